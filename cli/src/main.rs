@@ -1,0 +1,3 @@
+//! An autotuner for kernel schedules.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! CPU kernels that run kerntune's schedules.

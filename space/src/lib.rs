@@ -1,0 +1,1 @@
+//! Workloads, schedule rules and search spaces for kerntune.

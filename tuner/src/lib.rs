@@ -1,0 +1,1 @@
+//! The search, statistics and log of kerntune.
