@@ -1,0 +1,90 @@
+//! The part of Python in which conditions and lists of values are written.
+//!
+//! Text is parsed to a tree. A list is evaluated from its tree; conditions are compiled to one flat
+//! [`Circuit`], which can be evaluated a knob at a time.
+
+mod circuit;
+mod compile;
+mod evaluate;
+mod lex;
+mod parse;
+mod scalar;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::knob::Value;
+pub(crate) use circuit::{Circuit, Stages};
+pub(crate) use compile::compile;
+pub(crate) use evaluate::{is_list, list};
+pub(crate) use lex::is_name;
+pub(crate) use scalar::Scalar;
+
+/// The values that a condition may name besides the knobs.
+pub(crate) type Constants = BTreeMap<String, Value>;
+
+/// What is wrong at a byte of an expression.
+struct Fault {
+    at: usize,
+    cause: String,
+}
+
+fn fault<T>(at: usize, cause: impl Into<String>) -> Result<T, Fault> {
+    Err(Fault {
+        at,
+        cause: cause.into(),
+    })
+}
+
+/// A mistake in a condition or a list of values. It prints with a mark under the place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExpressionError {
+    column: usize,
+    cause: String,
+    excerpt: String,
+}
+
+impl ExpressionError {
+    fn new(text: &str, fault: Fault) -> Self {
+        const CONTEXT: usize = 60;
+        let before = text[..fault.at].chars().count();
+        let skipped = before.saturating_sub(CONTEXT);
+        let shown = text.chars().skip(skipped).take(2 * CONTEXT);
+        let line: String = shown
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        let excerpt = format!("    {line}\n    {}^", " ".repeat(before - skipped));
+        ExpressionError {
+            column: before + 1,
+            cause: fault.cause,
+            excerpt,
+        }
+    }
+
+    /// The character at which the mistake stands, counted from 1.
+    pub fn column(&self) -> usize {
+        self.column
+    }
+}
+
+impl fmt::Display for ExpressionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "column {}: {}\n{}",
+            self.column, self.cause, self.excerpt
+        )
+    }
+}
+
+impl std::error::Error for ExpressionError {}
+
+/// Points a user who typed an unknown name to the nearest known one, or else to all of them.
+pub(crate) fn name_hint(unknown: &str, known: &[&str]) -> String {
+    let distance = |name: &str| strsim::osa_distance(&name.to_lowercase(), &unknown.to_lowercase());
+    match known.iter().min_by_key(|name| distance(name)) {
+        Some(name) if distance(name) <= name.len() / 3 => format!("did you mean `{name}`?"),
+        Some(_) => format!("the known ones are {}", known.join(", ")),
+        None => "none is known here".into(),
+    }
+}

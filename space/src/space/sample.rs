@@ -1,0 +1,100 @@
+//! Uniform samples of the valid points.
+
+use std::collections::{HashMap, HashSet};
+
+use rand::{Rng, RngExt};
+
+use super::{Parts, Point};
+
+/// How many draws in a row may bring nothing new before drawing is given up.
+const PATIENCE: u64 = 20_000_000;
+/// Up to this many raw points, a space that drawing fails on is walked.
+const WALKABLE: f64 = 1e9;
+
+impl Parts {
+    pub(super) fn sample(&self, n: usize, rng: &mut (impl Rng + ?Sized)) -> Vec<Point> {
+        if let Some(listed) = &self.listed {
+            let ranks = ranks(listed.len() as u128, n, rng);
+            return ranks.map(|rank| listed[rank as usize].clone()).collect();
+        }
+        if let Some(diagram) = self.diagram() {
+            return ranks(diagram.count(), n, rng)
+                .map(|rank| diagram.point(rank))
+                .collect();
+        }
+        let drawn = self.draw(n, rng.next_u64());
+        let raw: f64 = self
+            .knobs()
+            .iter()
+            .map(|knob| knob.values().len() as f64)
+            .product();
+        if drawn.len() == n || raw > WALKABLE {
+            return drawn;
+        }
+        // Drawing only runs dry where valid points are few, so they fit in memory.
+        let all: Vec<Point> = self.points().collect();
+        ranks(all.len() as u128, n, rng)
+            .map(|rank| all[rank as usize].clone())
+            .collect()
+    }
+
+    /// Some valid point, and always the same one.
+    pub(super) fn any_point(&self) -> Option<Point> {
+        match self.diagram() {
+            Some(diagram) => (diagram.count() > 0).then(|| diagram.point(0)),
+            None => self.draw(1, 0).pop(),
+        }
+    }
+
+    /// Draws raw points, and drops each at the first condition that it breaks.
+    fn draw(&self, n: usize, seed: u64) -> Vec<Point> {
+        let order = self.circuit.natural_order(self.knobs().len());
+        let sizes: Vec<u32> = order.iter().map(|&knob| self.size(knob)).collect();
+        let mut stages = self.circuit.stages(&order);
+        let mut dice = Dice(seed);
+        let mut point = vec![0; order.len()];
+        let (mut seen, mut found, mut misses) = (HashSet::new(), Vec::new(), 0);
+        while found.len() < n && misses < PATIENCE {
+            let valid = order
+                .iter()
+                .zip(&sizes)
+                .enumerate()
+                .all(|(stage, (&knob, &size))| {
+                    point[knob] = dice.roll(size);
+                    stages.set(stage, point[knob])
+                });
+            misses += 1;
+            if valid && seen.insert(point.clone()) {
+                found.push(point.clone());
+                misses = 0;
+            }
+        }
+        found
+    }
+}
+
+/// The first `n` of a shuffle of `0..count`, which holds only the entries that have moved.
+fn ranks(count: u128, n: usize, rng: &mut (impl Rng + ?Sized)) -> impl Iterator<Item = u128> {
+    let mut moved = HashMap::new();
+    (0..count.min(n as u128)).map(move |next| {
+        let pick = rng.random_range(next..count);
+        let displaced = moved.remove(&next).unwrap_or(next);
+        if pick == next {
+            displaced
+        } else {
+            moved.insert(pick, displaced).unwrap_or(pick)
+        }
+    })
+}
+
+/// SplitMix64. A hundred million rolls of the caller's generator would take most of the time.
+struct Dice(u64);
+
+impl Dice {
+    fn roll(&mut self, sides: u32) -> u32 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((u128::from(mixed) * u128::from(sides)) >> 64) as u32
+    }
+}
