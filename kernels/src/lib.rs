@@ -1,1 +1,43 @@
-//! CPU kernels that run kerntune's schedules.
+//! The CPU kernels that run kerntune's schedules.
+//!
+//! A [`Plan`] is made once from a workload, a schedule and the weights, and then run any number of
+//! times, from any thread.
+//!
+//! ```
+//! use kerntune_kernels::{Plan, Weights};
+//! use kerntune_space::{Target, Workload};
+//!
+//! let workload = Workload::depthwise_conv(&[1, 8, 8, 16], &[3, 3]).build()?;
+//! let target = Target::host();
+//! let space = workload.space(&target).expect("a built-in rule");
+//! let plan = Plan::new(&workload, space.default_schedule(), &target, Weights::new(&[0.5f32; 9 * 16]))?;
+//!
+//! let input = vec![2.0f32; plan.input_len()];
+//! let mut output = vec![0.0f32; plan.output_len()];
+//! let mut scratch = vec![0; plan.scratch_bytes()];
+//! plan.run(&input, &mut output, &mut scratch)?;
+//! assert_eq!(output, [9.0; 6 * 6 * 16]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The cargo features `depthwise`, `pool` and `reduce` each compile a family of operators for
+//! `f32`, and `narrow` adds the other types. `trial` adds the reference. All are on by default.
+
+mod element;
+mod error;
+mod evaluate;
+mod plan;
+mod simd;
+mod threads;
+#[cfg(feature = "trial")]
+pub mod trial;
+mod weights;
+mod window;
+
+pub use half::{bf16, f16};
+
+pub use element::{Element, Tensor};
+pub use error::PlanError;
+pub use evaluate::evaluate;
+pub use plan::Plan;
+pub use weights::Weights;

@@ -1,11 +1,30 @@
-//! Workloads, schedule rules and search spaces for kerntune.
+//! What can be chosen in kerntune: workloads, targets, knobs, schedules and their spaces.
+//!
+//! ```
+//! use kerntune_space::{Target, Workload};
+//!
+//! let workload: Workload = "depthwise_conv shape=1x56x56x144 kernel=3x3 pad=1".parse()?;
+//! let space = workload.space(&Target::host()).expect("a built-in rule");
+//! assert!(space.iter().any(|schedule| schedule == *space.default_schedule()));
+//! # Ok::<(), kerntune_space::WorkloadError>(())
+//! ```
 
 mod condition;
 mod knob;
+#[doc(hidden)]
+pub mod op;
+#[doc(hidden)]
+pub mod rules;
 mod schedule;
 mod space;
+mod target;
+mod tensor;
+mod workload;
 
 pub use condition::ExpressionError;
 pub use knob::{Knob, Value};
 pub use schedule::{Schedule, ScheduleError};
 pub use space::{Space, SpaceBuilder, SpaceError};
+pub use target::{Cache, Isa, Target};
+pub use tensor::{Dtype, Layout, TensorSpec};
+pub use workload::{Workload, WorkloadBuilder, WorkloadError};

@@ -1,0 +1,74 @@
+//! One call from plain logical tensors to a result, for tools that don't know their types in advance.
+
+use bytemuck::Zeroable;
+use kerntune_space::op::{Op, Window};
+use kerntune_space::{Schedule, Target, Workload};
+
+use crate::element::{Elements, try_filled, with_type};
+use crate::error::expect;
+use crate::plan::fixed;
+use crate::{Plan, PlanError, Tensor, Weights};
+
+/// Plans and runs `schedule` once. An input that the workload stores in blocks is given plain.
+pub fn evaluate(
+    workload: &Workload,
+    schedule: &Schedule,
+    target: &Target,
+    input: &Tensor,
+    weights: Weights<'_>,
+) -> Result<Tensor, PlanError> {
+    let op = fixed(workload)?;
+    let (logical, dtype) = (op.input(), op.output().dtype());
+    expect("input", input.elements(), logical.dtype(), logical.len())?;
+    let mut output = zeros(dtype, op.output().len())?;
+    let plan = Plan::new(workload, schedule, target, weights)?;
+    let mut blocked = None;
+    if let Op::Window(window) = op
+        && let Some(block) = window.block
+    {
+        let blocked = blocked.insert(zeros(logical.dtype(), plan.input_len())?);
+        store_in_blocks(window, block, input.elements(), blocked.bytes_mut());
+    }
+    let mut scratch =
+        try_filled(0, plan.scratch_bytes()).ok_or(PlanError::Memory(plan.scratch_bytes()))?;
+    plan.run_erased(
+        blocked.as_ref().unwrap_or(input).elements(),
+        dtype,
+        output.bytes_mut(),
+        &mut scratch,
+    )?;
+    Ok(output)
+}
+
+fn zeros(dtype: kerntune_space::Dtype, len: usize) -> Result<Tensor, PlanError> {
+    with_type!(dtype, |T| try_filled(T::zeroed(), len).map(Tensor::from))
+        .ok_or(PlanError::Memory(len * dtype.bytes()))
+}
+
+fn store_in_blocks(window: &Window, block: [usize; 3], plain: Elements<'_>, blocked: &mut [u8]) {
+    let size = plain.dtype.bytes();
+    let (rows, columns, stored) = (
+        window.axes[0].input,
+        window.axes[1].input,
+        window.stored_shape(),
+    );
+    for (i, pixel) in plain.bytes.chunks(window.channels * size).enumerate() {
+        let (image, y, x) = (i / (rows * columns), i / columns % rows, i % columns);
+        for (c, run) in pixel.chunks(block[2] * size).enumerate() {
+            let index = [
+                image,
+                y / block[0],
+                x / block[1],
+                c,
+                y % block[0],
+                x % block[1],
+                0,
+            ];
+            let at = index
+                .iter()
+                .zip(&stored)
+                .fold(0, |at, (index, extent)| at * extent + index);
+            blocked[at * size..][..run.len()].copy_from_slice(run);
+        }
+    }
+}

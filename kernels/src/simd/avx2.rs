@@ -1,0 +1,100 @@
+//! AVX2: eight lanes in sixteen registers.
+
+use std::arch::x86_64::*;
+
+use half::{bf16, f16};
+use kerntune_space::Isa;
+
+use super::{MAX_LANES, Simd, intrinsics, unroll};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(());
+
+impl Simd for Avx2 {
+    const ISA: Isa = Isa::Avx2;
+    type F = __m256;
+    type I = __m256i;
+    type B = __m256i;
+
+    #[inline(always)]
+    unsafe fn assume() -> Self {
+        Self(())
+    }
+
+    #[inline(always)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,f16c")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: `self` proves that the CPU has these features.
+        unsafe { enabled(body) }
+    }
+
+    intrinsics! {
+        fn splat(x: f32) -> __m256 { _mm256_set1_ps(x) }
+        fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
+        fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
+        fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
+        fn mul_add(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
+        // x86's maximum and minimum give their second operand where either is NaN.
+        fn clamp(x: __m256, low: __m256, high: __m256) -> __m256 { _mm256_min_ps(high, _mm256_max_ps(low, x)) }
+        fn max(a: __m256, b: __m256) -> __m256 { _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) }
+        fn permute(x: __m256, from: __m256i) -> __m256 { _mm256_permutevar8x32_ps(x, from) }
+        fn transpose(rows: &mut [__m256; MAX_LANES]) {
+            // Halves cross once; then each half is transposed by two perfect shuffles.
+            unroll!(4, |i| {
+                let (a, b) = (rows[i], rows[i + 4]);
+                rows[i] = _mm256_permute2f128_ps::<0x20>(a, b);
+                rows[i + 4] = _mm256_permute2f128_ps::<0x31>(a, b);
+            });
+            unroll!(4, |round| {
+                let at = round / 2 * 4;
+                let [a, b, c, d] = [rows[at], rows[at + 1], rows[at + 2], rows[at + 3]];
+                rows[at] = _mm256_unpacklo_ps(a, c);
+                rows[at + 1] = _mm256_unpackhi_ps(a, c);
+                rows[at + 2] = _mm256_unpacklo_ps(b, d);
+                rows[at + 3] = _mm256_unpackhi_ps(b, d);
+            })
+        }
+
+        fn splat_int(x: i32) -> __m256i { _mm256_set1_epi32(x) }
+        fn add_int(a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi32(a, b) }
+        fn mul_add_short(a: __m256i, b: __m256i, c: __m256i) -> __m256i { _mm256_add_epi32(c, _mm256_madd_epi16(a, b)) }
+        fn to_float(x: __m256i) -> __m256 { _mm256_cvtepi32_ps(x) }
+        fn round(x: __m256) -> __m256i { _mm256_cvtps_epi32(x) }
+
+        fn splat_byte(x: u8) -> __m256i { _mm256_set1_epi8(x as i8) }
+        fn max_i8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epi8(a, b) }
+        fn max_u8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epu8(a, b) }
+    }
+
+    intrinsics! {
+        unsafe fn load_f32(from: *const f32) -> __m256 { _mm256_loadu_ps(from) }
+        unsafe fn load_f16(from: *const f16) -> __m256 { _mm256_cvtph_ps(_mm_loadu_si128(from.cast())) }
+        unsafe fn load_bf16(from: *const bf16) -> __m256 {
+            _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
+        }
+        unsafe fn load_i32(from: *const i32) -> __m256i { _mm256_loadu_si256(from.cast()) }
+        unsafe fn load_i8(from: *const i8) -> __m256i { _mm256_cvtepi8_epi32(_mm_loadu_si64(from.cast())) }
+        unsafe fn load_u8(from: *const u8) -> __m256i { _mm256_cvtepu8_epi32(_mm_loadu_si64(from)) }
+        unsafe fn load_bytes(from: *const u8) -> __m256i { _mm256_loadu_si256(from.cast()) }
+        unsafe fn store_f32(to: *mut f32, x: __m256) { _mm256_storeu_ps(to, x) }
+        unsafe fn store_f16(to: *mut f16, x: __m256) {
+            _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(x))
+        }
+        unsafe fn store_bf16(to: *mut bf16, x: __m256) {
+            let bits = _mm256_castps_si256(x);
+            let odd = _mm256_and_si256(_mm256_srli_epi32::<16>(bits), _mm256_set1_epi32(1));
+            let rounded = _mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff)));
+            let nan = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_UNORD_Q>(x, x));
+            let halves = _mm256_srli_epi32::<16>(_mm256_or_si256(rounded, nan));
+            _mm_storeu_si128(to.cast(), _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves)))
+        }
+        unsafe fn store_low_bytes(to: *mut u8, x: __m256i) {
+            let bytes = _mm256_shuffle_epi8(x, _mm256_set1_epi32(0x0c08_0400));
+            _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256::<1>(bytes)))
+        }
+        unsafe fn store_bytes(to: *mut u8, x: __m256i) { _mm256_storeu_si256(to.cast(), x) }
+    }
+}

@@ -1,0 +1,97 @@
+//! NEON: four lanes in thirty-two registers.
+
+use std::arch::aarch64::*;
+use std::arch::asm;
+
+use half::{bf16, f16};
+use kerntune_space::Isa;
+
+use super::{MAX_LANES, Simd, intrinsics, unroll};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Neon(());
+
+impl Simd for Neon {
+    const ISA: Isa = Isa::Neon;
+    type F = float32x4_t;
+    type I = int32x4_t;
+    type B = uint8x16_t;
+
+    #[inline(always)]
+    unsafe fn assume() -> Self {
+        Self(())
+    }
+
+    #[inline(always)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    intrinsics! {
+        fn splat(x: f32) -> float32x4_t { vdupq_n_f32(x) }
+        fn add(a: float32x4_t, b: float32x4_t) -> float32x4_t { vaddq_f32(a, b) }
+        fn mul(a: float32x4_t, b: float32x4_t) -> float32x4_t { vmulq_f32(a, b) }
+        fn div(a: float32x4_t, b: float32x4_t) -> float32x4_t { vdivq_f32(a, b) }
+        fn mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t { vfmaq_f32(c, a, b) }
+        fn clamp(x: float32x4_t, low: float32x4_t, high: float32x4_t) -> float32x4_t { vminq_f32(high, vmaxq_f32(low, x)) }
+        fn max(a: float32x4_t, b: float32x4_t) -> float32x4_t { vmaxq_f32(a, b) }
+        fn permute(x: float32x4_t, from: int32x4_t) -> float32x4_t {
+            let bytes = vmlaq_n_s32(vdupq_n_s32(0x0302_0100), from, 0x0404_0404);
+            vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x), vreinterpretq_u8_s32(bytes)))
+        }
+        fn transpose(rows: &mut [float32x4_t; MAX_LANES]) {
+            unroll!(2, |_round| {
+                let [a, b, c, d] = [rows[0], rows[1], rows[2], rows[3]];
+                rows[..4].copy_from_slice(&[vzip1q_f32(a, c), vzip2q_f32(a, c), vzip1q_f32(b, d), vzip2q_f32(b, d)]);
+            })
+        }
+
+        fn splat_int(x: i32) -> int32x4_t { vdupq_n_s32(x) }
+        fn add_int(a: int32x4_t, b: int32x4_t) -> int32x4_t { vaddq_s32(a, b) }
+        fn mul_add_short(a: int32x4_t, b: int32x4_t, c: int32x4_t) -> int32x4_t { vmlal_s16(c, vmovn_s32(a), vmovn_s32(b)) }
+        fn to_float(x: int32x4_t) -> float32x4_t { vcvtq_f32_s32(x) }
+        fn round(x: float32x4_t) -> int32x4_t { vcvtnq_s32_f32(x) }
+
+        fn splat_byte(x: u8) -> uint8x16_t { vdupq_n_u8(x) }
+        fn max_i8(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t {
+            vreinterpretq_u8_s8(vmaxq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b)))
+        }
+        fn max_u8(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t { vmaxq_u8(a, b) }
+    }
+
+    intrinsics! {
+        unsafe fn load_f32(from: *const f32) -> float32x4_t { vld1q_f32(from) }
+        // Every AArch64 CPU converts half floats, but the intrinsics ask for the optional arithmetic too.
+        unsafe fn load_f16(from: *const f16) -> float32x4_t {
+            let x;
+            asm!("fcvtl {0:v}.4s, {1:v}.4h", out(vreg) x, in(vreg) vld1_u16(from.cast()), options(pure, nomem, nostack));
+            x
+        }
+        unsafe fn load_bf16(from: *const bf16) -> float32x4_t { vreinterpretq_f32_u32(vshll_n_u16::<16>(vld1_u16(from.cast()))) }
+        unsafe fn load_i32(from: *const i32) -> int32x4_t { vld1q_s32(from) }
+        unsafe fn load_i8(from: *const i8) -> int32x4_t {
+            vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(from.cast::<u32>().read_unaligned().into()))))
+        }
+        unsafe fn load_u8(from: *const u8) -> int32x4_t {
+            vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(from.cast::<u32>().read_unaligned().into())))))
+        }
+        unsafe fn load_bytes(from: *const u8) -> uint8x16_t { vld1q_u8(from) }
+        unsafe fn store_f32(to: *mut f32, x: float32x4_t) { vst1q_f32(to, x) }
+        unsafe fn store_f16(to: *mut f16, x: float32x4_t) {
+            let halves: uint16x4_t;
+            asm!("fcvtn {0:v}.4h, {1:v}.4s", out(vreg) halves, in(vreg) x, options(pure, nomem, nostack));
+            vst1_u16(to.cast(), halves)
+        }
+        unsafe fn store_bf16(to: *mut bf16, x: float32x4_t) {
+            let bits = vreinterpretq_u32_f32(x);
+            let odd = vandq_u32(vshrq_n_u32::<16>(bits), vdupq_n_u32(1));
+            let rounded = vaddq_u32(bits, vaddq_u32(odd, vdupq_n_u32(0x7fff)));
+            vst1_u16(to.cast(), vshrn_n_u32::<16>(vornq_u32(rounded, vceqq_f32(x, x))))
+        }
+        unsafe fn store_low_bytes(to: *mut u8, x: int32x4_t) {
+            let halves = vmovn_s32(x);
+            to.cast::<u32>().write_unaligned(vget_lane_u32::<0>(vreinterpret_u32_s8(vmovn_s16(vcombine_s16(halves, halves)))))
+        }
+        unsafe fn store_bytes(to: *mut u8, x: uint8x16_t) { vst1q_u8(to, x) }
+    }
+}

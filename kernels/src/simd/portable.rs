@@ -1,0 +1,88 @@
+//! Vectors as arrays, for the compiler to map onto whatever every CPU of the architecture has.
+
+use std::array::from_fn;
+
+use half::{bf16, f16};
+use kerntune_space::Isa;
+
+use super::{MAX_LANES, Simd, intrinsics};
+
+/// Four lanes are the baseline. Tests also take sixteen, to run AVX-512's schedules on any CPU.
+#[derive(Clone, Copy)]
+pub(crate) struct Portable<const N: usize>;
+
+#[inline(always)]
+fn zip<T: Copy, const N: usize>(a: [T; N], b: [T; N], op: impl Fn(T, T) -> T) -> [T; N] {
+    from_fn(|i| op(a[i], b[i]))
+}
+
+#[expect(unused_unsafe, reason = "the macro serves real intrinsics too")]
+impl<const N: usize> Simd for Portable<N> {
+    const ISA: Isa = if N == 16 { Isa::Avx512 } else { Isa::Baseline };
+    type F = [f32; N];
+    type I = [i32; N];
+    type B = [[u8; N]; 4];
+
+    #[inline(always)]
+    unsafe fn assume() -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    intrinsics! {
+        fn splat(x: f32) -> [f32; N] { [x; N] }
+        fn add(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a + b) }
+        fn mul(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a * b) }
+        fn div(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a / b) }
+        fn mul_add(a: [f32; N], b: [f32; N], c: [f32; N]) -> [f32; N] { from_fn(|i| a[i] * b[i] + c[i]) }
+        fn clamp(x: [f32; N], low: [f32; N], high: [f32; N]) -> [f32; N] {
+            let raised = zip(x, low, |x, low| if x < low { low } else { x });
+            zip(raised, high, |x, high| if x > high { high } else { x })
+        }
+        fn max(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }) }
+        fn permute(x: [f32; N], from: [i32; N]) -> [f32; N] { from_fn(|i| x[from[i] as usize % N]) }
+        fn transpose(rows: &mut [[f32; N]; MAX_LANES]) {
+            let old = *rows;
+            for (i, row) in rows[..N].iter_mut().enumerate() {
+                *row = from_fn(|j| old[j][i]);
+            }
+        }
+
+        fn splat_int(x: i32) -> [i32; N] { [x; N] }
+        fn add_int(a: [i32; N], b: [i32; N]) -> [i32; N] { zip(a, b, i32::wrapping_add) }
+        fn mul_add_short(a: [i32; N], b: [i32; N], c: [i32; N]) -> [i32; N] {
+            from_fn(|i| c[i].wrapping_add(i32::from(a[i] as i16) * i32::from(b[i] as i16)))
+        }
+        fn to_float(x: [i32; N]) -> [f32; N] { from_fn(|i| x[i] as f32) }
+        fn round(x: [f32; N]) -> [i32; N] {
+            // At this size an f32 has no fraction, so the addition rounds. Callers stay below 2^22.
+            const WHOLE: f32 = 1.5 * (1 << 23) as f32;
+            from_fn(|i| (x[i] + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits()) as i32)
+        }
+
+        fn splat_byte(x: u8) -> [[u8; N]; 4] { [[x; N]; 4] }
+        fn max_i8(a: [[u8; N]; 4], b: [[u8; N]; 4]) -> [[u8; N]; 4] {
+            zip(a, b, |a, b| zip(a, b, |a, b| (a as i8).max(b as i8) as u8))
+        }
+        fn max_u8(a: [[u8; N]; 4], b: [[u8; N]; 4]) -> [[u8; N]; 4] { zip(a, b, |a, b| zip(a, b, u8::max)) }
+    }
+
+    intrinsics! {
+        unsafe fn load_f32(from: *const f32) -> [f32; N] { from.cast::<[f32; N]>().read() }
+        unsafe fn load_f16(from: *const f16) -> [f32; N] { from_fn(|i| from.add(i).read().to_f32_const()) }
+        unsafe fn load_bf16(from: *const bf16) -> [f32; N] { from_fn(|i| f32::from_bits(u32::from(from.add(i).read().to_bits()) << 16)) }
+        unsafe fn load_i32(from: *const i32) -> [i32; N] { from.cast::<[i32; N]>().read() }
+        unsafe fn load_i8(from: *const i8) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
+        unsafe fn load_u8(from: *const u8) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
+        unsafe fn load_bytes(from: *const u8) -> [[u8; N]; 4] { from.cast::<[[u8; N]; 4]>().read() }
+        unsafe fn store_f32(to: *mut f32, x: [f32; N]) { to.cast::<[f32; N]>().write(x) }
+        unsafe fn store_f16(to: *mut f16, x: [f32; N]) { to.cast::<[f16; N]>().write(x.map(f16::from_f32_const)) }
+        unsafe fn store_bf16(to: *mut bf16, x: [f32; N]) { to.cast::<[bf16; N]>().write(x.map(bf16::from_f32)) }
+        unsafe fn store_low_bytes(to: *mut u8, x: [i32; N]) { to.cast::<[u8; N]>().write(from_fn(|i| x[i] as u8)) }
+        unsafe fn store_bytes(to: *mut u8, x: [[u8; N]; 4]) { to.cast::<[[u8; N]; 4]>().write(x) }
+    }
+}

@@ -1,0 +1,94 @@
+//! Seeded contents for trial tensors.
+
+use kerntune_space::Dtype;
+use kerntune_space::op::{Fold, Op};
+
+use crate::element::{Number, with_type};
+use crate::weights::wanted;
+use crate::{Element, Tensor};
+
+/// What a trial's tensors hold, and which of their ends a guard page touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Data {
+    /// Values with so few digits that sums are exact. Tensors start on a page, so this is the one to time.
+    Whole,
+    /// Values with every digit in use, and some NaN under a maximum. Tensors end on a page.
+    Random,
+}
+
+/// Large tensors repeat after this many elements. It is prime, so no stride of a kernel matches it.
+const PERIOD: usize = 262_139;
+
+/// SplitMix64's output for `index`.
+fn noise(seed: u64, index: usize) -> u64 {
+    let x = seed.wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ x >> 31
+}
+
+/// A float from -1 to 1, or any byte.
+fn value(dtype: Dtype, data: Data, bits: u64) -> f64 {
+    match (dtype, data) {
+        (Dtype::I8, _) => (bits as i8).into(),
+        (Dtype::U8, _) => (bits as u8).into(),
+        (Dtype::I32, _) => (bits as i16 / 8).into(),
+        (_, Data::Whole) => f64::from(bits as i8 >> 4) / 8.0,
+        (_, Data::Random) => f64::from(bits as i32) / f64::from(i32::MAX),
+    }
+}
+
+pub(super) fn fill_input(op: &Op, data: Data, seed: u64, bytes: &mut [u8]) {
+    let dtype = op.input().dtype();
+    let with_nan = data == Data::Random
+        && dtype.is_float()
+        && matches!(op, Op::Window(window) if window.fold == Fold::Max);
+    let element = |bits: u64| {
+        if with_nan && bits >> 56 == 0 {
+            f64::NAN
+        } else {
+            value(dtype, data, bits)
+        }
+    };
+    let (period, rest) = bytes.split_at_mut(bytes.len().min(PERIOD * dtype.bytes()));
+    with_type!(dtype, |T| fill::<T>(
+        bytemuck::cast_slice_mut(period),
+        |index| element(noise(seed, index))
+    ));
+    for chunk in rest.chunks_mut(period.len()) {
+        chunk.copy_from_slice(&period[..chunk.len()]);
+    }
+}
+
+fn fill<T: Element>(elements: &mut [T], value: impl Fn(usize) -> f64) {
+    for (index, element) in elements.iter_mut().enumerate() {
+        *element = T::narrow(value(index));
+    }
+}
+
+/// The weights, the bias and the scales, where `op` has them.
+pub(super) fn constants(op: &Op, data: Data, seed: u64) -> [Option<Tensor>; 3] {
+    let [weights, bias, scales] = wanted(op);
+    let tensor =
+        |wanted: Option<(Dtype, usize)>, stream: usize, value: &dyn Fn(Dtype, u64) -> f64| {
+            let (dtype, len) = wanted?;
+            let values = (0..len).map(|index| value(dtype, noise(noise(seed, stream), index)));
+            Some(with_type!(dtype, |T| values
+                .map(T::narrow)
+                .collect::<Vec<T>>()
+                .into()))
+        };
+    // Most results stay within a byte, and a power of two among the scales makes ties to round.
+    let taps = weights
+        .zip(bias)
+        .map_or(1, |((_, weights), (_, channels))| weights / channels);
+    let scale =
+        |_, bits: u64| (1 + bits % 4) as f64 / (256 * taps.isqrt().next_power_of_two()) as f64;
+    let any = |dtype, bits| value(dtype, data, bits);
+    [
+        tensor(weights, 1, &any),
+        tensor(bias, 2, &any),
+        tensor(scales, 3, &scale),
+    ]
+}

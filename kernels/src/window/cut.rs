@@ -1,0 +1,63 @@
+//! Cuts an axis into parts for the threads, and each part into cache blocks.
+
+use std::ops::Range;
+
+/// Disjoint blocks that cover an axis in order.
+pub(super) struct Cut {
+    pub(super) blocks: Vec<Range<usize>>,
+    /// The blocks of each thread, or one range of all of them.
+    pub(super) parts: Vec<Range<usize>>,
+}
+
+impl Cut {
+    /// No block is shorter than `tile`, which is at most `extent`. `block` is rounded down to
+    /// whole tiles. A part starts only where `separable` holds, or else one before.
+    pub(super) fn new(
+        extent: usize,
+        tile: usize,
+        block: Option<usize>,
+        parts: usize,
+        separable: impl Fn(usize) -> bool,
+    ) -> Self {
+        let parts = parts.min(extent / tile);
+        let mut starts = vec![0];
+        for part in 1..parts {
+            let even =
+                (extent.div_ceil(tile) * part / parts * tile).min(extent - (parts - part) * tile);
+            let start = even - usize::from(!separable(even));
+            if start >= starts[starts.len() - 1] + tile {
+                starts.push(start);
+            }
+        }
+        starts.push(extent);
+
+        let step = block.map_or(extent, |block| (block / tile).max(1) * tile);
+        let mut cut = Self {
+            blocks: Vec::new(),
+            parts: Vec::new(),
+        };
+        for part in starts.windows(2) {
+            let (first, mut start) = (cut.blocks.len(), part[0]);
+            while start < part[1] {
+                let end = if start + step + tile <= part[1] {
+                    start + step
+                } else {
+                    part[1]
+                };
+                cut.blocks.push(start..end);
+                start = end;
+            }
+            cut.parts.push(first..cut.blocks.len());
+        }
+        cut
+    }
+
+    /// The blocks that thread `part` works on.
+    pub(super) fn of(&self, part: usize) -> Range<usize> {
+        self.parts[if self.parts.len() > 1 { part } else { 0 }].clone()
+    }
+}
+
+pub(super) fn longest(blocks: &[Range<usize>]) -> usize {
+    blocks.iter().map(Range::len).max().unwrap_or(0)
+}

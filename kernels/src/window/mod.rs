@@ -1,0 +1,127 @@
+//! Pooling and depthwise convolution, in every type and layout, on one driver.
+
+mod cut;
+mod driver;
+mod fold;
+mod layout;
+mod pack;
+#[cfg(feature = "trial")]
+pub(crate) mod reference;
+mod span;
+mod stage;
+mod sweep;
+#[cfg(all(test, feature = "trial"))]
+mod tests;
+mod tile;
+mod view;
+
+use half::{bf16, f16};
+use kerntune_space::op::{Fold, Window};
+use kerntune_space::rules::route::Route;
+use kerntune_space::rules::tile::Arithmetic;
+use kerntune_space::rules::window::isa_of;
+use kerntune_space::{Dtype, Schedule, Target};
+
+use crate::error::require;
+use crate::plan::{Kernel, number};
+use crate::simd::{Simd, WithSimd, dispatch};
+use crate::{Element, PlanError, Weights};
+use fold::{Conv, Max, MaxBytes, Mean, Quantised, WideMean};
+use stage::{Gather, Scatter};
+use sweep::{Sweep, compiled};
+
+const DEPTHWISE: bool = cfg!(feature = "depthwise");
+const POOL: bool = cfg!(feature = "pool");
+const NARROW: bool = cfg!(feature = "narrow");
+
+pub(crate) fn kernel(
+    window: &Window,
+    schedule: &Schedule,
+    target: &Target,
+    weights: Weights<'_>,
+) -> Result<Box<dyn Kernel>, PlanError> {
+    let isa = isa_of(number(schedule, "vector").unwrap_or(0), target.isa());
+    dispatch(
+        isa,
+        Build {
+            window,
+            schedule,
+            weights,
+        },
+    )
+    .ok_or(PlanError::Isa(isa))?
+}
+
+/// Makes the kernel of a validated schedule, with the instruction set that it names.
+pub(crate) struct Build<'a> {
+    pub(crate) window: &'a Window,
+    pub(crate) schedule: &'a Schedule,
+    pub(crate) weights: Weights<'a>,
+}
+
+impl WithSimd for Build<'_> {
+    type Output = Result<Box<dyn Kernel>, PlanError>;
+
+    fn call<S: Simd>(self, _: S) -> Self::Output {
+        match self.window.fold {
+            Fold::Depthwise(_) => require("depthwise", DEPTHWISE)?,
+            Fold::Max | Fold::Avg { .. } => require("pool", POOL)?,
+        }
+        let code = Code::new::<S>(self.window);
+        Ok(Box::new(layout::driver(
+            self.window,
+            self.schedule,
+            S::ISA,
+            &code,
+            self.weights,
+        )?))
+    }
+}
+
+/// The compiled loops of one operator, type and instruction set.
+struct Code {
+    sweep: fn(usize) -> Option<Sweep>,
+    gather: Gather,
+    scatter: Scatter,
+}
+
+impl Code {
+    /// What stands behind a false constant is not compiled.
+    fn new<S: Simd>(window: &Window) -> Self {
+        let route = Route::new(window, S::ISA);
+        let sweep = match (window.fold, route.arithmetic, route.dtype) {
+            (_, Arithmetic::Conv, _) if DEPTHWISE => compiled::<Conv<S>>,
+            (_, Arithmetic::Quantised, Dtype::I8) if const { DEPTHWISE && NARROW } => {
+                compiled::<Quantised<S, i8>>
+            }
+            (_, Arithmetic::Quantised, _) if const { DEPTHWISE && NARROW } => {
+                compiled::<Quantised<S, u8>>
+            }
+            (Fold::Max, _, Dtype::I8) if const { POOL && NARROW } => compiled::<MaxBytes<S, i8>>,
+            (Fold::Max, _, Dtype::U8) if const { POOL && NARROW } => compiled::<MaxBytes<S, u8>>,
+            (Fold::Max, ..) if POOL => compiled::<Max<S>>,
+            (_, Arithmetic::Wide, _) if POOL => compiled::<WideMean<S>>,
+            _ if POOL => compiled::<Mean<S>>,
+            _ => |_| None,
+        };
+        match (window.dtype, route.dtype) {
+            (Dtype::F16, _) if NARROW => Self::staging::<S, f16, f32>(sweep),
+            (Dtype::Bf16, _) if NARROW => Self::staging::<S, bf16, f32>(sweep),
+            (Dtype::I8, Dtype::F32) if NARROW => Self::staging::<S, i8, f32>(sweep),
+            (Dtype::U8, Dtype::F32) if NARROW => Self::staging::<S, u8, f32>(sweep),
+            // Bytes that stay bytes are only moved, so their sign makes no difference.
+            (Dtype::I8 | Dtype::U8, _) if NARROW => Self::staging::<S, u8, u8>(sweep),
+            _ => Self::staging::<S, f32, f32>(sweep),
+        }
+    }
+
+    fn staging<S: Simd, Stored: Element, Staged: Element>(
+        sweep: fn(usize) -> Option<Sweep>,
+    ) -> Self {
+        Self {
+            sweep,
+            gather: stage::gather::<S, Stored, Staged>,
+            scatter: stage::scatter::<S, Stored, Staged>,
+        }
+    }
+}

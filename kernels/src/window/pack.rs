@@ -1,0 +1,81 @@
+//! Lays a convolution's constants out as the tiles read them: for each vector of channels, its
+//! bias, its scale where it has one, and then every tap.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use kerntune_space::op::Window;
+
+use crate::element::{Elements, try_filled};
+use crate::plan::LINE;
+use crate::{PlanError, Weights};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u32; LINE / 4]);
+
+#[derive(Default)]
+pub(super) struct Packed {
+    lines: Vec<Line>,
+    /// The bytes of one vector of channels.
+    pub(super) step: usize,
+}
+
+impl Packed {
+    pub(super) fn new(
+        window: &Window,
+        weights: Weights<'_>,
+        vectors: &[Range<usize>],
+        lanes: usize,
+    ) -> Result<Self, PlanError> {
+        let Some(taps) = weights.taps.map(Elements::to_f64) else {
+            return Ok(Self::default());
+        };
+        let (channels, float) = (window.out_channels(), window.dtype.is_float());
+        let bits = |x: f64| (x as f32).to_bits();
+        let bias = weights
+            .bias
+            .map_or_else(|| vec![0.0; channels], Elements::to_f64);
+        let mut header = vec![
+            bias.iter()
+                .map(|&x| if float { bits(x) } else { x as i32 as u32 })
+                .collect::<Vec<_>>(),
+        ];
+        header.extend(
+            weights
+                .scales
+                .map(|scales| scales.to_f64().into_iter().map(bits).collect()),
+        );
+        let (tap_step, channel_step) = if weights.channels_first {
+            (1, window.taps())
+        } else {
+            (channels, 1)
+        };
+
+        let step = (header.len() + window.taps()) * lanes * 4;
+        let bytes = step.saturating_mul(vectors.len());
+        let mut lines =
+            try_filled(Line::zeroed(), bytes.div_ceil(LINE)).ok_or(PlanError::Memory(bytes))?;
+        let mut rows = bytemuck::cast_slice_mut::<Line, u32>(&mut lines).chunks_mut(lanes);
+        for vector in vectors {
+            for (constants, row) in header.iter().zip(&mut rows) {
+                row[..vector.len()].copy_from_slice(&constants[vector.clone()]);
+            }
+            for (tap, row) in (0..window.taps()).zip(&mut rows) {
+                for (channel, lane) in vector.clone().zip(row) {
+                    let weight = taps[tap * tap_step + channel * channel_step];
+                    *lane = if float {
+                        bits(weight)
+                    } else {
+                        u32::from(weight as i16 as u16)
+                    };
+                }
+            }
+        }
+        Ok(Self { lines, step })
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.lines)
+    }
+}

@@ -1,0 +1,178 @@
+//! Tables that tell a tile where its inputs and outputs are along one axis.
+//!
+//! Padding, dilation, adaptive windows and blocked storage all end here, as offsets. A tile's
+//! code knows none of them.
+
+use std::ops::Range;
+
+use kerntune_space::op::Axis;
+use kerntune_space::rules::route::pitch;
+use kerntune_space::rules::tile::Tile;
+
+use super::view::Stride;
+
+/// In place of an offset: there is no input here.
+pub(super) const PAD: isize = isize::MIN;
+
+/// What an average divides by, along one axis.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Divisor {
+    pub(super) count: f64,
+    pub(super) reciprocal: f32,
+}
+
+/// Evenly spaced tiles that share one table.
+#[derive(Clone, Default)]
+pub(super) struct Span {
+    pub(super) tiles: usize,
+    pub(super) input: isize,
+    pub(super) input_step: isize,
+    pub(super) output: isize,
+    pub(super) output_step: isize,
+    /// Between the outputs of one tile.
+    pub(super) pitch: isize,
+    /// The taps that are looped over. An unrolled axis has just the first.
+    pub(super) taps: Range<usize>,
+    /// For each of `taps`, the offset from `input` of each input that a tile reads.
+    pub(super) offsets: Vec<isize>,
+    /// Whether any offset is [`PAD`].
+    pub(super) padded: bool,
+    /// For each output of a tile.
+    pub(super) divisors: Vec<Divisor>,
+}
+
+/// One axis of one pass.
+pub(super) struct Walk<'a> {
+    pub(super) axis: Axis,
+    /// The outputs of a tile.
+    pub(super) outputs: usize,
+    /// The tile, where its code spells out the taps of this axis.
+    pub(super) unrolled: Option<&'a Tile>,
+    pub(super) from: &'a Stride,
+    pub(super) to: &'a Stride,
+    /// An average's divisor for each output; `None` where nothing is divided.
+    pub(super) count: Option<&'a dyn Fn(usize) -> usize>,
+}
+
+impl Walk<'_> {
+    /// The tiles that cover the outputs of one block. The last overlaps its neighbour, so as to be whole.
+    pub(super) fn spans(&self, block: usize, outputs: Range<usize>) -> Vec<Span> {
+        let pitch = if self.unrolled.is_some() && self.outputs > 1 {
+            pitch(&self.axis)
+        } else {
+            1
+        };
+        let (mut spans, mut tile) = (Vec::<Span>::new(), Span::default());
+        for first in outputs.start..outputs.end.min(outputs.start + pitch) {
+            let count = (outputs.end - first).div_ceil(pitch);
+            for index in (0..count).step_by(self.outputs) {
+                self.place(
+                    &mut tile,
+                    block,
+                    first + index.min(count - self.outputs) * pitch,
+                    pitch,
+                );
+                if !spans.last_mut().is_some_and(|span| span.absorb(&tile)) {
+                    spans.push(tile.clone());
+                }
+            }
+        }
+        spans
+    }
+
+    /// Makes `span` the single tile whose first output is `first`.
+    fn place(&self, span: &mut Span, block: usize, first: usize, pitch: usize) {
+        let axis = &self.axis;
+        let outputs = (0..self.outputs).map(|i| first + i * pitch);
+        let offset = |start: isize, tap: usize| match start + (tap * axis.dilation) as isize {
+            at if (0..axis.input as isize).contains(&at) => {
+                self.from.offset(block, at as usize) as isize
+            }
+            _ => PAD,
+        };
+        span.offsets.clear();
+        if let Some(tile) = self.unrolled {
+            let (start, inputs) = (axis.taps(first).start, tile.inputs(self.outputs));
+            span.taps = 0..1;
+            span.offsets
+                .extend((0..inputs).map(|tap| offset(start, tap)));
+            let mut unchecked = span
+                .offsets
+                .iter()
+                .take(inputs.saturating_sub(tile.margin()))
+                .skip(tile.margin());
+            assert!(
+                unchecked.all(|&offset| offset != PAD),
+                "padding beyond a tile's margin"
+            );
+        } else {
+            let windows = || outputs.clone().map(|at| axis.taps(at));
+            let inside = || {
+                windows()
+                    .map(|taps| taps.inside)
+                    .filter(|inside| !inside.is_empty())
+            };
+            span.taps = inside().map(|taps| taps.start).min().unwrap_or(0)
+                ..inside().map(|taps| taps.end).max().unwrap_or(0);
+            span.offsets.resize(span.taps.len() * self.outputs, PAD);
+            for (i, window) in windows().enumerate() {
+                for tap in window.inside {
+                    span.offsets[(tap - span.taps.start) * self.outputs + i] =
+                        offset(window.start, tap);
+                }
+            }
+        }
+        span.padded = span.offsets.contains(&PAD);
+        span.input = span
+            .offsets
+            .iter()
+            .copied()
+            .filter(|&offset| offset != PAD)
+            .min()
+            .unwrap_or(0);
+        for offset in span.offsets.iter_mut().filter(|offset| **offset != PAD) {
+            *offset -= span.input;
+        }
+        span.tiles = 1;
+        span.output = self.to.offset(block, first) as isize;
+        span.pitch = (self.to.step() * pitch) as isize;
+        span.divisors.clear();
+        let counts = outputs.map(|at| self.count.map_or(1, |count| count(at)) as f64);
+        span.divisors.extend(counts.map(|count| Divisor {
+            count,
+            reciprocal: count.recip() as f32,
+        }));
+    }
+}
+
+impl Span {
+    /// Adds `tile` as the next of this span, where it has the same table and keeps the spacing.
+    fn absorb(&mut self, tile: &Span) -> bool {
+        if (&self.taps, &self.offsets, &self.divisors)
+            != (&tile.taps, &tile.offsets, &tile.divisors)
+        {
+            return false;
+        }
+        let distance = (tile.input - self.input, tile.output - self.output);
+        if self.tiles == 1 {
+            (self.input_step, self.output_step) = distance;
+        }
+        let tiles = self.tiles as isize;
+        let fits = distance == (tiles * self.input_step, tiles * self.output_step);
+        self.tiles += usize::from(fits);
+        fits
+    }
+
+    /// The greatest offset that any tile reads, and the greatest that any writes. None is negative.
+    pub(super) fn reach(&self) -> [isize; 2] {
+        let last = |first: isize, step: isize| first.max(first + step * (self.tiles as isize - 1));
+        [
+            last(self.input, self.input_step)
+                + self
+                    .offsets
+                    .iter()
+                    .fold(0, |most, &offset| offset.max(most)),
+            last(self.output, self.output_step) + self.pitch * (self.divisors.len() as isize - 1),
+        ]
+    }
+}

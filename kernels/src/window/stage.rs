@@ -1,0 +1,158 @@
+//! Copies pixels between a tensor and scratch memory, where they have the one form that tiles
+//! know: a whole vector of neighbouring channels, in the tiles' type. This is all that other
+//! layouts, 16-bit floats, multipliers and short vectors add to the driver.
+
+use std::slice;
+
+use crate::Element;
+use crate::simd::{MAX_LANES, Simd, unroll};
+
+/// Evenly spaced pixels of one vector of channels. Offsets and steps count elements of the tensor.
+pub(super) struct Strip {
+    /// The first pixel's first lane.
+    pub(super) start: usize,
+    pub(super) pixels: usize,
+    pub(super) pixel_step: usize,
+    pub(super) channel_step: usize,
+    /// The lanes that hold a channel.
+    pub(super) lanes: usize,
+    /// Each lane's channel, counted from the first lane's. A multiplier repeats them.
+    pub(super) channels: [i32; MAX_LANES],
+}
+
+/// Copies a strip of the tensor to the start of the scratch memory.
+///
+/// # Safety
+/// The CPU must have the instruction set.
+pub(super) type Gather = unsafe fn(&[u8], &Strip, &mut [u8]);
+
+/// Copies the start of the scratch memory to a strip of the tensor.
+///
+/// # Safety
+/// The CPU must have the instruction set, and the strip must be valid and this thread's alone.
+pub(super) type Scatter = unsafe fn(&[u8], &Strip, *mut u8);
+
+pub(super) unsafe fn gather<S: Simd, Stored: Element, Staged: Element>(
+    tensor: &[u8],
+    strip: &Strip,
+    scratch: &mut [u8],
+) {
+    // SAFETY: the caller vouches for the CPU.
+    let simd = unsafe { S::assume() };
+    let from = &bytemuck::cast_slice::<u8, Stored>(tensor)[strip.start..];
+    let to = &mut bytemuck::cast_slice_mut::<u8, Staged>(scratch)[..strip.pixels * S::LANES];
+    simd.enter(
+        #[inline(always)]
+        || {
+            if strip.channel_step == 1 {
+                // SAFETY: the array holds the widest vector.
+                let channels = unsafe { simd.load_i32(strip.channels.as_ptr()) };
+                let repeats = strip.channels[strip.lanes - 1] as usize != strip.lanes - 1;
+                for (pixel, to) in to.chunks_exact_mut(S::LANES).enumerate() {
+                    let values = simd.read(&from[pixel * strip.pixel_step..]);
+                    simd.write(
+                        to,
+                        if repeats {
+                            simd.permute(values, channels)
+                        } else {
+                            values
+                        },
+                    );
+                }
+                return;
+            }
+            let mut planes = [from; MAX_LANES];
+            unroll!(S::LANES, |lane| planes[lane] =
+                &from[strip.channels[lane] as usize * strip.channel_step..]);
+            each_square::<S>(
+                strip.pixels,
+                #[inline(always)]
+                |first| {
+                    let mut rows = [simd.splat(0.0); MAX_LANES];
+                    // The last plane has the least tensor left after it.
+                    if first + S::LANES <= planes[S::LANES - 1].len() {
+                        // SAFETY: a whole vector is left in each plane.
+                        unroll!(S::LANES, |lane| rows[lane] =
+                            unsafe { simd.load(planes[lane].as_ptr().add(first)) });
+                    } else {
+                        unroll!(S::LANES, |lane| rows[lane] =
+                            simd.read(&planes[lane][first..]));
+                    }
+                    simd.transpose(&mut rows);
+                    let to = &mut to[first * S::LANES..];
+                    unroll!(S::LANES, |pixel| {
+                        if let Some(to) = to.get_mut(pixel * S::LANES..(pixel + 1) * S::LANES) {
+                            simd.write(to, rows[pixel]);
+                        }
+                    });
+                },
+            );
+        },
+    );
+}
+
+pub(super) unsafe fn scatter<S: Simd, Stored: Element, Staged: Element>(
+    scratch: &[u8],
+    strip: &Strip,
+    tensor: *mut u8,
+) {
+    // SAFETY: the caller vouches for the CPU.
+    let simd = unsafe { S::assume() };
+    let from = &bytemuck::cast_slice::<u8, Staged>(scratch)[..strip.pixels * S::LANES];
+    // SAFETY: each use below stays within the strip, which the caller vouches for.
+    let to = |at: usize, len: usize| unsafe {
+        slice::from_raw_parts_mut(tensor.cast::<Stored>().add(strip.start + at), len)
+    };
+    simd.enter(
+        #[inline(always)]
+        || {
+            if strip.channel_step == 1 {
+                // Where pixels touch, a short vector may spill into the next ones, which are written after it.
+                let touching = strip.pixel_step == strip.lanes;
+                for (pixel, from) in from.chunks_exact(S::LANES).enumerate() {
+                    let len = if touching {
+                        (strip.pixels - pixel) * strip.lanes
+                    } else {
+                        strip.lanes
+                    };
+                    simd.write(to(pixel * strip.pixel_step, len), simd.read(from));
+                }
+                return;
+            }
+            each_square::<S>(
+                strip.pixels,
+                #[inline(always)]
+                |first| {
+                    let mut rows = [simd.splat(0.0); MAX_LANES];
+                    unroll!(S::LANES, |pixel| {
+                        if let Some(from) =
+                            from.get((first + pixel) * S::LANES..(first + pixel + 1) * S::LANES)
+                        {
+                            rows[pixel] = simd.read(from);
+                        }
+                    });
+                    simd.transpose(&mut rows);
+                    unroll!(S::LANES, |lane| {
+                        if lane < strip.lanes {
+                            simd.write(
+                                to(
+                                    lane * strip.channel_step + first,
+                                    strip.pixels.min(S::LANES),
+                                ),
+                                rows[lane],
+                            );
+                        }
+                    });
+                },
+            );
+        },
+    );
+}
+
+/// Visits the first pixel of each square of as many pixels as lanes. The last overlaps its neighbour.
+#[inline(always)]
+fn each_square<S: Simd>(pixels: usize, mut visit: impl FnMut(usize)) {
+    for square in 0..pixels.div_ceil(S::LANES) {
+        visit((square * S::LANES).min(pixels.saturating_sub(S::LANES)));
+    }
+}

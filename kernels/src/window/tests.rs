@@ -1,0 +1,260 @@
+//! Holds the schedules of random workloads against the reference, between guard pages.
+
+use kerntune_space::op::Op;
+use kerntune_space::rules::tile::TILES;
+use kerntune_space::rules::window::{isa_of, tile_index};
+use kerntune_space::{Isa, Schedule, Target, Workload};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::Build;
+use crate::Plan;
+use crate::plan::{number, word};
+use crate::simd::{Portable, WithSimd};
+use crate::trial::{Data, Trial};
+
+const DTYPES: [&str; 5] = ["f32", "f16", "bf16", "i8", "u8"];
+
+/// `KERNTUNE_CASES=20` makes each property test twenty times as long.
+fn cases(usual: usize) -> usize {
+    usual * std::env::var("KERNTUNE_CASES").map_or(1, |factor| factor.parse().expect("a number"))
+}
+
+fn pick<T: Copy>(rng: &mut ChaCha8Rng, items: &[T]) -> T {
+    *items.choose(rng).unwrap()
+}
+
+fn random_line(rule: &str, rng: &mut ChaCha8Rng) -> String {
+    let rank = pick(rng, &[1, 2, 2, 2, 3]);
+    let list = |rng: &mut ChaCha8Rng, len: usize, items: &[usize]| {
+        let len = if rng.random_bool(0.5) { 1 } else { len };
+        (0..len)
+            .map(|_| pick(rng, items).to_string())
+            .collect::<Vec<_>>()
+            .join(",")
+    };
+    let longest = [0, 300, 20, 7][rank];
+    let spatial: Vec<String> = (0..rank)
+        .map(|_| rng.random_range(1..=longest).to_string())
+        .collect();
+    let (spatial, batch) = (spatial.join("x"), pick(rng, &[1, 1, 2, 3]));
+    let channels = pick(rng, &[1, 2, 3, 5, 8, 12, 16, 17, 24, 32, 35, 64, 70, 130]);
+    let dtype = pick(rng, &DTYPES);
+    let mut line = format!("{rule} dtype={dtype} ");
+    if rng.random_bool(0.3) {
+        line += &format!("layout=nchw shape={batch}x{channels}x{spatial}");
+    } else {
+        line += &format!("shape={batch}x{spatial}x{channels}");
+        if rank == 2 && rule != "depthwise_conv" && rng.random_bool(0.4) {
+            line += pick(
+                rng,
+                &[
+                    " block=8x8x32",
+                    " block=4x2x16",
+                    " block=3x5x20",
+                    " block=1x1x64",
+                    " block=2x2x3",
+                ],
+            );
+        }
+    }
+    if rule.starts_with("adaptive") {
+        return line + &format!(" out={}", list(rng, rank, &[2, 3, 4, 6, 7, 9]));
+    }
+    line += &format!(" kernel={}", list(rng, rank, &[1, 2, 3, 3, 3, 4, 5, 7, 9]));
+    line += &format!(" stride={}", list(rng, rank, &[1, 1, 1, 2, 2, 3]));
+    line += &format!(" dilation={}", list(rng, rank, &[1, 1, 1, 1, 2, 3]));
+    line += &format!(" pad={}", list(rng, 2 * rank, &[0, 1, 1, 2, 3, 5]));
+    if rule != "depthwise_conv" {
+        line += pick(rng, &["", " ceil=true"]);
+        return line
+            + if rule == "pool_avg" {
+                pick(rng, &["", " count_include_pad=true"])
+            } else {
+                ""
+            };
+    }
+    line += pick(rng, &["", "", "", " multiplier=2", " multiplier=3"]);
+    line += pick(rng, &["", " clamp=0,60", " clamp=-1,1"]);
+    if dtype.ends_with('8') {
+        line += &format!(
+            " in_zero={} out_zero={}",
+            rng.random_range(0..128),
+            rng.random_range(0..128)
+        );
+    }
+    line
+}
+
+fn random_workload(rule: &str, rng: &mut ChaCha8Rng) -> Workload {
+    let small = |workload: &Workload| match workload.op() {
+        Some(Op::Window(window)) => workload.output().unwrap().len() * window.taps() < 150_000,
+        _ => false,
+    };
+    std::iter::repeat_with(|| random_line(rule, rng))
+        .find_map(|line| line.parse().ok().filter(small))
+        .unwrap()
+}
+
+fn hold(trial: &mut Trial, plan: &Plan, target: &Target) {
+    if let Err(mismatch) = trial.check(plan) {
+        panic!("{plan:?} on {target}: {mismatch}");
+    }
+}
+
+fn hold_random_schedules(rule: &str) {
+    let mut rng = ChaCha8Rng::seed_from_u64(rule.len() as u64);
+    for case in 0..cases(80) {
+        let workload = random_workload(rule, &mut rng);
+        let mut trial = Trial::new(
+            &workload,
+            [Data::Whole, Data::Random][case % 2],
+            case as u64,
+        )
+        .unwrap();
+        for isa in Isa::available() {
+            let target = Target::host()
+                .with_isa(isa)
+                .with_threads(pick(&mut rng, &[1, 1, 2, 5]));
+            let space = workload.space(&target).unwrap();
+            for schedule in space
+                .sample(3, &mut rng)
+                .iter()
+                .chain([space.default_schedule()])
+            {
+                let plan = trial.plan(schedule, &target).unwrap();
+                hold(&mut trial, &plan, &target);
+            }
+        }
+    }
+}
+
+#[test]
+fn depthwise_matches_the_reference() {
+    hold_random_schedules("depthwise_conv");
+}
+
+#[test]
+fn max_pooling_matches_the_reference() {
+    hold_random_schedules("pool_max");
+    hold_random_schedules("adaptive_pool_max");
+}
+
+#[test]
+fn average_pooling_matches_the_reference() {
+    hold_random_schedules("pool_avg");
+    hold_random_schedules("adaptive_pool_avg");
+}
+
+#[test]
+fn every_schedule_of_some_spaces_matches_the_reference() {
+    for line in [
+        "depthwise_conv shape=1x16x17x37 kernel=3 pad=1 clamp=0,6",
+        "depthwise_conv shape=2x15x14x20 kernel=3 stride=2 pad=0,0,1,1",
+        "depthwise_conv shape=1x7x9x33 kernel=5 pad=2",
+        "depthwise_conv shape=1x13x14x16 kernel=7 stride=2 pad=3",
+        "depthwise_conv dtype=u8 shape=1x7x1x72 kernel=5 stride=2 pad=2 in_zero=9",
+        "pool_max dtype=i8 shape=1x9x11x96 block=8x8x32 kernel=3",
+        "pool_avg layout=nchw shape=1x20x9x9 kernel=3 pad=1",
+        "adaptive_pool_avg dtype=u8 shape=1x131x70x5 out=2x1",
+    ] {
+        let workload: Workload = line.parse().unwrap();
+        let mut trial = Trial::new(&workload, Data::Random, 1).unwrap();
+        for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
+            for schedule in workload.space(&target).unwrap().iter() {
+                let plan = trial.plan(&schedule, &target).unwrap();
+                hold(&mut trial, &plan, &target);
+            }
+        }
+    }
+}
+
+/// Runs each tile of the table in each type, with padding on all sides and a last tile that overlaps.
+fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) -> Plan) -> usize {
+    let mut seen = Vec::new();
+    let mut windows: Vec<_> = TILES
+        .iter()
+        .map(|tile| (tile.kernel, tile.stride))
+        .collect();
+    windows.sort_unstable();
+    windows.dedup();
+    for (kernel, stride) in windows {
+        for (rule, dtype) in ["depthwise_conv", "pool_max", "pool_avg"]
+            .into_iter()
+            .flat_map(|rule| ["f32", "i8", "u8"].map(|dtype| (rule, dtype)))
+        {
+            let channels = if kernel == 1 {
+                136
+            } else if rule == "pool_max" {
+                65
+            } else {
+                17
+            };
+            let (rows, columns) = (7 * stride + 1, 14 * stride + 1);
+            let line = format!(
+                "{rule} dtype={dtype} shape=1x{rows}x{columns}x{channels} kernel={kernel} stride={stride} pad={}",
+                kernel / 2
+            );
+            let workload: Workload = line.parse().unwrap();
+            let Some(Op::Window(window)) = workload.op() else {
+                unreachable!()
+            };
+            let (mut trial, start) = (Trial::new(&workload, Data::Random, 2).unwrap(), seen.len());
+            for schedule in workload.space(target).unwrap().iter() {
+                let isa = isa_of(number(&schedule, "vector").unwrap(), target.isa());
+                let extents =
+                    ["tile_h", "tile_w", "tile_c"].map(|knob| number(&schedule, knob).unwrap());
+                let tile = tile_index(window, isa, word(&schedule, "unroll"), extents).unwrap();
+                if isa == target.isa()
+                    && !seen[start..].contains(&tile)
+                    && (rule == "depthwise_conv" || kernel < 7)
+                {
+                    seen.push(tile);
+                    let plan = plan(&trial, &workload, &schedule);
+                    hold(&mut trial, &plan, target);
+                }
+            }
+        }
+    }
+    seen.sort_unstable();
+    seen.dedup();
+    seen.len()
+}
+
+#[test]
+fn every_tile_matches_the_reference() {
+    for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
+        assert!(
+            hold_every_tile(&target, |trial, _, schedule| trial
+                .plan(schedule, &target)
+                .unwrap())
+                > 1
+        );
+    }
+}
+
+#[test]
+fn avx512_schedules_match_the_reference_on_any_cpu() {
+    let target = Target::host().with_isa(Isa::Avx512);
+    let tiles = hold_every_tile(&target, |trial, workload, schedule| {
+        let weights = trial.weights();
+        let plan = Plan::with_kernel(
+            workload,
+            schedule,
+            &target,
+            weights,
+            |op, schedule| match op {
+                Op::Window(window) => Build {
+                    window,
+                    schedule,
+                    weights,
+                }
+                .call(Portable::<16>),
+                Op::Reduce(_) => unreachable!(),
+            },
+        );
+        plan.unwrap()
+    });
+    assert_eq!(tiles, TILES.len());
+}

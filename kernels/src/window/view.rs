@@ -1,0 +1,155 @@
+//! Where the elements of a tensor, or of one block in scratch memory, lie. Offsets are in bytes.
+
+use std::ops::Range;
+
+use kerntune_space::Layout;
+use kerntune_space::op::Window;
+
+use super::cut::longest;
+
+/// How positions along one axis become offsets.
+#[derive(Clone)]
+pub(super) enum Stride {
+    /// `step` apart within runs of `run` positions, which are `run_step` apart.
+    Tensor {
+        step: usize,
+        run: usize,
+        run_step: usize,
+    },
+    /// `step` apart from the start of the block that is being worked on.
+    Scratch { step: usize, starts: Vec<usize> },
+}
+
+impl Stride {
+    fn plain(step: usize) -> Self {
+        Self::Tensor {
+            step,
+            run: usize::MAX,
+            run_step: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn offset(&self, block: usize, at: usize) -> usize {
+        match *self {
+            Self::Tensor { step, run, .. } if at < run => at * step,
+            Self::Tensor {
+                step,
+                run,
+                run_step,
+            } => at / run * run_step + at % run * step,
+            Self::Scratch { step, ref starts } => (at - starts[block]) * step,
+        }
+    }
+
+    pub(super) fn step(&self) -> usize {
+        let (Self::Tensor { step, .. } | Self::Scratch { step, .. }) = *self;
+        step
+    }
+
+    /// The first position after `at` that is not one `step` on from its predecessor.
+    pub(super) fn run_end(&self, at: usize) -> usize {
+        match *self {
+            Self::Tensor { run, .. } if at < run => run,
+            Self::Tensor { run, .. } => (at / run + 1) * run,
+            Self::Scratch { .. } => usize::MAX,
+        }
+    }
+}
+
+/// One image, or one block of it.
+#[derive(Clone)]
+pub(super) struct View {
+    /// Depth, rows and columns.
+    pub(super) axes: [Stride; 3],
+    /// By channel in a tensor, and by vector of channels in scratch memory.
+    pub(super) channels: Stride,
+    /// The start within scratch memory; `None` for a tensor.
+    pub(super) scratch_at: Option<usize>,
+    pub(super) bytes: usize,
+}
+
+impl View {
+    /// A tensor that is not stored in blocks.
+    pub(super) fn plain(
+        layout: Layout,
+        [depth, rows, columns]: [usize; 3],
+        channels: usize,
+        size: usize,
+    ) -> Self {
+        let pixels = depth * rows * columns;
+        let (pixel, channel) = if layout == Layout::Nchw {
+            (size, pixels * size)
+        } else {
+            (channels * size, size)
+        };
+        Self {
+            axes: [rows * columns * pixel, columns * pixel, pixel].map(Stride::plain),
+            channels: Stride::plain(channel),
+            scratch_at: None,
+            bytes: pixels * channels * size,
+        }
+    }
+
+    /// The input of `window`, whose images have `channels` each.
+    pub(super) fn input(window: &Window, channels: usize) -> Self {
+        let size = window.dtype.bytes();
+        let Some([rows, columns, run]) = window.block else {
+            return Self::plain(
+                window.layout,
+                window.three_axes().map(|axis| axis.input),
+                channels,
+                size,
+            );
+        };
+        let stored = window.stored_shape();
+        let step = |axis: usize| stored[axis + 1..].iter().product::<usize>() * size;
+        let stride = |outer: usize, run| Stride::Tensor {
+            step: step(outer + 3),
+            run,
+            run_step: step(outer),
+        };
+        Self {
+            axes: [Stride::plain(0), stride(1, rows), stride(2, columns)],
+            channels: stride(3, run),
+            scratch_at: None,
+            bytes: step(0),
+        }
+    }
+
+    /// Room for any one block, from `at` on: a plane of pixels for each vector of channels.
+    pub(super) fn scratch(
+        at: usize,
+        axes: [&[Range<usize>]; 3],
+        vectors: &[Range<usize>],
+        vector_bytes: usize,
+    ) -> Self {
+        let mut bytes = vector_bytes;
+        let [columns, rows, depth, channels] = [axes[2], axes[1], axes[0], vectors].map(|blocks| {
+            let step = bytes;
+            bytes = bytes.saturating_mul(longest(blocks));
+            Stride::Scratch {
+                step,
+                starts: blocks.iter().map(|block| block.start).collect(),
+            }
+        });
+        Self {
+            axes: [depth, rows, columns],
+            channels,
+            scratch_at: Some(at),
+            bytes,
+        }
+    }
+
+    /// The offset of the `index`th vector, which is in `block` and starts at `channel`.
+    pub(super) fn vector(&self, block: usize, index: usize, channel: usize) -> usize {
+        self.channels.offset(
+            block,
+            if self.scratch_at.is_some() {
+                index
+            } else {
+                channel
+            },
+        )
+    }
+}

@@ -1,0 +1,48 @@
+//! The named rules: how each reads its keys, and which schedules it offers.
+//!
+//! What is public here is shared with the kernels, and is no part of the stable API.
+
+mod reduce_keys;
+pub mod route;
+pub mod tile;
+pub mod window;
+mod window_keys;
+
+use crate::op::Op;
+use crate::workload::keys::Keys;
+use crate::{Space, Target, WorkloadError};
+
+pub(crate) struct Rule {
+    pub(crate) name: &'static str,
+    /// Raise it when a stored schedule would run other loops than it was timed with.
+    pub(crate) version: u32,
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) read: fn(&mut Keys<'_>) -> Result<Op, WorkloadError>,
+}
+
+pub(crate) static RULES: [Rule; 9] = [
+    window_keys::DEPTHWISE_CONV,
+    window_keys::POOL_MAX,
+    window_keys::POOL_AVG,
+    window_keys::ADAPTIVE_POOL_MAX,
+    window_keys::ADAPTIVE_POOL_AVG,
+    reduce_keys::REDUCE_SUM,
+    reduce_keys::REDUCE_MEAN,
+    reduce_keys::REDUCE_SUM_BACKWARD,
+    reduce_keys::REDUCE_MEAN_BACKWARD,
+];
+
+pub(crate) fn space(op: &Op, target: &Target) -> Option<Space> {
+    match op {
+        Op::Window(window) => Some(window::space(window, target)),
+        Op::Reduce(_) => None,
+    }
+}
+
+/// The values of a `threads` knob: the powers of two below the target's count, and that count.
+fn thread_counts(target: &Target) -> impl Iterator<Item = usize> {
+    let most = target.threads();
+    std::iter::successors(Some(1), move |&count: &usize| {
+        (count < most).then(|| most.min(count.saturating_mul(2)))
+    })
+}

@@ -1,0 +1,98 @@
+//! The keys of the reductions.
+
+use super::Rule;
+use crate::WorkloadError;
+use crate::op::{Op, Reduce};
+use crate::workload::keys::{Keys, Role};
+use crate::workload::line::join;
+
+const MAX_RANK: usize = 8;
+
+pub(super) const REDUCE_SUM: Rule = Rule {
+    name: "reduce_sum",
+    version: 1,
+    keys: &["shape", "dtype", "axes", "add"],
+    read: |keys| read(keys, false, false),
+};
+
+pub(super) const REDUCE_MEAN: Rule = Rule {
+    name: "reduce_mean",
+    read: |keys| read(keys, true, false),
+    ..REDUCE_SUM
+};
+
+pub(super) const REDUCE_SUM_BACKWARD: Rule = Rule {
+    name: "reduce_sum_backward",
+    version: 1,
+    keys: &["shape", "dtype", "axes"],
+    read: |keys| read(keys, false, true),
+};
+
+pub(super) const REDUCE_MEAN_BACKWARD: Rule = Rule {
+    name: "reduce_mean_backward",
+    read: |keys| read(keys, true, true),
+    ..REDUCE_SUM_BACKWARD
+};
+
+fn read(keys: &mut Keys<'_>, mean: bool, backward: bool) -> Result<Op, WorkloadError> {
+    let dtype = keys.dtype()?;
+    if backward && !dtype.is_float() {
+        return Err(keys.refuse("dtype", "a gradient is f32, f16 or bf16"));
+    }
+    let shape = keys.shape()?;
+    if shape.len() > MAX_RANK {
+        return Err(keys.refuse(
+            "shape",
+            format!("a reduction has at most {MAX_RANK} dimensions"),
+        ));
+    }
+    let axes = axes(keys, shape.len())?;
+    keys.keep("axes", join(&axes, ","), Role::Kind);
+    let add = match keys.decimals("add")?.as_deref() {
+        None => 0.0,
+        Some(&[add]) if add.is_finite() => add,
+        Some(_) => return Err(keys.refuse("add", "expected one finite number")),
+    };
+    if add != 0.0 {
+        if !dtype.is_float() {
+            return Err(keys.refuse(
+                "add",
+                format!("only floats take a constant, and the type is {dtype}"),
+            ));
+        }
+        keys.keep("add", add.to_string(), Role::Neutral);
+    }
+    Ok(Op::Reduce(Reduce {
+        dtype,
+        shape,
+        axes,
+        mean,
+        backward,
+        add,
+    }))
+}
+
+fn axes(keys: &Keys<'_>, rank: usize) -> Result<Vec<usize>, WorkloadError> {
+    let Some(text) = keys.text("axes") else {
+        return Ok((0..rank).collect());
+    };
+    let mut axes = Vec::new();
+    for item in text.split(',') {
+        let (least, most) = (-(rank as isize), rank as isize - 1);
+        let axis = (item.parse::<isize>().ok())
+            .filter(|axis| (least..=most).contains(axis))
+            .ok_or_else(|| {
+                keys.refuse(
+                    "axes",
+                    format!("`{item}` is not an axis of this shape, from {least} to {most}"),
+                )
+            })?
+            .rem_euclid(rank as isize) as usize;
+        if axes.contains(&axis) {
+            return Err(keys.refuse("axes", format!("axis {axis} is given twice")));
+        }
+        axes.push(axis);
+    }
+    axes.sort_unstable();
+    Ok(axes)
+}

@@ -1,0 +1,187 @@
+//! The register tiles of the window kernels: one table, which the spaces list and the kernels compile.
+
+use crate::Isa;
+
+/// How much of a window a tile's code spells out. The rest is looped over at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unroll {
+    /// A square window, whole.
+    Window,
+    /// One row of a window that may have any number of them.
+    Row,
+    /// One tap, so that any window will do.
+    None,
+}
+
+impl Unroll {
+    /// The value of the `unroll` knob.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Window => "window",
+            Self::Row => "row",
+            Self::None => "none",
+        }
+    }
+}
+
+/// The arithmetic that a tile is compiled with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// Weighted sums in `f32`.
+    Conv,
+    /// Weighted sums of bytes in `i32`.
+    Quantised,
+    /// Maxima or sums in `f32`, and maxima of bytes.
+    Pool,
+    /// Sums in `f64`, for windows so large that `f32` would lose digits.
+    Wide,
+}
+
+/// A group of outputs that is computed in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    /// How much of the window is spelled out.
+    pub unroll: Unroll,
+    /// The taps spelled out along each unrolled axis.
+    pub kernel: usize,
+    /// The taps between neighbouring outputs along each unrolled axis.
+    pub stride: usize,
+    /// Rows of outputs.
+    pub h: usize,
+    /// Columns of outputs.
+    pub w: usize,
+    /// Vectors of channels.
+    pub c: usize,
+    arithmetics: u8,
+    isas: u8,
+}
+
+impl Tile {
+    /// Whether the tile is compiled for this arithmetic and instruction set.
+    pub const fn serves(&self, arithmetic: Arithmetic, isa: Isa) -> bool {
+        let isa = match isa {
+            Isa::Baseline => BASELINE,
+            Isa::Avx2 => FEW,
+            Isa::Neon | Isa::Avx512 => MANY,
+        };
+        self.arithmetics & 1 << arithmetic as u8 != 0 && self.isas & isa != 0
+    }
+
+    /// The inputs that `outputs` neighbouring windows cover along an unrolled axis.
+    pub const fn inputs(&self, outputs: usize) -> usize {
+        (outputs - 1) * self.stride + self.kernel
+    }
+
+    /// The inputs at either end of an unrolled axis that may be padding. Each costs a branch.
+    pub const fn margin(&self) -> usize {
+        match self.unroll {
+            Unroll::Row if self.kernel <= 4 => self.kernel - 1,
+            _ => self.kernel / 2,
+        }
+    }
+}
+
+const CONV: u8 = 1 << Arithmetic::Conv as u8;
+const QUANTISED: u8 = 1 << Arithmetic::Quantised as u8;
+const POOL: u8 = 1 << Arithmetic::Pool as u8;
+const WIDE: u8 = 1 << Arithmetic::Wide as u8;
+const WEIGHTED: u8 = CONV | QUANTISED;
+
+const BASELINE: u8 = 1;
+/// Sixteen vector registers.
+const FEW: u8 = 2;
+/// Thirty-two.
+const MANY: u8 = 4;
+const BOTH: u8 = FEW | MANY;
+
+const fn window(
+    kernel: usize,
+    stride: usize,
+    [h, w]: [usize; 2],
+    arithmetics: u8,
+    isas: u8,
+) -> Tile {
+    Tile {
+        unroll: Unroll::Window,
+        kernel,
+        stride,
+        h,
+        w,
+        c: 1,
+        arithmetics,
+        isas,
+    }
+}
+
+const fn row(kernel: usize, stride: usize, w: usize, arithmetics: u8, isas: u8) -> Tile {
+    Tile {
+        unroll: Unroll::Row,
+        ..window(kernel, stride, [1, w], arithmetics, isas)
+    }
+}
+
+const fn any(w: usize, c: usize, arithmetics: u8) -> Tile {
+    Tile {
+        unroll: Unroll::None,
+        c,
+        ..window(1, 1, [1, w], arithmetics, BOTH | BASELINE)
+    }
+}
+
+/// Every tile. Of those that suit a workload about equally well, the earliest is its default.
+pub const TILES: &[Tile] = &[
+    window(3, 1, [4, 7], WEIGHTED, MANY),
+    window(3, 1, [2, 7], WEIGHTED, MANY),
+    window(3, 1, [7, 7], CONV, MANY),
+    window(3, 1, [4, 4], WEIGHTED, MANY),
+    window(3, 1, [7, 4], CONV, MANY),
+    window(3, 1, [7, 2], CONV, MANY),
+    window(3, 1, [2, 4], WEIGHTED, BOTH),
+    window(3, 1, [1, 7], WEIGHTED, BOTH),
+    window(3, 1, [4, 2], CONV, BOTH),
+    window(3, 2, [1, 7], WEIGHTED, BOTH),
+    window(3, 2, [2, 7], CONV, MANY),
+    window(3, 2, [2, 4], WEIGHTED, BOTH),
+    window(3, 2, [1, 4], WEIGHTED, BOTH),
+    window(3, 2, [4, 4], WEIGHTED, MANY),
+    window(3, 2, [7, 2], CONV, MANY),
+    window(3, 2, [4, 1], CONV, BOTH),
+    window(3, 2, [1, 2], CONV, BOTH),
+    window(5, 1, [2, 7], WEIGHTED, MANY),
+    window(5, 1, [3, 4], CONV, MANY),
+    window(5, 2, [2, 7], CONV, MANY),
+    window(5, 2, [2, 4], CONV, MANY),
+    window(7, 1, [2, 7], CONV, MANY),
+    window(2, 2, [1, 4], POOL, BOTH),
+    window(2, 2, [1, 1], POOL, BOTH),
+    window(3, 1, [6, 2], POOL, BOTH),
+    window(3, 1, [4, 4], POOL, BOTH),
+    window(3, 1, [2, 6], POOL, BOTH),
+    window(3, 2, [2, 4], POOL, BOTH),
+    window(3, 2, [1, 4], POOL, BOTH),
+    window(3, 2, [1, 1], POOL, BOTH),
+    window(5, 1, [4, 4], POOL, MANY),
+    window(5, 1, [4, 2], POOL, BOTH),
+    row(3, 1, 7, WEIGHTED | POOL, BOTH),
+    row(3, 2, 4, WEIGHTED | POOL, BOTH),
+    row(4, 1, 7, CONV, BOTH),
+    row(5, 1, 7, WEIGHTED, BOTH),
+    row(5, 1, 14, CONV, MANY),
+    row(5, 1, 4, WEIGHTED, BOTH),
+    row(5, 2, 7, WEIGHTED, BOTH),
+    row(5, 2, 4, WEIGHTED, BOTH),
+    row(7, 1, 7, WEIGHTED, BOTH),
+    row(7, 1, 14, CONV, MANY),
+    row(7, 1, 4, CONV, BOTH),
+    row(7, 2, 7, WEIGHTED, BOTH),
+    row(7, 2, 4, CONV, BOTH),
+    row(9, 1, 7, CONV, BOTH),
+    row(9, 2, 7, CONV, BOTH),
+    row(11, 1, 7, CONV, BOTH),
+    row(13, 1, 7, CONV, BOTH),
+    any(7, 1, WEIGHTED | POOL),
+    any(4, 1, WEIGHTED | POOL),
+    any(1, 8, POOL),
+    any(1, 4, WEIGHTED | POOL),
+    any(1, 1, WEIGHTED | POOL | WIDE),
+];

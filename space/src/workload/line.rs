@@ -1,0 +1,117 @@
+//! Splits a workload line into its rule and its keys.
+
+use super::WorkloadError;
+
+/// The longest line, in bytes.
+const MAX_LINE: usize = 4096;
+
+/// A rule and its keys, both in lower case, with the values as written.
+pub(super) struct Line {
+    pub(super) rule: String,
+    pub(super) pairs: Vec<(String, String)>,
+}
+
+pub(super) fn split(text: &str) -> Result<Line, WorkloadError> {
+    if text.len() > MAX_LINE {
+        return Err(WorkloadError::invalid(format!(
+            "the workload is {} bytes long, and the limit is {MAX_LINE}",
+            text.len()
+        )));
+    }
+    let mut words = words(text).into_iter();
+    let first = words.next().unwrap_or_default().to_ascii_lowercase();
+    let rule = first.strip_prefix("meta_schedule.").unwrap_or(&first);
+    if !is_name(rule) {
+        return Err(WorkloadError::invalid(format!(
+            "a workload starts with the name of a rule, as in `pool_max shape=1x8x8x32 kernel=3`; found `{}`",
+            first.escape_debug()
+        )));
+    }
+    let mut pairs: Vec<(String, String)> = Vec::new();
+    for word in words {
+        let (key, value) = word
+            .split_once('=')
+            .filter(|(key, value)| {
+                is_name(key) && !value.is_empty() && !value.contains(['=', '\0'])
+            })
+            .ok_or_else(|| {
+                WorkloadError::invalid(format!(
+                    "expected key=value, found `{}`",
+                    word.escape_debug()
+                ))
+            })?;
+        let key = key.to_ascii_lowercase();
+        if pairs.iter().any(|(seen, _)| *seen == key) {
+            return Err(WorkloadError::invalid(format!(
+                "the key `{key}` is given twice"
+            )));
+        }
+        pairs.push((key, value.to_owned()));
+    }
+    Ok(Line {
+        rule: rule.to_owned(),
+        pairs,
+    })
+}
+
+fn is_name(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
+/// Splits at spaces, except those around `=` and inside a list or a range of numbers.
+fn words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut pieces = text.split_whitespace().peekable();
+    while let Some(piece) = pieces.next() {
+        let is_key = piece.contains('=') || pieces.peek().is_some_and(|next| next.starts_with('='));
+        let follows_pair = words.len() > 1;
+        match words.last_mut() {
+            Some(last) if follows_pair && continues(last, piece, is_key) => last.push_str(piece),
+            _ => words.push(piece.to_owned()),
+        }
+    }
+    words
+}
+
+fn continues(last: &str, piece: &str, is_key: bool) -> bool {
+    const JOINTS: [char; 5] = [',', '.', 'x', 'X', '×'];
+    piece.starts_with('=')
+        || !is_key && (last.ends_with('=') || last.ends_with(JOINTS) || piece.starts_with(JOINTS))
+}
+
+/// Reads `1x533..640x8`.
+pub(super) fn extents(text: &str) -> Option<Vec<(u64, u64)>> {
+    items(text)
+        .map(|item| {
+            let (low, high) = item.split_once("..").unwrap_or((item, item));
+            Some((low.parse().ok()?, high.parse().ok()?))
+        })
+        .collect()
+}
+
+/// The inverse of [`extents`].
+pub(super) fn extents_text(extents: &[(u64, u64)]) -> String {
+    let items = extents.iter().map(|&(low, high)| {
+        if low == high {
+            low.to_string()
+        } else {
+            format!("{low}..{high}")
+        }
+    });
+    items.collect::<Vec<_>>().join("x")
+}
+
+pub(super) fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['x', 'X', '×', ','])
+}
+
+pub(crate) fn join<T: ToString>(items: &[T], separator: &str) -> String {
+    items
+        .iter()
+        .map(T::to_string)
+        .collect::<Vec<_>>()
+        .join(separator)
+}

@@ -1,0 +1,345 @@
+//! A workload: one line that names a rule and the shape to tune it for.
+
+mod builder;
+mod custom;
+mod error;
+pub(crate) mod keys;
+pub(crate) mod line;
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub use builder::WorkloadBuilder;
+pub use error::WorkloadError;
+use error::hint;
+use keys::{Canonical, End, Keys, Role};
+use line::Line;
+
+use crate::op::Op;
+use crate::rules::{self, RULES, Rule};
+use crate::{Space, Target, TensorSpec};
+
+/// A rule with the shapes and settings to run it on. Equal workloads print as one line.
+///
+/// ```
+/// # use kerntune_space::Workload;
+/// let parsed: Workload = "DEPTHWISE_CONV kernel=3 pad=1 stride=1 shape=1x56x56x144".parse()?;
+/// let built = Workload::depthwise_conv(&[1, 56, 56, 144], &[3, 3]).pad(&[1]).build()?;
+/// assert_eq!(parsed, built);
+/// assert_eq!(parsed.to_string(), "depthwise_conv shape=1x56x56x144 kernel=3x3 pad=1");
+/// # Ok::<(), kerntune_space::WorkloadError>(())
+/// ```
+#[derive(Clone)]
+pub struct Workload(Arc<Inner>);
+
+struct Inner {
+    rule: String,
+    line: String,
+    key: String,
+    family: String,
+    canonical: Canonical,
+    builtin: Option<Builtin>,
+}
+
+struct Builtin {
+    rule: &'static Rule,
+    /// The operator at the top of the ranges.
+    op: Op,
+    /// The operator at their bottom, where there are any.
+    least: Option<Op>,
+}
+
+impl Workload {
+    /// Reads a line whose rule and keys are the user's own. A built-in rule is read as ever.
+    ///
+    /// The rule and the keys become lower case. Values that are not numbers stay as written.
+    pub fn custom(line: &str) -> Result<Self, WorkloadError> {
+        Self::any(line::split(line)?)
+    }
+
+    fn any(line: Line) -> Result<Self, WorkloadError> {
+        match RULES.iter().find(|rule| rule.name == line.rule) {
+            Some(rule) => Self::builtin(rule, line),
+            None => Ok(Self::assemble(custom::canonical(&line)?, line.rule, None)),
+        }
+    }
+
+    fn builtin(rule: &'static Rule, line: Line) -> Result<Self, WorkloadError> {
+        if let Some((key, _)) = line
+            .pairs
+            .iter()
+            .find(|(key, _)| !rule.keys.contains(&key.as_str()))
+        {
+            let hint = hint(key, rule.keys);
+            return Err(WorkloadError::UnknownKey {
+                rule: line.rule.clone(),
+                key: key.clone(),
+                hint,
+            });
+        }
+        let mut keys = Keys::new(&line, End::High);
+        let op = (rule.read)(&mut keys)?;
+        let canonical = keys.canonical;
+        let is_range = canonical.extents.iter().any(|(low, high)| low != high);
+        let least = is_range
+            .then(|| (rule.read)(&mut Keys::new(&line, End::Low)))
+            .transpose()?;
+        Ok(Self::assemble(
+            canonical,
+            line.rule,
+            Some(Builtin { rule, op, least }),
+        ))
+    }
+
+    fn assemble(canonical: Canonical, rule: String, builtin: Option<Builtin>) -> Self {
+        let [mut line, mut key, mut family] = [(); 3].map(|()| rule.clone());
+        for (name, value, role) in &canonical.params {
+            let pair = [" ", name, "=", value];
+            line.extend(pair);
+            if *role != Role::Neutral {
+                key.extend(pair);
+            }
+            if *role == Role::Kind {
+                family.extend(pair);
+            } else if builtin.is_none() {
+                family.extend([" ", name]);
+            }
+        }
+        family.push_str(&format!(" /{}", canonical.position.len()));
+        Self(Arc::new(Inner {
+            rule,
+            line,
+            key,
+            family,
+            canonical,
+            builtin,
+        }))
+    }
+
+    /// The name of the rule.
+    pub fn rule(&self) -> &str {
+        &self.0.rule
+    }
+
+    /// Whether kerntune has a kernel and a space for the rule.
+    pub fn is_builtin(&self) -> bool {
+        self.0.builtin.is_some()
+    }
+
+    /// The canonical line without the values that change no loop. Workloads with one key share a record.
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    /// The keys and values of the canonical line.
+    pub fn params(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .canonical
+            .params
+            .iter()
+            .map(|(key, value, _)| (key.as_str(), value.as_str()))
+    }
+
+    /// The schedules of a built-in rule. For a range, those of its smallest shape.
+    pub fn space(&self, target: &Target) -> Option<Space> {
+        let Builtin { op, least, .. } = self.0.builtin.as_ref()?;
+        rules::space(least.as_ref().unwrap_or(op), target)
+    }
+
+    /// Grows whenever a built-in rule's schedules change their meaning. Zero for a user's rule.
+    pub fn rule_version(&self) -> u32 {
+        self.0
+            .builtin
+            .as_ref()
+            .map_or(0, |builtin| builtin.rule.version)
+    }
+
+    /// The logical input of a built-in rule; for a range, the largest.
+    pub fn input(&self) -> Option<TensorSpec> {
+        self.op().map(Op::input)
+    }
+
+    /// The output of a built-in rule; for a range, the largest.
+    pub fn output(&self) -> Option<TensorSpec> {
+        self.op().map(Op::output)
+    }
+
+    /// The weights of a convolution: the kernel's extents, then the output channels.
+    pub fn weights(&self) -> Option<TensorSpec> {
+        match self.op()? {
+            Op::Window(window) => window.weights(),
+            Op::Reduce(_) => None,
+        }
+    }
+
+    /// The operator of a built-in rule; for a range, at its largest shape.
+    #[doc(hidden)]
+    pub fn op(&self) -> Option<&Op> {
+        self.0.builtin.as_ref().map(|builtin| &builtin.op)
+    }
+
+    /// Whether any extent is a range.
+    pub fn is_range(&self) -> bool {
+        self.0
+            .canonical
+            .extents
+            .iter()
+            .any(|(low, high)| low != high)
+    }
+
+    /// The extents of `shape`. For a user's rule, the whole numbers of all of its keys.
+    pub fn extents(&self) -> Vec<RangeInclusive<u64>> {
+        self.0
+            .canonical
+            .extents
+            .iter()
+            .map(|&(low, high)| low..=high)
+            .collect()
+    }
+
+    /// The same workload with these numbers in place of its [`extents`](Self::extents).
+    pub fn with_extents(&self, extents: &[u64]) -> Result<Self, WorkloadError> {
+        let expected = self.0.canonical.extents.len();
+        if extents.len() != expected {
+            return Err(WorkloadError::invalid(format!(
+                "`{self}` has {expected} extents, not {}",
+                extents.len()
+            )));
+        }
+        let mut rest = extents;
+        let pairs = self.params().map(|(key, value)| {
+            let taken;
+            (taken, rest) = rest.split_at(self.extent_count(key, value));
+            (
+                key.to_owned(),
+                if taken.is_empty() {
+                    value.to_owned()
+                } else {
+                    line::join(taken, "x")
+                },
+            )
+        });
+        Self::any(Line {
+            rule: self.0.rule.clone(),
+            pairs: pairs.collect(),
+        })
+    }
+
+    fn extent_count(&self, key: &str, value: &str) -> usize {
+        match self.is_builtin() {
+            true if key == "shape" => self.0.canonical.extents.len(),
+            true => 0,
+            false => custom::extents(value).map_or(0, |extents| extents.len()),
+        }
+    }
+
+    /// Whether every shape of `other` is one of this workload's, and all else that changes a loop is equal.
+    pub fn contains(&self, other: &Self) -> bool {
+        fn fixed(workload: &Workload) -> impl Iterator<Item = (&str, &str)> {
+            (workload.0.canonical.params.iter())
+                .filter(|(key, value, role)| {
+                    *role != Role::Neutral && workload.extent_count(key, value) == 0
+                })
+                .map(|(key, value, _)| (key.as_str(), value.as_str()))
+        }
+        let (outer, inner) = (&self.0.canonical.extents, &other.0.canonical.extents);
+        self.family() == other.family()
+            && outer.len() == inner.len()
+            && outer
+                .iter()
+                .zip(inner)
+                .all(|(outer, inner)| outer.0 <= inner.0 && inner.1 <= outer.1)
+            && fixed(self).eq(fixed(other))
+    }
+
+    /// Equal for workloads that may lend each other schedules: one rule, type, layout and rank.
+    pub fn family(&self) -> &str {
+        &self.0.family
+    }
+
+    /// How far apart the numeric keys are: the sum of the logarithms of their ratios, in which a
+    /// window's size and stride weigh most. `None` across families.
+    pub fn distance(&self, other: &Self) -> Option<f64> {
+        let pairs = self.position().iter().zip(other.position());
+        (self.family() == other.family()).then(|| pairs.map(|(a, b)| (a - b).abs()).sum())
+    }
+
+    /// The point whose Manhattan distance from others of its family is [`distance`](Self::distance).
+    #[doc(hidden)]
+    pub fn position(&self) -> &[f64] {
+        &self.0.canonical.position
+    }
+}
+
+impl FromStr for Workload {
+    type Err = WorkloadError;
+
+    /// Reads the line of a built-in rule.
+    fn from_str(text: &str) -> Result<Self, WorkloadError> {
+        let line = line::split(text)?;
+        if RULES.iter().any(|rule| rule.name == line.rule) {
+            return Self::any(line);
+        }
+        let names: Vec<&str> = RULES.iter().map(|rule| rule.name).collect();
+        Err(WorkloadError::UnknownRule {
+            hint: hint(&line.rule, &names),
+            rule: line.rule,
+        })
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.line)
+    }
+}
+
+impl fmt::Debug for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Workload").field(&self.0.line).finish()
+    }
+}
+
+impl PartialEq for Workload {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.line == other.0.line
+    }
+}
+
+impl Eq for Workload {}
+
+impl Hash for Workload {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.line.hash(state);
+    }
+}
+
+impl Ord for Workload {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.line.cmp(&other.0.line)
+    }
+}
+
+impl PartialOrd for Workload {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Serialize for Workload {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.line)
+    }
+}
+
+impl<'de> Deserialize<'de> for Workload {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::custom(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
