@@ -1,0 +1,104 @@
+//! The one trait through which built-in rules, closures, programs and recorded spaces are timed.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use kerntune_space::{Schedule, Workload};
+use serde::{Deserialize, Serialize};
+
+/// Builds, checks and times schedules, and owns the clock.
+///
+/// The search calls [`open`](Self::open) for a workload. Each new schedule is then built, checked
+/// and sampled, and those that do well are sampled many times more, in turns. A schedule that has
+/// failed is never asked for again. A resumed search builds again what it still needs, but checks
+/// nothing twice.
+///
+/// `limit` is the longest that a call may take. A measurer that can stop its work fails with
+/// [`Cause::Timeout`] at that point; one that can't may ignore it.
+pub trait Measurer {
+    /// The budget's clock: the time since the run began.
+    fn now(&self) -> Duration;
+
+    /// The date to put in a record.
+    fn date(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    /// Turns to `workload`, and frees what the one before held. A workload may be opened again.
+    fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure>;
+
+    /// How many schedules [`build`](Self::build) should be given at once.
+    fn jobs(&self) -> usize {
+        1
+    }
+
+    /// Builds the schedules side by side, and gives a result for each, in order.
+    fn build(&mut self, schedules: &[Schedule], _limit: Duration) -> Vec<Result<(), Failure>> {
+        vec![Ok(()); schedules.len()]
+    }
+
+    /// Holds a schedule's result against the reference, where [`sample`](Self::sample) doesn't.
+    fn check(&mut self, _schedule: &Schedule, _limit: Duration) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Takes one sample: the time of one call in microseconds, which must be above zero.
+    fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure>;
+}
+
+/// Why a schedule has no time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The workload could not be set up.
+    Setup,
+    /// The schedule could not be built or planned.
+    Build,
+    /// It crashed, panicked, or ended with an error.
+    Crash,
+    /// It ran past its limit.
+    Timeout,
+    /// Its result differs from the reference.
+    WrongResult,
+    /// The user asked to stop. This ends the run, and is not held against the schedule.
+    Interrupted,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Setup => "set-up failed",
+            Self::Build => "build failed",
+            Self::Crash => "crashed",
+            Self::Timeout => "timed out",
+            Self::WrongResult => "wrong result",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// A cause, and what the user needs to act on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{cause}: {detail}")]
+pub struct Failure {
+    cause: Cause,
+    detail: String,
+}
+
+impl Failure {
+    /// `detail` goes into the log whole, so give a command and the end of its output, not all of it.
+    pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
+        let detail = detail.into();
+        Self { cause, detail }
+    }
+
+    /// The kind of failure.
+    pub fn cause(&self) -> Cause {
+        self.cause
+    }
+
+    /// What happened, in the measurer's words.
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+}
