@@ -122,6 +122,12 @@ impl Workload {
         }))
     }
 
+    /// The keys of all the built-in rules, with repeats.
+    #[doc(hidden)]
+    pub fn builtin_keys() -> impl Iterator<Item = &'static str> {
+        RULES.iter().flat_map(|rule| rule.keys).copied()
+    }
+
     /// The name of the rule.
     pub fn rule(&self) -> &str {
         &self.0.rule

@@ -1,0 +1,244 @@
+//! Which schedule a workload gets: exact, range, nearest or default.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use kerntune_space::{Schedule, Space, Target, Workload};
+
+use crate::{Db, Definition, Found, Match, Reason, Record};
+
+/// What borrowing across CPU models adds to a distance, in doublings of one extent.
+const OTHER_CPU: f32 = 1.0;
+/// The same for each halving of the threads. A schedule for fewer threads leaves some idle.
+const FEWER_THREADS: f32 = 8.0;
+
+impl Db {
+    /// The schedule for a workload: its own record, a range that holds it, the nearest record, or the default.
+    ///
+    /// An exact match allocates nothing and reads no file. Anything that is not an exact or a
+    /// range match is remembered for [`write_misses`](Self::write_misses).
+    pub fn lookup(&self, workload: &Workload, target: &Target) -> Found<'_> {
+        match self.get(workload, target) {
+            Some(record) => exact(record),
+            None => Query {
+                db: self,
+                workload,
+                target,
+                checked: false,
+                current: None,
+            }
+            .answer(),
+        }
+    }
+
+    /// As [`lookup`](Self::lookup), but it passes over a record whose schedule is not valid or that
+    /// [is stale](Record::is_stale). Give `current` where the user's rule is at hand: its space
+    /// then decides what is valid, and gives the default.
+    pub fn lookup_checked(
+        &self,
+        workload: &Workload,
+        target: &Target,
+        current: Option<&Definition>,
+    ) -> Found<'_> {
+        Query {
+            db: self,
+            workload,
+            target,
+            checked: true,
+            current,
+        }
+        .answer()
+    }
+
+    /// The record with exactly this key, under the rule's present version.
+    pub fn get(&self, workload: &Workload, target: &Target) -> Option<&Record> {
+        let version = workload.rule_version();
+        self.index
+            .of(workload)
+            .find(|record| record.rule_version == version && *record.target == *target)
+    }
+
+    /// Up to `count` records of similar workloads, nearest first and from any target: places for a search to start.
+    pub fn related(&self, workload: &Workload, count: usize) -> Vec<&Record> {
+        self.index
+            .nearest_first(workload, |_| Some(0.0))
+            .take(count)
+            .collect()
+    }
+
+    /// The latest definition that the database holds of a user's rule, among workloads with the same keys.
+    fn definition_for(&self, workload: &Workload) -> Option<&Definition> {
+        let own = self.index.of(workload).max_by_key(|record| record.date);
+        own.or_else(|| self.index.nearest_first(workload, |_| Some(0.0)).next())?
+            .definition()
+    }
+
+    /// The space of a workload: its built-in rule's, or that which the database keeps of a user's rule.
+    pub fn space(&self, workload: &Workload, target: &Target) -> Option<Space> {
+        workload
+            .space(target)
+            .or_else(|| self.definition_for(workload)?.space_for(workload))
+    }
+}
+
+fn exact(record: &Record) -> Found<'_> {
+    Found {
+        schedule: Cow::Borrowed(&record.schedule),
+        kind: Match::Exact,
+        reason: None,
+        record: Some(record),
+    }
+}
+
+/// How far a record's target is from the one that is asked for, if it may lend a schedule at all.
+pub(crate) fn penalty(lender: &Target, borrower: &Target) -> Option<f32> {
+    let may_lend = lender.isa() == borrower.isa()
+        && lender.cache() == borrower.cache()
+        && lender.tags() == borrower.tags()
+        && lender.threads() <= borrower.threads();
+    may_lend.then(|| {
+        let halvings = (borrower.threads() as f32 / lender.threads() as f32).log2();
+        FEWER_THREADS * halvings
+            + if lender.cpu() == borrower.cpu() {
+                0.0
+            } else {
+                OTHER_CPU
+            }
+    })
+}
+
+struct Query<'db, 'q> {
+    db: &'db Db,
+    workload: &'q Workload,
+    target: &'q Target,
+    checked: bool,
+    current: Option<&'q Definition>,
+}
+
+impl<'db> Query<'db, '_> {
+    fn answer(&self) -> Found<'db> {
+        let Self {
+            db,
+            workload,
+            target,
+            ..
+        } = *self;
+        let space = match self.current {
+            Some(current) => Some(current.space().clone()),
+            None => workload.space(target),
+        };
+        let space = space.as_ref();
+        let found = |kind, reason, record: &'db Record| {
+            let schedule = Cow::Owned(self.schedule_from(record, space)?);
+            Some(Found {
+                schedule,
+                kind,
+                reason,
+                record: Some(record),
+            })
+        };
+        if let Some(found) = db
+            .get(workload, target)
+            .and_then(|record| found(Match::Exact, None, record))
+        {
+            return found;
+        }
+
+        let mut ranges: Vec<_> = db.index.ranges_holding(workload).collect();
+        ranges.sort_by(|a, b| shape_count(&a.workload).total_cmp(&shape_count(&b.workload)));
+        let mut own_ranges = ranges
+            .iter()
+            .filter(|range| *range.target == *target && range.has_current_version());
+        if let Some(found) = own_ranges.find_map(|range| found(Match::Range, None, range)) {
+            return found;
+        }
+
+        db.misses.add(workload, target);
+        let reasons = db
+            .index
+            .of(workload)
+            .chain(ranges)
+            .map(|record| self.objection(record));
+        let reason = Some(
+            reasons
+                .min_by_key(|&reason| reason as u8)
+                .unwrap_or(Reason::NeverTuned),
+        );
+        let mut lenders = db
+            .index
+            .nearest_first(workload, |lender| penalty(lender, target));
+        lenders
+            .find_map(|record| found(Match::Nearest, reason, record))
+            .unwrap_or_else(|| {
+                let space = space.cloned().or_else(|| db.space(workload, target));
+                let default = space.map(|space| space.default_schedule().clone());
+                Found {
+                    schedule: Cow::Owned(default.unwrap_or_default()),
+                    kind: Match::Default,
+                    reason,
+                    record: None,
+                }
+            })
+    }
+
+    /// What a record offers this workload. Without `space`, the record's own definition judges it.
+    fn schedule_from(&self, record: &Record, space: Option<&Space>) -> Option<Schedule> {
+        if self.is_changed(record) {
+            return None;
+        }
+        let Some(space) = space else {
+            return record
+                .definition()?
+                .space_for(self.workload)?
+                .validate(&record.schedule)
+                .ok();
+        };
+        // Every schedule of a built-in rule is correct, so a borrowed one may be fitted to the shape.
+        // Of a user's rule, only a schedule that has been built and checked is handed out.
+        let is_own = record.workload.key() == self.workload.key() && *record.target == *self.target;
+        if self.workload.is_builtin() && !is_own {
+            Some(space.nearest(&record.schedule))
+        } else {
+            space.validate(&record.schedule).ok()
+        }
+    }
+
+    fn is_changed(&self, record: &Record) -> bool {
+        let folder = self
+            .db
+            .path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
+        self.checked && record.definition_changed(self.current, self.workload, folder)
+    }
+
+    /// Why a record of this very workload was not used.
+    fn objection(&self, record: &Record) -> Reason {
+        let (theirs, ours) = (record.target(), self.target);
+        if (theirs.cpu(), theirs.isa()) != (ours.cpu(), ours.isa()) {
+            Reason::OtherCpu
+        } else if theirs.tags() != ours.tags() {
+            Reason::OtherTags
+        } else if theirs.cache() != ours.cache() {
+            Reason::OtherCache
+        } else if theirs.threads() != ours.threads() {
+            Reason::OtherThreads
+        } else if !record.has_current_version() {
+            Reason::StaleRule
+        } else if self.is_changed(record) {
+            Reason::StaleSource
+        } else {
+            Reason::InvalidSchedule
+        }
+    }
+}
+
+/// Of the ranges that hold a shape, the one with the fewest shapes was tuned most closely to it.
+pub(crate) fn shape_count(workload: &Workload) -> f64 {
+    workload
+        .extents()
+        .iter()
+        .map(|extent| (extent.end() - extent.start()) as f64 + 1.0)
+        .product()
+}

@@ -1,0 +1,255 @@
+//! The result of tuning one workload on one target.
+
+use std::cmp::Ordering;
+use std::path::Path;
+use std::sync::Arc;
+
+use kerntune_space::{Schedule, Space, Target, Workload};
+
+use crate::{Definition, format};
+
+/// A measured figure, with its 95% interval where there were enough samples for one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    value: f64,
+    interval: Option<(f64, f64)>,
+}
+
+impl Estimate {
+    /// A figure and its interval. An interval with an end that is not finite counts as none.
+    pub fn new(value: f64, interval: Option<(f64, f64)>) -> Self {
+        let interval = interval.filter(|(low, high)| low.is_finite() && high.is_finite());
+        Self { value, interval }
+    }
+
+    /// The figure.
+    pub fn value(self) -> f64 {
+        self.value
+    }
+
+    /// The low end of the interval.
+    pub fn low(self) -> Option<f64> {
+        self.interval.map(|(low, _)| low)
+    }
+
+    /// The high end of the interval.
+    pub fn high(self) -> Option<f64> {
+        self.interval.map(|(_, high)| high)
+    }
+}
+
+/// The best schedule known for a workload on a target, and the evidence for it.
+///
+/// Its key is the workload's [`key`](Workload::key), the target and the rule's version.
+/// It serializes as it stands in a database file.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub(crate) workload: Workload,
+    pub(crate) target: Arc<Target>,
+    pub(crate) rule_version: u32,
+    pub(crate) schedule: Arc<Schedule>,
+    pub(crate) time_us: Option<Estimate>,
+    pub(crate) default_us: Option<f64>,
+    pub(crate) gain: Option<Estimate>,
+    pub(crate) confirmed: bool,
+    pub(crate) races: u32,
+    pub(crate) date: u64,
+    pub(crate) seed: u64,
+    pub(crate) log: Option<String>,
+    pub(crate) definition: Option<Arc<Definition>>,
+}
+
+impl Record {
+    /// An unconfirmed record with no figures, for the present version of the workload's rule.
+    pub fn new(workload: Workload, target: Target, schedule: Schedule) -> Self {
+        Self {
+            rule_version: workload.rule_version(),
+            workload,
+            target: Arc::new(target),
+            schedule: Arc::new(schedule),
+            time_us: None,
+            default_us: None,
+            gain: None,
+            confirmed: false,
+            races: 0,
+            date: 0,
+            seed: 0,
+            log: None,
+            definition: None,
+        }
+    }
+
+    /// Sets the schedule's median time, in microseconds.
+    #[must_use]
+    pub fn with_time(self, time_us: Estimate) -> Self {
+        Self {
+            time_us: Some(time_us),
+            ..self
+        }
+    }
+
+    /// Sets the default schedule's median time, in microseconds.
+    #[must_use]
+    pub fn with_default_us(self, default_us: f64) -> Self {
+        Self {
+            default_us: Some(default_us),
+            ..self
+        }
+    }
+
+    /// Sets the default's time over the schedule's.
+    #[must_use]
+    pub fn with_gain(self, gain: Estimate) -> Self {
+        Self {
+            gain: Some(gain),
+            ..self
+        }
+    }
+
+    /// Sets whether fresh samples confirmed the winner.
+    #[must_use]
+    pub fn with_confirmed(self, confirmed: bool) -> Self {
+        Self { confirmed, ..self }
+    }
+
+    /// Sets how many final races are behind the record.
+    #[must_use]
+    pub fn with_races(self, races: u32) -> Self {
+        Self { races, ..self }
+    }
+
+    /// Sets the date, in seconds since 1970, and the seed and log of the run.
+    #[must_use]
+    pub fn with_origin(self, date: u64, seed: u64, log: Option<String>) -> Self {
+        Self {
+            date,
+            seed,
+            log,
+            ..self
+        }
+    }
+
+    /// Sets the user's rule that the record belongs to.
+    #[must_use]
+    pub fn with_definition(self, definition: Definition) -> Self {
+        Self {
+            definition: Some(Arc::new(definition)),
+            ..self
+        }
+    }
+
+    /// The workload that was tuned.
+    pub fn workload(&self) -> &Workload {
+        &self.workload
+    }
+
+    /// Where it was tuned.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The version that the rule had then.
+    pub fn rule_version(&self) -> u32 {
+        self.rule_version
+    }
+
+    /// The winner.
+    pub fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
+    /// The winner's median time, in microseconds.
+    pub fn time_us(&self) -> Option<Estimate> {
+        self.time_us
+    }
+
+    /// The default schedule's median time, in microseconds.
+    pub fn default_us(&self) -> Option<f64> {
+        self.default_us
+    }
+
+    /// The default's time over the winner's.
+    pub fn gain(&self) -> Option<Estimate> {
+        self.gain
+    }
+
+    /// Whether fresh samples confirmed the winner.
+    pub fn confirmed(&self) -> bool {
+        self.confirmed
+    }
+
+    /// How many final races are behind the record.
+    pub fn races(&self) -> u32 {
+        self.races
+    }
+
+    /// When it was tuned, in seconds since 1970.
+    pub fn date(&self) -> u64 {
+        self.date
+    }
+
+    /// The seed of the run.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The log of the run.
+    pub fn log(&self) -> Option<&str> {
+        self.log.as_deref()
+    }
+
+    /// The user's rule, for a workload that is not built in.
+    pub fn definition(&self) -> Option<&Definition> {
+        self.definition.as_deref()
+    }
+
+    /// Whether the rule has changed since: its version, a source file, or the knobs, conditions
+    /// and commands of `current`. This reads the source files.
+    pub fn is_stale(&self, current: Option<&Definition>) -> bool {
+        !self.has_current_version()
+            || self.definition_changed(current, &self.workload, Path::new(""))
+    }
+
+    pub(crate) fn has_current_version(&self) -> bool {
+        self.rule_version == self.workload.rule_version()
+    }
+
+    pub(crate) fn definition_changed(
+        &self,
+        current: Option<&Definition>,
+        workload: &Workload,
+        folder: &Path,
+    ) -> bool {
+        self.definition().is_some_and(|stored| {
+            current.is_some_and(|current| stored.differs_from(current, workload))
+                || stored.source_changed(folder)
+        })
+    }
+
+    /// The space that the schedule was chosen from.
+    pub(crate) fn space(&self) -> Option<Space> {
+        match self.definition() {
+            Some(definition) => Some(definition.space().clone()),
+            None => self.workload.space(&self.target),
+        }
+    }
+
+    /// Whether two records of one workload key also share the rest of the key.
+    pub(crate) fn rivals(&self, other: &Self) -> bool {
+        self.rule_version == other.rule_version && self.target == other.target
+    }
+
+    /// The order of a merge, in which the greater record wins. It is total, so the order of the files doesn't matter.
+    pub(crate) fn precedence(&self, other: &Self) -> Ordering {
+        let evidence = |record: &Self| (record.confirmed, record.races, record.date);
+        evidence(self)
+            .cmp(&evidence(other))
+            .then_with(|| format::record_line(other).cmp(&format::record_line(self)))
+    }
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        self.precedence(other).is_eq()
+    }
+}
