@@ -1,3 +1,5 @@
 //! An autotuner for kernel schedules.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kerntune::main()
+}

@@ -1,0 +1,161 @@
+//! The records as a table, as JSON and as CSV.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use kerntune_db::{Db, Estimate, Record};
+use kerntune_space::{Schedule, Target, Workload};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::output;
+use crate::table::Table;
+
+/// The last second of the year 9999, past which a date has no RFC 3339 form.
+const LAST_DATE: u64 = 253_402_300_799;
+
+pub(super) fn date(record: &Record) -> String {
+    humantime::format_rfc3339_seconds(
+        UNIX_EPOCH + Duration::from_secs(record.date().min(LAST_DATE)),
+    )
+    .to_string()
+}
+
+/// One table for each target.
+pub(super) fn table(db: &Db, path: &Path) -> Result<()> {
+    let mut tables = BTreeMap::new();
+    for record in db.records() {
+        let note = match (record.is_stale(None), record.confirmed()) {
+            (true, _) => "stale",
+            (false, false) => "unconfirmed",
+            (false, true) => "",
+        };
+        let table = tables.entry(record.target());
+        table
+            .or_insert_with(|| Table::new(["workload", "schedule", ">time", ">gain", ">date", ""]))
+            .row([
+                record.workload().to_string(),
+                record.schedule().to_string(),
+                record
+                    .time_us()
+                    .map_or_else(String::new, |time| output::micros(time.value())),
+                record
+                    .gain()
+                    .map_or_else(String::new, |gain| format!("{:.2}×", gain.value())),
+                date(record)[.."1970-01-01".len()].to_owned(),
+                note.to_owned(),
+            ]);
+    }
+    if tables.is_empty() {
+        output::note(format_args!("{} has no records", path.display()));
+    }
+    for (number, (target, table)) in tables.iter().enumerate() {
+        output::line(format_args!(
+            "{}{target}",
+            if number == 0 { "" } else { "\n" }
+        ))?;
+        table.print()?;
+    }
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    workload: &'a Workload,
+    schedule: &'a Schedule,
+    target: &'a Target,
+    median_us: Option<f64>,
+    low_us: Option<f64>,
+    high_us: Option<f64>,
+    default_us: Option<f64>,
+    gain: Option<f64>,
+    gain_low: Option<f64>,
+    gain_high: Option<f64>,
+    confirmed: bool,
+    stale: bool,
+    races: u32,
+    rule_version: u32,
+    date: String,
+    seed: u64,
+    log: Option<&'a str>,
+}
+
+impl<'a> Row<'a> {
+    fn new(record: &'a Record) -> Self {
+        let (time, gain) = (record.time_us(), record.gain());
+        Self {
+            workload: record.workload(),
+            schedule: record.schedule(),
+            target: record.target(),
+            median_us: time.map(Estimate::value),
+            low_us: time.and_then(Estimate::low),
+            high_us: time.and_then(Estimate::high),
+            default_us: record.default_us(),
+            gain: gain.map(Estimate::value),
+            gain_low: gain.and_then(Estimate::low),
+            gain_high: gain.and_then(Estimate::high),
+            confirmed: record.confirmed(),
+            stale: record.is_stale(None),
+            races: record.races(),
+            rule_version: record.rule_version(),
+            date: date(record),
+            seed: record.seed(),
+            log: record.log(),
+        }
+    }
+}
+
+pub(super) fn json(db: &Db) -> Result<()> {
+    db.records()
+        .try_for_each(|record| output::json(&Row::new(record)))
+}
+
+/// The fields of the JSON, with the schedule as its line and the target in columns of its own.
+pub(super) fn csv(db: &Db) -> Result<()> {
+    const KEY: [&str; 7] = [
+        "workload", "schedule", "cpu", "isa", "threads", "cache", "tags",
+    ];
+    const FIGURES: [&str; 14] = [
+        "median_us",
+        "low_us",
+        "high_us",
+        "default_us",
+        "gain",
+        "gain_low",
+        "gain_high",
+        "confirmed",
+        "stale",
+        "races",
+        "rule_version",
+        "date",
+        "seed",
+        "log",
+    ];
+    output::csv(KEY.iter().chain(&FIGURES))?;
+    for record in db.records() {
+        let target = record.target();
+        let tags: Vec<_> = target
+            .tags()
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        let key = [
+            record.workload().to_string(),
+            record.schedule().to_string(),
+            target.cpu().to_owned(),
+            target.isa().to_string(),
+            target.threads().to_string(),
+            target.cache().to_string(),
+            tags.join(" "),
+        ];
+        let row = serde_json::to_value(Row::new(record))?;
+        let figures = FIGURES.map(|name| match &row[name] {
+            serde_json::Value::Null => String::new(),
+            serde_json::Value::String(text) => text.clone(),
+            other => other.to_string(),
+        });
+        output::csv(key.iter().chain(&figures))?;
+    }
+    Ok(())
+}

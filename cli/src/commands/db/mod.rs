@@ -1,0 +1,176 @@
+//! `kerntune db`
+
+mod listing;
+
+use std::path::{Path, PathBuf};
+
+use kerntune_db::{Db, Record};
+use serde_json::json;
+
+use crate::error::{Result, Status};
+use crate::flags::{self, DbFlag, JsonFlag};
+use crate::output::{self, counted};
+
+/// Look after the database
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kerntune db list --db shipped.ron")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print every record
+    #[command(after_help = "Example:\n  kerntune db list --json")]
+    List,
+    /// Merge other databases into this one, in any order
+    #[command(after_help = "Example:\n  kerntune db merge node1.ron node2.ron --db all.ron")]
+    Merge {
+        /// The databases to take records from
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Name each bad line, and fail if there is one
+    #[command(after_help = "Example:\n  kerntune db verify --db shipped.ron")]
+    Verify,
+    /// Remove superseded, stale and bad lines
+    #[command(after_help = "Example:\n  kerntune db prune")]
+    Prune,
+    /// Print the records for other programs
+    #[command(after_help = "Example:\n  kerntune db export --format csv > schedules.csv")]
+    Export {
+        /// What to print
+        #[arg(long, value_enum, default_value_t = Format::Json, ignore_case = true)]
+        format: Format,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One object a line
+    Json,
+    /// A table with a heading row
+    Csv,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status> {
+    let (path, json) = (&args.db.path, args.json.on);
+    match args.action {
+        Action::List if json => listing::json(&args.db.open()?)?,
+        Action::List => listing::table(&args.db.open()?, path)?,
+        Action::Merge { files } => merge(path, &files, json)?,
+        Action::Verify => return verify(path, json),
+        Action::Prune => prune(path, json)?,
+        Action::Export { format } => {
+            let db = flags::open_existing(path)?;
+            match format {
+                Format::Json => listing::json(&db)?,
+                Format::Csv => listing::csv(&db)?,
+            }
+        }
+    }
+    Ok(Status::Done)
+}
+
+fn merge(path: &Path, files: &[PathBuf], json: bool) -> Result<()> {
+    let others = files
+        .iter()
+        .map(|file| flags::open_existing(file))
+        .collect::<Result<Vec<_>>>()?;
+    let merged = Db::merge(path, others.iter().flat_map(Db::records))?;
+    flags::warn_of_damage(path, &merged.damage);
+    for (kept, passed_over) in &merged.choices {
+        let (workload, target) = (kept.workload(), kept.target());
+        let (kept, passed_over) = (evidence(kept), evidence(passed_over));
+        output::note(format_args!(
+            "{workload} on {target}:\n  kept {kept}\n  over {passed_over}"
+        ));
+    }
+    let (records, added, choices) = (merged.records, merged.added, merged.choices.len());
+    if json {
+        return output::json(&json!({ "records": records, "added": added, "choices": choices }));
+    }
+    let (records, choices) = (counted(records, "record"), counted(choices, "choice"));
+    output::line(format_args!(
+        "{} has {records}: {added} added, {choices} between rivals",
+        path.display()
+    ))
+}
+
+/// What a merge judges a record by.
+fn evidence(record: &Record) -> String {
+    let state = if record.confirmed() {
+        "confirmed"
+    } else {
+        "unconfirmed"
+    };
+    let races = counted(record.races() as usize, "race");
+    format!(
+        "{} ({state}, {races}, {})",
+        record.schedule(),
+        listing::date(record)
+    )
+}
+
+fn verify(path: &Path, json: bool) -> Result<Status> {
+    flags::require_database(path)?;
+    let damage = Db::verify(path)?;
+    for line in &damage {
+        if json {
+            output::json(
+                &json!({ "line": line.line(), "cause": line.cause(), "text": line.text() }),
+            )?;
+        } else {
+            output::line(format_args!("{}: {line}", path.display()))?;
+        }
+    }
+    output::note(match damage.len() {
+        0 => format!("{} is sound", path.display()),
+        count => format!(
+            "{} has {}; `kerntune db prune` removes them",
+            path.display(),
+            counted(count, "bad line")
+        ),
+    });
+    Ok(Status::failed_if(!damage.is_empty()))
+}
+
+fn prune(path: &Path, json: bool) -> Result<()> {
+    flags::require_database(path)?;
+    let pruned = Db::prune(path)?;
+    for line in &pruned.damage {
+        output::warn(format_args!(
+            "{}: removed damaged {line}\n  {}",
+            path.display(),
+            line.text().replace(char::is_control, " ")
+        ));
+    }
+    for record in &pruned.stale {
+        output::note(format_args!(
+            "removed the stale record of {} on {}",
+            record.workload(),
+            record.target()
+        ));
+    }
+    let (records, superseded, stale, damaged) = (
+        pruned.records,
+        pruned.superseded,
+        pruned.stale.len(),
+        pruned.damage.len(),
+    );
+    if json {
+        return output::json(
+            &json!({ "records": records, "superseded": superseded, "stale": stale, "damaged": damaged }),
+        );
+    }
+    let records = counted(records, "record");
+    output::line(format_args!(
+        "{} has {records}; removed {superseded} superseded, {stale} stale, {damaged} damaged",
+        path.display()
+    ))
+}

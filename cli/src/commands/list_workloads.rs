@@ -1,0 +1,32 @@
+//! `kerntune workloads`
+
+use serde_json::json;
+
+use crate::error::{Result, Status};
+use crate::flags::{DbFlag, JsonFlag};
+use crate::output;
+use crate::workloads::{Entry, Rules, WorkloadArgs};
+
+/// Print the canonical line of each workload, once
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kerntune workloads mobilenet_v2 > layers.txt")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    workloads: WorkloadArgs,
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status> {
+    let entries = args.workloads.read(Rules::In(&args.db.open()?))?;
+    for Entry { workload, count } in entries {
+        if args.json.on {
+            output::json(&json!({ "workload": workload, "count": count }))?;
+        } else {
+            output::line(workload)?;
+        }
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,9 @@
+//! One module for each command, with its `Args` and its `run`.
+
+pub(crate) mod check;
+pub(crate) mod completions;
+pub(crate) mod db;
+pub(crate) mod list_workloads;
+pub(crate) mod lookup;
+pub(crate) mod run;
+pub(crate) mod space;

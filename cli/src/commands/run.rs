@@ -1,0 +1,183 @@
+//! `kerntune run`
+
+use std::path::{Path, PathBuf};
+
+use kerntune_kernels::{PlanError, Tensor, Weights, evaluate, trial};
+use kerntune_space::{Dtype, Schedule, TensorSpec, Workload};
+
+use super::lookup::Answer;
+use crate::error::{At, Error, Result, Status};
+use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
+use crate::npy::{self, Npy};
+use crate::output;
+use crate::workloads::{Rules, WorkloadArgs};
+
+/// Compute a workload on tensors in .npy files
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  kerntune run 'pool_max shape=1x8x8x32 kernel=3' --input x.npy --output y.npy"
+)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    workload: WorkloadArgs,
+    /// The plain, logical input. bf16 travels as float32
+    #[arg(long, value_name = "X.npy")]
+    input: PathBuf,
+    /// Where to write the result
+    #[arg(long, value_name = "Y.npy")]
+    output: PathBuf,
+    /// A convolution's weights: [kernel…, output channels], or ONNX's [output channels, 1, kernel…]
+    #[arg(long, value_name = "W.npy")]
+    weights: Option<PathBuf>,
+    /// A convolution's bias for each output channel
+    #[arg(long, value_name = "B.npy", requires = "weights")]
+    bias: Option<PathBuf>,
+    /// An 8-bit convolution's float32 scale for each output channel
+    #[arg(long, value_name = "S.npy", requires = "weights")]
+    scales: Option<PathBuf>,
+    /// Run this schedule, not the looked-up one
+    #[arg(long, value_name = "S")]
+    schedule: Option<Schedule>,
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status> {
+    let (workload, target) = (
+        args.workload.read_one(Rules::BuiltIn)?,
+        args.target.target(),
+    );
+    let (Some(input), Some(result), false) =
+        (workload.input(), workload.output(), workload.is_range())
+    else {
+        return Err(PlanError::Range(workload).into());
+    };
+    let answer = match (&args.schedule, workload.space(&target)) {
+        (Some(schedule), Some(space)) => Answer::given(&workload, &space, schedule)?,
+        _ => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
+    };
+    trial::fits(&workload)?;
+
+    let input = read("--input", &args.input, input.dtype(), input.shape())?;
+    let constants = Constants::read(&args, &workload)?;
+    let weights = constants
+        .as_ref()
+        .map_or(Weights::none(), Constants::weights);
+    let computed = flags::thread_pool(&target)?
+        .install(|| evaluate(&workload, &answer.schedule, &target, &input, weights));
+    let computed = computed.map_err(|error| match error {
+        PlanError::Missing(name) => Error::new(format_args!("`{workload}` needs --{name}")),
+        error => error.into(),
+    })?;
+    npy::write(&args.output, &computed, result.shape())
+        .at(format_args!("cannot write {}", args.output.display()))?;
+    if args.json.on {
+        output::json(&answer)?;
+    }
+    Ok(Status::Done)
+}
+
+fn read(flag: &str, path: &Path, dtype: Dtype, shape: &[usize]) -> Result<Tensor> {
+    Npy::open(path)
+        .and_then(|file| file.read(dtype, shape))
+        .at(format_args!("{flag} {}", path.display()))
+}
+
+/// The tensors of a convolution besides its input.
+struct Constants {
+    weights: Tensor,
+    channels_first: bool,
+    bias: Option<Tensor>,
+    scales: Option<Tensor>,
+}
+
+impl Constants {
+    fn read(args: &Args, workload: &Workload) -> Result<Option<Self>> {
+        let Some(path) = &args.weights else {
+            return Ok(None);
+        };
+        let spec = workload
+            .weights()
+            .ok_or_else(|| Error::new(format_args!("`{}` takes no --weights", workload.rule())))?;
+        let (weights, channels_first) =
+            read_weights(path, &spec).at(format_args!("--weights {}", path.display()))?;
+        let channels = &spec.shape()[spec.shape().len() - 1..];
+        let bias_type = if spec.dtype().is_float() {
+            spec.dtype()
+        } else {
+            Dtype::I32
+        };
+        let bias = args
+            .bias
+            .as_ref()
+            .map(|path| read("--bias", path, bias_type, channels))
+            .transpose()?;
+        let scales = args
+            .scales
+            .as_ref()
+            .map(|path| read("--scales", path, Dtype::F32, channels))
+            .transpose()?;
+        Ok(Some(Self {
+            weights,
+            channels_first,
+            bias,
+            scales,
+        }))
+    }
+
+    fn weights(&self) -> Weights<'_> {
+        macro_rules! of_any_type {
+            ($tensor:expr, $with:expr) => {
+                match $tensor {
+                    Tensor::F32(elements) => ($with)(elements),
+                    Tensor::F16(elements) => ($with)(elements),
+                    Tensor::Bf16(elements) => ($with)(elements),
+                    Tensor::I8(elements) => ($with)(elements),
+                    Tensor::I32(elements) => ($with)(elements),
+                    _ => unreachable!("weights and biases are read as one of these"),
+                }
+            };
+        }
+        let mut weights = of_any_type!(
+            &self.weights,
+            if self.channels_first {
+                Weights::onnx
+            } else {
+                Weights::new
+            }
+        );
+        if let Some(bias) = &self.bias {
+            weights = of_any_type!(bias, |bias| Weights::with_bias(
+                weights,
+                Vec::as_slice(bias)
+            ));
+        }
+        match &self.scales {
+            Some(Tensor::F32(scales)) => weights.with_scales(scales),
+            _ => weights,
+        }
+    }
+}
+
+/// The weights, and whether they are in ONNX's order.
+fn read_weights(path: &Path, spec: &TensorSpec) -> Result<(Tensor, bool)> {
+    let (kernel, channels) = spec.shape().split_at(spec.shape().len() - 1);
+    let onnx_shape = [channels, &[1], kernel].concat();
+    let file = Npy::open(path)?;
+    let channels_first = file.has_shape(&onnx_shape);
+    Ok((
+        file.read(
+            spec.dtype(),
+            if channels_first {
+                &onnx_shape
+            } else {
+                spec.shape()
+            },
+        )?,
+        channels_first,
+    ))
+}

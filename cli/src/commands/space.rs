@@ -1,0 +1,135 @@
+//! `kerntune space`
+
+use kerntune_space::{Schedule, Space, Workload};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde_json::json;
+
+use crate::error::{Error, Result, Status};
+use crate::flags::{DbFlag, JsonFlag, TargetFlags};
+use crate::output;
+use crate::table::Table;
+use crate::workloads::{Rules, WorkloadArgs};
+
+/// A knob with more values than this is shown by its first and last ones.
+const MOST_VALUES_SHOWN: usize = 24;
+
+/// Show a workload's knobs, conditions and number of schedules
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  kerntune space 'depthwise_conv shape=1x56x56x144 kernel=3 pad=1' --sample 5"
+)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    workload: WorkloadArgs,
+    /// Print just the number of schedules
+    #[arg(long, group = "mode")]
+    count: bool,
+    /// Print every schedule
+    #[arg(long, group = "mode")]
+    list: bool,
+    /// Print N distinct schedules, drawn uniformly
+    #[arg(long, value_name = "N", group = "mode")]
+    sample: Option<usize>,
+    /// The seed of --sample
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status> {
+    let db = args.db.open()?;
+    let workload = args.workload.read_one(Rules::In(&db))?;
+    let space = db
+        .space(&workload, &args.target.target())
+        .ok_or_else(|| no_space(&workload))?;
+    let print = |schedule: Schedule| {
+        if args.json.on {
+            output::json(&schedule)
+        } else {
+            output::line(schedule)
+        }
+    };
+    if args.count {
+        output::line(space.count())?;
+    } else if args.list {
+        space.iter().try_for_each(print)?;
+    } else if let Some(count) = args.sample {
+        space
+            .sample(count, &mut ChaCha8Rng::seed_from_u64(args.seed))
+            .into_iter()
+            .try_for_each(print)?;
+    } else if args.json.on {
+        describe_as_json(&workload, &space)?;
+    } else {
+        describe(&workload, &space)?;
+    }
+    Ok(Status::Done)
+}
+
+pub(crate) fn no_space(workload: &Workload) -> Error {
+    Error::new(format_args!(
+        "`{workload}` has no schedule: no record of `{}` has these keys and conditions that they meet",
+        workload.rule()
+    ))
+}
+
+fn describe_as_json(workload: &Workload, space: &Space) -> Result<()> {
+    let knobs: Vec<_> = space
+        .knobs()
+        .iter()
+        .map(|knob| json!({ "name": knob.name(), "values": knob.values() }))
+        .collect();
+    #[derive(serde::Serialize)]
+    struct Description<'a> {
+        workload: &'a Workload,
+        knobs: Vec<serde_json::Value>,
+        conditions: &'a [String],
+        default: &'a Schedule,
+        space_size: Option<u128>,
+    }
+    let conditions = space.conditions();
+    output::json(&Description {
+        workload,
+        knobs,
+        conditions,
+        default: space.default_schedule(),
+        space_size: space.quick_count(),
+    })
+}
+
+fn describe(workload: &Workload, space: &Space) -> Result<()> {
+    output::line(format_args!("{workload}\n"))?;
+    let mut table = Table::new(["knob", "default", "values"]);
+    for knob in space.knobs() {
+        let mut values: Vec<_> = knob.values().iter().map(ToString::to_string).collect();
+        if let count @ MOST_VALUES_SHOWN.. = values.len() {
+            values.splice(MOST_VALUES_SHOWN / 2..count - 2, ["…".to_owned()]);
+            values.push(format!("({count} values)"));
+        }
+        let default = space
+            .default_schedule()
+            .get(knob.name())
+            .map(ToString::to_string);
+        table.row([
+            knob.name().to_owned(),
+            default.unwrap_or_default(),
+            values.join(" "),
+        ]);
+    }
+    table.print()?;
+    output::line("")?;
+    for condition in space.conditions() {
+        output::line(format_args!("where {condition}"))?;
+    }
+    output::line(match space.quick_count() {
+        Some(1) => "1 schedule".to_owned(),
+        Some(count) => format!("{count} schedules"),
+        None => "The schedules can't be counted quickly; --count visits them all.".to_owned(),
+    })
+}

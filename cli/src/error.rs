@@ -1,0 +1,80 @@
+//! How a command ends, and the exit status of each way.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::output;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The end of a command that had good input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Done,
+    /// Done, but a workload has no working schedule or a check failed.
+    Failed,
+    /// Stopped by the signal of this number.
+    Signal(i32),
+}
+
+impl Status {
+    pub(crate) fn failed_if(failed: bool) -> Self {
+        if failed { Self::Failed } else { Self::Done }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Done => Self::SUCCESS,
+            Status::Failed => Self::FAILURE,
+            Status::Signal(number) => Self::from(128 + number as u8),
+        }
+    }
+}
+
+/// Why a command stopped early. `?` makes one from any error, whose message must name its own cause.
+#[derive(Debug)]
+pub(crate) enum Error {
+    /// Bad usage or input.
+    Input(String),
+    /// The reader of standard output has all that it wants.
+    ClosedPipe,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Display) -> Self {
+        Self::Input(message.to_string())
+    }
+
+    /// Says what is wrong, and gives the exit status.
+    pub(crate) fn report(self) -> ExitCode {
+        match self {
+            Self::Input(message) => {
+                output::error(message);
+                ExitCode::from(2)
+            }
+            Self::ClosedPipe => ExitCode::SUCCESS,
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+/// Puts where an error happened, such as a file and line, before its message.
+pub(crate) trait At<T> {
+    fn at(self, place: impl Display) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> At<T> for Result<T, E> {
+    fn at(self, place: impl Display) -> Result<T> {
+        self.map_err(|error| match error.into() {
+            Error::Input(message) => Error::new(format_args!("{place}: {message}")),
+            Error::ClosedPipe => Error::ClosedPipe,
+        })
+    }
+}

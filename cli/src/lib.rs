@@ -1,0 +1,66 @@
+//! The `kerntune` command line. To use kerntune from Rust, take `kerntune-db` and
+//! `kerntune-kernels` to run tuned kernels, or `kerntune-tuner` to tune your own.
+
+mod commands;
+mod error;
+mod flags;
+mod npy;
+mod output;
+mod table;
+mod workloads;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::*;
+use error::{Result, Status};
+
+/// An autotuner for kernel schedules
+#[derive(Parser)]
+#[command(
+    name = "kerntune",
+    bin_name = "kerntune",
+    version,
+    max_term_width = 110
+)]
+#[command(after_help = "Example:\n  kerntune tune mobilenet_v2")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Each command's help is the comment on its `Args`.
+#[derive(Subcommand)]
+enum Command {
+    Lookup(lookup::Args),
+    Run(run::Args),
+    Space(space::Args),
+    Check(check::Args),
+    Workloads(list_workloads::Args),
+    Db(db::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self) -> Result<Status> {
+        match self {
+            Self::Lookup(args) => lookup::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Space(args) => space::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Workloads(args) => list_workloads::run(args),
+            Self::Db(args) => db::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// The whole program, so that the end-to-end tests can link their own copy of it.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(status) => status.into(),
+        Err(error) => error.report(),
+    }
+}

@@ -1,0 +1,47 @@
+//! The built-in suites: each file of `workloads/`, and each network within one.
+
+macro_rules! files {
+    ($($name:literal),* $(,)?) => {
+        [$(($name, include_str!(concat!("../../workloads/", $name, ".txt")))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = &files![
+    "depthwise",
+    "maxpool-blocked",
+    "pooling",
+    "reduce-2d",
+    "reduce-2d-large",
+    "reduce-dynamic",
+    "reduce-fused",
+];
+
+/// Each suite's name and text. A paragraph under a comment of one word is a suite of that name.
+pub(crate) fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let networks = FILES
+        .iter()
+        .flat_map(|(_, text)| text.split("\n\n"))
+        .filter_map(|paragraph| {
+            let (name, lines) = paragraph.strip_prefix("# ")?.split_once('\n')?;
+            (!name.contains(' ')).then_some((name, lines))
+        });
+    networks.chain(FILES.iter().copied())
+}
+
+/// The text of a suite. Letter case, and `-` for `_`, make no difference.
+pub(super) fn find(name: &str) -> Option<&'static str> {
+    let plain = |name: &str| name.to_lowercase().replace('-', "_");
+    all()
+        .find(|(known, _)| plain(known) == plain(name))
+        .map(|(_, text)| text)
+}
+
+/// The suite that a mistyped name most likely meant.
+pub(super) fn nearest(name: &str) -> Option<&'static str> {
+    let likeness =
+        all().map(|(known, _)| (strsim::jaro_winkler(known, &name.to_lowercase()), known));
+    likeness
+        .filter(|(likeness, _)| *likeness > 0.85)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, known)| known)
+}
