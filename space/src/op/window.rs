@@ -244,7 +244,7 @@ mod tests {
     #[test]
     fn every_empty_window_is_noticed() {
         for code in 0..4 * 4 * 3 * 7 * 9 * 9 {
-            let mut rest = code;
+            let mut rest: usize = code;
             let [input, kernel, stride, dilation, before, after] = [4, 4, 3, 7, 9, 9].map(|n| {
                 let digit = rest % n;
                 rest /= n;

@@ -119,13 +119,22 @@ pub(super) fn space(window: &Window, target: &Target) -> Space {
         ]
     };
     let default = default(window, &widths[0], &blocks);
-    for (name, values) in ["block_h", "block_w", "block_c"].into_iter().zip(blocks) {
-        space = space.knob(Knob::new(name, values));
+    let widest = tiles().map(|tile| [tile.h, tile.w, tile.c * route.lanes]);
+    let widest = widest.fold([0; 3], |a, b| [0, 1, 2].map(|i| a[i].max(b[i])));
+    let footprints = ["tile_h", "tile_w", &format!("tile_c * {lanes}")];
+    for (i, name) in ["block_h", "block_w", "block_c"].into_iter().enumerate() {
+        // A block holds at least one tile. Only the largest size may have to grow for that.
+        let (_, smaller) = blocks[i].split_last().expect("there is a size");
+        for size in smaller.iter().filter_map(Value::as_int) {
+            if (size as usize) < widest[i] {
+                space = space.condition(format!("{name} != {size} or {} <= {size}", footprints[i]));
+            }
+        }
+        space = space.knob(Knob::new(name, blocks[i].clone()));
     }
     space = space
         .knob(Knob::new("order", ["hwc", "chw"]))
-        .knob(Knob::new("prefetch", [0usize, 1, 2]))
-        .condition(format!("block_c == '{ALL}' or block_c >= tile_c * {lanes}"));
+        .knob(Knob::new("prefetch", [0usize]));
     if staged {
         space = space.condition(format!("order == 'chw' or block_c < {channels}"));
     } else {
@@ -136,8 +145,7 @@ pub(super) fn space(window: &Window, target: &Target) -> Space {
             ))
             .condition(format!(
                 "order == 'hwc' or block_c != '{ALL}' and block_w != '{ALL}'"
-            ))
-            .condition(format!("block_w == '{ALL}' or block_w >= tile_w"));
+            ));
     }
     if separable {
         space = space
