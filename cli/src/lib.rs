@@ -6,7 +6,9 @@ mod error;
 mod flags;
 mod npy;
 mod output;
+mod signals;
 mod table;
+mod worker;
 mod workloads;
 
 use std::process::ExitCode;
@@ -33,12 +35,18 @@ struct Cli {
 /// Each command's help is the comment on its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Tune(tune::Args),
+    Bench(bench::Args),
+    Compare(compare::Args),
+    Replay(replay::Args),
     Lookup(lookup::Args),
     Run(run::Args),
     Space(space::Args),
     Check(check::Args),
     Workloads(list_workloads::Args),
     Db(db::Args),
+    #[command(hide = true)]
+    Worker,
     Completions(completions::Args),
 }
 
@@ -51,6 +59,11 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Workloads(args) => list_workloads::run(args),
             Self::Db(args) => db::run(args),
+            Self::Tune(args) => tune::run(args),
+            Self::Bench(args) => bench::run(args),
+            Self::Compare(args) => compare::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Worker => worker::serve::run(),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -72,6 +72,15 @@ pub(crate) fn micros(us: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// An interval of times, with its unit once where both ends have the same.
+pub(crate) fn micros_between((low, high): (f64, f64)) -> String {
+    let (low, high) = (micros(low), micros(high));
+    let shared = low
+        .split_once(' ')
+        .filter(|(_, unit)| high.ends_with(&format!(" {unit}")));
+    format!("{}–{high}", shared.map_or(&*low, |(number, _)| number))
+}
+
 /// A count and its noun, such as `1 record` or `2 records`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

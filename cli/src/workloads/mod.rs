@@ -107,6 +107,11 @@ impl WorkloadArgs {
         Ok(part)
     }
 
+    /// The arguments as they were typed.
+    pub(crate) fn sources(&self) -> &[OsString] {
+        &self.sources
+    }
+
     /// The workload of a command that takes just one.
     pub(crate) fn read_one(&self, rules: Rules) -> Result<Workload> {
         match &self.read(rules)?[..] {

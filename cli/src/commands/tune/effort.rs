@@ -1,0 +1,34 @@
+//! What a built-in workload is likely to cost, and how long it is worth tuning.
+
+use std::time::Duration;
+
+use kerntune_space::Workload;
+use kerntune_space::op::Op;
+
+use crate::worker::bytes_moved;
+
+/// A rough time of one call. Only the ratios between workloads matter.
+pub(super) fn expected_us(workload: &Workload) -> f64 {
+    const BYTES_PER_US: f64 = 30e3;
+    const TAP_BYTES_PER_US: f64 = 150e3;
+    let tap_bytes = match (workload.op(), workload.output()) {
+        (Some(Op::Window(window)), Some(output)) => output.bytes() as f64 * window.taps() as f64,
+        _ => 0.0,
+    };
+    bytes_moved(workload) / BYTES_PER_US + tap_bytes / TAP_BYTES_PER_US
+}
+
+/// How long to tune with no limit given. It grows more slowly than the tensors, as schedules
+/// differ less once memory sets the pace: 8 GiB get about 35 seconds.
+pub(super) fn allowance(workload: &Workload) -> Duration {
+    const SMALL_BYTES: f64 = (16 << 20) as f64;
+    const SMALL: Duration = Duration::from_millis(550);
+    // Each sample of a range runs several shapes.
+    let shapes = if workload.is_range() { 3.0 } else { 1.0 };
+    SMALL.mul_f64(
+        shapes
+            * (bytes_moved(workload) / SMALL_BYTES)
+                .max(1.0)
+                .powf(2.0 / 3.0),
+    )
+}

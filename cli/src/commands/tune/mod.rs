@@ -1,0 +1,169 @@
+//! `kerntune tune`
+
+mod effort;
+mod results;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use kerntune_kernels::trial;
+use kerntune_space::{Target, Workload};
+use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
+
+use self::results::Results;
+use crate::error::{At, Error, Result, Status};
+use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
+use crate::worker::Worker;
+use crate::workloads::{Entry, Rules, WorkloadArgs};
+use crate::{output, signals};
+
+/// Search, confirm and store the best schedule of each workload
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kerntune tune mobilenet_v2\n  \
+    kerntune tune 'pool_max shape=1x112x112x64 kernel=3 stride=2 pad=1' --threads 2 --budget 2s")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    workloads: WorkloadArgs,
+    /// Wall time for the whole command, such as 30ms, 2s, 5m or 8h
+    #[arg(long, value_name = "TIME", value_parser = flags::duration)]
+    budget: Option<Duration>,
+    /// The most distinct schedules to try for each workload. With neither limit, tuning stops by itself
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    trials: Option<usize>,
+    /// The longest that one build or run may take [default: 10m, less once a far faster schedule is known]
+    #[arg(long, value_name = "TIME", value_parser = flags::duration)]
+    timeout: Option<Duration>,
+    /// The seed of the search [default: a new one, which the log keeps]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How the next schedule is chosen [default: model]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(STRATEGIES))]
+    strategy: Option<String>,
+    /// The tuning log [default: a new file in a folder beside the database]
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Continue --log, or else the database's latest log, and repeat no finished trial
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status> {
+    let began = Instant::now();
+    let target = args.target.target();
+    let entries = args.workloads.read(Rules::BuiltIn)?;
+    let tasks = tasks(&entries, |workload| built_in_task(workload, &target))?;
+    tune(&args, &entries, tasks, &mut Worker::new(target, began))
+}
+
+/// One task for each record. Workloads that differ in no loop share theirs.
+fn tasks(entries: &[Entry], mut task: impl FnMut(&Workload) -> Result<Task>) -> Result<Vec<Task>> {
+    let mut counts: HashMap<&str, u64> = HashMap::new();
+    for entry in entries {
+        *counts.entry(entry.workload.key()).or_default() += u64::from(entry.count);
+    }
+    let firsts = entries
+        .iter()
+        .filter_map(|entry| Some((&entry.workload, counts.remove(entry.workload.key())?)));
+    firsts
+        .map(|(workload, count)| {
+            Ok(task(workload)
+                .at(format_args!("`{workload}`"))?
+                .with_count(count))
+        })
+        .collect()
+}
+
+fn built_in_task(workload: &Workload, target: &Target) -> Result<Task> {
+    trial::fits(workload)?;
+    let space = workload
+        .space(target)
+        .ok_or_else(|| Error::new("it has no schedule"))?;
+    let task = Task::new(workload.clone(), space);
+    Ok(task
+        .with_expected_us(effort::expected_us(workload))
+        .with_allowance(effort::allowance(workload)))
+}
+
+fn tune(
+    args: &Args,
+    entries: &[Entry],
+    tasks: Vec<Task>,
+    measurer: &mut dyn Measurer,
+) -> Result<Status> {
+    let mut db = args.db.open()?;
+    let log = args.log_path()?;
+    signals::catch()?;
+    let mut results = Results::new(entries, tasks.len(), args.json.on);
+    let tuned = args
+        .tuner(&log)
+        .tune(tasks, measurer, Some(&mut db), &mut |progress| {
+            results.follow(progress)
+        });
+    let status = results.finish(measurer.now())?;
+    match tuned {
+        Ok(_) => output::note(format_args!(
+            "database: {}, log: {}",
+            args.db.path.display(),
+            log.display()
+        )),
+        Err(TuneError::Interrupted) => {
+            output::note(format_args!(
+                "interrupted; to go on, add --log {} --resume",
+                log.display()
+            ));
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(signals::or(status))
+}
+
+impl Args {
+    fn tuner(&self, log: &Path) -> Tuner {
+        let tuner = Tuner::new(self.target.target());
+        let tuner = if self.resume {
+            tuner.resuming(log)
+        } else {
+            tuner.with_log(log)
+        };
+        let tuner = self.budget.into_iter().fold(tuner, Tuner::with_budget);
+        let tuner = self.trials.into_iter().fold(tuner, Tuner::with_trials);
+        let tuner = self.timeout.into_iter().fold(tuner, Tuner::with_timeout);
+        let tuner = self.seed.into_iter().fold(tuner, Tuner::with_seed);
+        self.strategy.iter().fold(tuner, Tuner::with_strategy)
+    }
+
+    fn log_path(&self) -> Result<PathBuf> {
+        if let Some(log) = &self.log {
+            if std::path::absolute(log)? == std::path::absolute(&self.db.path)? {
+                return Err(Error::new(format_args!(
+                    "{} can't be both the log and the database",
+                    log.display()
+                )));
+            }
+            return Ok(log.clone());
+        }
+        let folder = self.db.path.with_extension("logs");
+        // The names sort by date.
+        let logs = fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let latest = self.resume.then(|| logs.max()).flatten();
+        Ok(latest.unwrap_or_else(|| {
+            let date = humantime::format_rfc3339_millis(SystemTime::now())
+                .to_string()
+                .replace(':', "");
+            folder.join(format!("{date}-{}.ron", std::process::id()))
+        }))
+    }
+}

@@ -1,0 +1,228 @@
+//! What `tune` prints: progress, a line or a row for each workload, and the total.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use kerntune_db::{Estimate, Record};
+use kerntune_space::{Schedule, Workload};
+use kerntune_tuner::{Outcome, Progress};
+use serde::Serialize;
+
+use crate::error::{Result, Status};
+use crate::output::{self, counted, micros};
+use crate::table::Table;
+use crate::workloads::Entry;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    workload: &'a Workload,
+    schedule: Option<&'a Schedule>,
+    median_us: Option<f64>,
+    low_us: Option<f64>,
+    high_us: Option<f64>,
+    default_us: Option<f64>,
+    gain: Option<f64>,
+    gain_low: Option<f64>,
+    gain_high: Option<f64>,
+    confirmed: bool,
+    noisy: bool,
+    trials: usize,
+    failed: usize,
+    space_size: Option<u128>,
+    count: u32,
+}
+
+impl<'a> Line<'a> {
+    fn new(entry: &'a Entry, outcome: &'a Outcome) -> Self {
+        let record = outcome.record();
+        let (time, gain) = (
+            record.and_then(Record::time_us),
+            record.and_then(Record::gain),
+        );
+        Self {
+            workload: &entry.workload,
+            schedule: outcome.schedule(),
+            median_us: time.map(Estimate::value),
+            low_us: time.and_then(Estimate::low),
+            high_us: time.and_then(Estimate::high),
+            default_us: record.and_then(Record::default_us),
+            gain: gain.map(Estimate::value),
+            gain_low: gain.and_then(Estimate::low),
+            gain_high: gain.and_then(Estimate::high),
+            confirmed: record.is_some_and(Record::confirmed),
+            noisy: outcome.noisy(),
+            trials: outcome.trials(),
+            failed: outcome.failed(),
+            space_size: outcome.space_size(),
+            count: entry.count,
+        }
+    }
+
+    fn row(&self) -> [String; 8] {
+        let notes = [
+            (self.count > 1).then(|| format!("occurs {} times", self.count)),
+            (self.failed > 0).then(|| format!("{} failed", self.failed)),
+            (self.schedule.is_some() && !self.confirmed).then(|| "unconfirmed".to_owned()),
+            self.noisy.then(|| "noisy".to_owned()),
+        ];
+        [
+            self.workload.to_string(),
+            self.schedule
+                .map_or_else(|| "none".to_owned(), Schedule::to_string),
+            self.median_us.map(micros).unwrap_or_default(),
+            self.low_us
+                .zip(self.high_us)
+                .map(output::micros_between)
+                .unwrap_or_default(),
+            self.gain
+                .map(|gain| format!("{gain:.2}×"))
+                .unwrap_or_default(),
+            self.gain_low
+                .zip(self.gain_high)
+                .map(|(low, high)| format!("{low:.2}–{high:.2}"))
+                .unwrap_or_default(),
+            self.space_size.map_or_else(
+                || self.trials.to_string(),
+                |size| format!("{}/{size}", self.trials),
+            ),
+            notes.into_iter().flatten().collect::<Vec<_>>().join(", "),
+        ]
+    }
+}
+
+pub(super) struct Results<'a> {
+    entries: &'a [Entry],
+    json: bool,
+    /// It shows on a terminal only.
+    bar: ProgressBar,
+    outcomes: Vec<Outcome>,
+    /// A reader that has gone doesn't stop the tuning, whose real product is the database.
+    printed: Result<()>,
+}
+
+impl<'a> Results<'a> {
+    pub(super) fn new(entries: &'a [Entry], tasks: usize, json: bool) -> Self {
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed:>3} {wide_msg}");
+        let bar = ProgressBar::new(tasks as u64).with_style(style.expect("the template is valid"));
+        Self {
+            entries,
+            json,
+            bar,
+            outcomes: Vec::new(),
+            printed: Ok(()),
+        }
+    }
+
+    pub(super) fn follow(&mut self, progress: Progress<'_>) {
+        match progress {
+            Progress::Tuning(workload, trials) if !self.bar.is_hidden() => {
+                self.bar
+                    .set_message(format!("trial {trials:<4} {workload}"));
+            }
+            Progress::Finished(outcome) => {
+                self.bar.inc(1);
+                self.bar.suspend(|| {
+                    warn_of_failures(outcome);
+                    if self.json && self.printed.is_ok() {
+                        let mut entries =
+                            self.entries.iter().filter(|entry| answers(outcome, entry));
+                        self.printed =
+                            entries.try_for_each(|entry| output::json(&Line::new(entry, outcome)));
+                    }
+                });
+                self.outcomes.push(outcome.clone());
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn finish(self, elapsed: Duration) -> Result<Status> {
+        self.bar.finish_and_clear();
+        self.printed?;
+        let line = |entry| {
+            Some(Line::new(
+                entry,
+                self.outcomes
+                    .iter()
+                    .find(|outcome| answers(outcome, entry))?,
+            ))
+        };
+        let lines: Vec<Line> = self.entries.iter().filter_map(line).collect();
+        if !self.json {
+            let mut table = Table::new([
+                "workload", "schedule", ">time", ">95%", ">gain", ">95%", ">trials", "notes",
+            ]);
+            lines.iter().for_each(|line| table.row(line.row()));
+            table.print()?;
+        }
+        summarise(&lines, elapsed);
+        let unreached = self
+            .outcomes
+            .iter()
+            .filter(|o| o.record().is_none() && o.first_failure().is_none())
+            .count();
+        if unreached > 0 {
+            output::warn(format_args!(
+                "the budget ended before {} could be timed",
+                counted(unreached, "workload")
+            ));
+        }
+        Ok(Status::failed_if(self.outcomes.iter().any(|o| {
+            o.record().is_none() && o.first_failure().is_some()
+        })))
+    }
+}
+
+fn answers(outcome: &Outcome, entry: &Entry) -> bool {
+    outcome.workload().key() == entry.workload.key()
+}
+
+fn warn_of_failures(outcome: &Outcome) {
+    let (workload, Some(failure)) = (outcome.workload(), outcome.first_failure()) else {
+        return;
+    };
+    if outcome.record().is_none() {
+        output::error(format_args!(
+            "`{workload}` has no working schedule. The first failure: {failure}"
+        ));
+    } else if outcome.default_failed() {
+        output::warn(format_args!(
+            "the default schedule of `{workload}` failed, so no gain is given: {failure}"
+        ));
+    } else {
+        let failed = counted(outcome.failed(), "schedule");
+        output::warn(format_args!(
+            "{failed} of `{workload}` failed, as the log shows. The first: {failure}"
+        ));
+    }
+}
+
+fn summarise(lines: &[Line], elapsed: Duration) {
+    let tuned = lines.iter().filter(|line| line.schedule.is_some()).count();
+    if tuned == 0 {
+        return;
+    }
+    let mut summary = format!("tuned {} in {elapsed:.1?}", counted(tuned, "workload"));
+    let times = lines
+        .iter()
+        .filter_map(|line| Some((f64::from(line.count), line.default_us?, line.median_us?)));
+    let (before, after) = times.fold((0.0, 0.0), |sum, (count, before, after)| {
+        (sum.0 + count * before, sum.1 + count * after)
+    });
+    if after > 0.0 {
+        summary += &format!(
+            "; total time {} before, {} after ({:.2}×)",
+            micros(before),
+            micros(after),
+            before / after
+        );
+    }
+    output::note(summary);
+    let noisy = lines.iter().filter(|line| line.noisy).count();
+    if noisy > 0 {
+        let noisy = counted(noisy, "workload");
+        output::warn(format_args!(
+            "the machine was too noisy to decide {noisy}; tune again when it is quiet, or for longer"
+        ));
+    }
+}

@@ -1,0 +1,153 @@
+//! The tensors of one workload, and the checks and samples that are made on them.
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use kerntune_kernels::Plan;
+use kerntune_kernels::trial::{Data, Trial};
+use kerntune_space::{Cache, Schedule, Target, Workload};
+use kerntune_tuner::{Cause, Failure, time_batch};
+
+/// How many shapes stand for a range.
+const SHAPES: u64 = 6;
+/// The tensors' contents sway no time, so every run has the same.
+const SEED: u64 = 0;
+
+pub(super) struct Stand {
+    trial: Trial,
+    shapes: Vec<Workload>,
+    target: Target,
+}
+
+fn failing<E: Display>(cause: Cause) -> impl Fn(E) -> Failure {
+    move |error| Failure::new(cause, error.to_string())
+}
+
+impl Stand {
+    pub(super) fn new(workload: &Workload, target: Target) -> Result<Self, Failure> {
+        let trial = Trial::new(workload, Data::Whole, SEED).map_err(failing(Cause::Setup))?;
+        Ok(Self {
+            trial,
+            shapes: shapes(workload).map_err(failing(Cause::Setup))?,
+            target,
+        })
+    }
+
+    /// Plans are not kept. Making one costs less than a sample, and so the weights of every
+    /// schedule lie in the same place, and none is favoured by where it was put.
+    fn plan(&mut self, shape: usize, schedule: &Schedule) -> Result<Plan, Failure> {
+        self.trial
+            .reshape(&self.shapes[shape])
+            .map_err(failing(Cause::Setup))?;
+        self.trial
+            .plan(schedule, &self.target)
+            .map_err(failing(Cause::Build))
+    }
+
+    pub(super) fn check(&mut self, schedule: &Schedule) -> Result<(), Failure> {
+        (0..self.shapes.len()).try_for_each(|shape| {
+            let plan = self.plan(shape, schedule)?;
+            self.trial.check(&plan).map_err(failing(Cause::WrongResult))
+        })
+    }
+
+    /// Takes a sample, and more until `time` is over. Each is the geometric mean over the shapes.
+    pub(super) fn sample_for(
+        &mut self,
+        schedule: &Schedule,
+        time: Duration,
+    ) -> Result<Vec<f64>, Failure> {
+        let plans = (0..self.shapes.len()).map(|shape| self.plan(shape, schedule));
+        let plans: Vec<Plan> = plans.collect::<Result<_, _>>()?;
+        let (start, mut samples) = (Instant::now(), Vec::new());
+        while samples.is_empty() || start.elapsed() < time {
+            let mut sample = 1.0;
+            for (shape, plan) in self.shapes.iter().zip(&plans) {
+                self.trial.reshape(shape).map_err(failing(Cause::Setup))?;
+                sample *= match self.target.cache() {
+                    Cache::Cold => time_cold(&mut self.trial, plan),
+                    _ => time_batch(|| self.trial.run(plan)),
+                };
+            }
+            // To the picosecond, which keeps the log short.
+            samples.push((sample.powf(1.0 / plans.len() as f64) * 1e6).round() / 1e6);
+        }
+        Ok(samples)
+    }
+}
+
+/// Times one call on tensors that are in no cache.
+fn time_cold(trial: &mut Trial, plan: &Plan) -> f64 {
+    /// Beyond this many elements, what the schedule before left in the processor is lost in the time.
+    const SHORT: usize = 1 << 24;
+    if plan.input_len() + plan.output_len() < SHORT {
+        trial.run(plan);
+    }
+    trial.evict(plan);
+    let start = Instant::now();
+    trial.run(plan);
+    start.elapsed().as_secs_f64() * 1e6
+}
+
+/// The shapes that stand for a workload. Each range is cut into parts of equal ratio, each part
+/// gives one shape its extent, and every other extent is odd.
+fn shapes(workload: &Workload) -> Result<Vec<Workload>, kerntune_space::WorkloadError> {
+    const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+    let mut shapes = Vec::new();
+    for shape in 0..SHAPES {
+        let mut axis = 0;
+        let extents = workload.extents().into_iter().map(|range| {
+            let (low, high) = range.into_inner();
+            axis += u64::from(low < high);
+            // The second range runs against the first, and each starts somewhere else.
+            let part = (if axis % 2 == 0 { SHAPES - shape } else { shape } + 2 * axis) % SHAPES;
+            let place = (part as f64 + ((shape + SHAPES * axis) as f64 * GOLDEN_RATIO).fract())
+                / SHAPES as f64;
+            let extent = (low as f64 * ((high + 1) as f64 / low as f64).powf(place)) as u64;
+            (if (shape + axis) % 2 == 0 {
+                extent | 1
+            } else {
+                extent & !1
+            })
+            .clamp(low, high)
+        });
+        let shape = workload.with_extents(&extents.collect::<Vec<_>>())?;
+        if !shapes.contains(&shape) {
+            shapes.push(shape);
+        }
+    }
+    Ok(shapes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fixed_workload_stands_for_itself() {
+        let workload: Workload = "reduce_sum shape=7x1000 axes=1".parse().unwrap();
+        assert_eq!(shapes(&workload).unwrap(), [workload]);
+    }
+
+    #[test]
+    fn the_shapes_of_a_range_span_it_and_are_both_odd_and_even() {
+        let workload: Workload = "reduce_sum shape=10..640x3x1000..64000 axes=1"
+            .parse()
+            .unwrap();
+        let shapes = shapes(&workload).unwrap();
+        assert!(shapes.iter().all(|shape| workload.contains(shape)));
+        for (axis, low) in [(0, 10), (2, 1000)] {
+            let extents: Vec<u64> = shapes
+                .iter()
+                .map(|shape| *shape.extents()[axis].end())
+                .collect();
+            assert_eq!(extents.iter().filter(|&extent| extent % 2 == 1).count(), 3);
+            let mut octaves: Vec<u32> = extents
+                .iter()
+                .map(|extent| (extent / low).ilog2())
+                .collect();
+            octaves.sort_unstable();
+            assert_eq!(octaves, [0, 1, 2, 3, 4, 5], "{extents:?}");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What ends a run. A schedule that fails is no error: it costs one trial.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use kerntune_db::DbError;
+
+/// Why a run or a replay could not go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TuneError {
+    /// The measurer was told to stop. What was confirmed until then is stored.
+    #[error("interrupted")]
+    Interrupted,
+    /// The database could not be written.
+    #[error(transparent)]
+    Db(#[from] DbError),
+    /// There is no such strategy.
+    #[error(transparent)]
+    Strategy(#[from] crate::strategy::UnknownStrategy),
+    /// The log could not be read or written.
+    #[error("cannot use the log {}: {cause}", path.display())]
+    LogIo {
+        /// The log.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file is no log, is too new, or has a damaged line.
+    #[error("{}:{line}: {cause}", path.display())]
+    BadLog {
+        /// The log.
+        path: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The log to resume is that of another run.
+    #[error("cannot resume {}: {difference}", path.display())]
+    OtherRun {
+        /// The log.
+        path: PathBuf,
+        /// The first setting or workload that differs.
+        difference: String,
+    },
+    /// The search, run again on the logged samples, did not do what the log says.
+    #[error("{}:{line}: the search and the log part here: {how}", path.display())]
+    Diverged {
+        /// The log.
+        path: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// What each of them has there.
+        how: String,
+    },
+}
+
+impl TuneError {
+    pub(crate) fn log_io(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::LogIo {
+            path: path.to_owned(),
+            cause,
+        }
+    }
+}

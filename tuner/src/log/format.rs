@@ -1,0 +1,140 @@
+//! The lines of a log, as they stand on disk. `docs/log-format.md` describes them.
+
+use kerntune_db::{Definition, Record};
+use kerntune_space::{Schedule, Space, Target, Workload};
+use serde::{Deserialize, Serialize};
+
+use crate::{Failure, Prior};
+
+/// The version of this format.
+pub(crate) const VERSION: u32 = 1;
+/// Raise this with any change that makes the search decide otherwise on the same samples.
+pub(crate) const SEARCH_VERSION: u32 = 1;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Header {
+    KerntuneLog { version: u32 },
+}
+
+/// Each further line. `at` is the budget's clock in microseconds, once the step was over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Event {
+    Start(Box<Start>),
+    Task(Box<Task>),
+    Resume(Limits),
+    Open {
+        task: usize,
+        at: u64,
+    },
+    Propose {
+        trial: usize,
+        schedule: Schedule,
+    },
+    Built {
+        trial: usize,
+        at: u64,
+    },
+    Checked {
+        trial: usize,
+        at: u64,
+    },
+    Sample {
+        trial: usize,
+        us: f64,
+        at: u64,
+    },
+    Failed {
+        trial: Option<usize>,
+        failure: Failure,
+        at: u64,
+    },
+    OutOfTime {
+        at: u64,
+    },
+    Race,
+    Final {
+        trials: Vec<usize>,
+    },
+    Winner {
+        trial: usize,
+    },
+    Verdict(Box<Verdict>),
+    End,
+}
+
+impl Event {
+    pub(crate) fn clock(&self) -> Option<u64> {
+        match *self {
+            Self::Open { at, .. }
+            | Self::Built { at, .. }
+            | Self::Checked { at, .. }
+            | Self::Sample { at, .. }
+            | Self::Failed { at, .. }
+            | Self::OutOfTime { at } => Some(at),
+            _ => None,
+        }
+    }
+}
+
+/// The settings that hold for a whole run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub(crate) search: u32,
+    pub(crate) seed: u64,
+    pub(crate) strategy: String,
+    pub(crate) target: Target,
+    pub(crate) limits: Limits,
+    /// The log's own name, as the records give it.
+    pub(crate) log: Option<String>,
+    /// How many `Task` lines follow.
+    pub(crate) tasks: usize,
+}
+
+/// The settings that a resumed run may change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    pub(crate) budget_s: Option<f64>,
+    /// The clock's time from which the budget counts.
+    pub(crate) budget_from_s: f64,
+    pub(crate) trials: Option<usize>,
+    pub(crate) timeout_s: Option<f64>,
+    pub(crate) jobs: usize,
+}
+
+/// A workload, and all that the search was told about it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub(crate) workload: Workload,
+    pub(crate) count: u64,
+    pub(crate) space: Space,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) definition: Option<Definition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expected_us: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) allowance_s: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stored: Option<Record>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) hints: Vec<Schedule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) priors: Vec<Prior>,
+}
+
+/// How the tuning of one task ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub(crate) task: usize,
+    pub(crate) trials: usize,
+    pub(crate) failed: usize,
+    pub(crate) noisy: bool,
+    /// Of the task's samples, so that a change to one that swayed no decision still shows.
+    pub(crate) digest: u64,
+    pub(crate) record: Option<Record>,
+}
+
+/// One line of RON, without its newline.
+pub(crate) fn line(value: &impl Serialize) -> String {
+    ron::to_string(value).expect("RON can spell every type of the log")
+}

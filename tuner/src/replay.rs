@@ -1,0 +1,62 @@
+//! Reads a run back from its log, and runs no kernel.
+
+use std::path::Path;
+
+use kerntune_db::{Db, Record};
+
+use crate::TuneError;
+use crate::log::Log;
+use crate::log::format::Event;
+use crate::run::{Run, store_once};
+use crate::session::{Halt, Session};
+
+/// The log of a run.
+pub struct Replay(Option<Log>);
+
+impl Replay {
+    /// Reads a log. One that was cut short, even within a line, is good up to there.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, TuneError> {
+        Log::read(path.as_ref()).map(Self)
+    }
+
+    fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
+        self.0
+            .iter()
+            .flat_map(|log| &log.events)
+            .map(|(_, event)| event)
+    }
+
+    /// The records that the run decided on, in order. They don't depend on today's search.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.events().filter_map(|event| match event {
+            Event::Verdict(verdict) => verdict.record.as_ref(),
+            _ => None,
+        })
+    }
+
+    /// Whether the run came to its end.
+    pub fn is_finished(&self) -> bool {
+        matches!(
+            self.events()
+                .rfind(|event| !matches!(event, Event::Resume(_))),
+            Some(Event::End)
+        )
+    }
+
+    /// Stores the records as the run did.
+    pub fn rebuild(&self, db: &mut Db) -> Result<(), TuneError> {
+        db.ensure_writable()?;
+        self.records().try_for_each(|record| store_once(db, record))
+    }
+
+    /// Runs the search again on the logged samples, and fails at the first line that it would
+    /// not have written.
+    pub fn verify(&self) -> Result<(), TuneError> {
+        let Some(log) = &self.0 else { return Ok(()) };
+        let session = Session::new(log.start.limits, None, None).after(log, log.events.clone());
+        match Run::new(session, &log.start, &log.tasks, None, &mut |_| {}).finish() {
+            Err(Halt::Error(error)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Tries new schedules, in heats that a known schedule links to one another.
+
+use std::collections::HashSet;
+
+use kerntune_space::Schedule;
+
+use super::confirm::{MOST_FINAL_ROUNDS, MOST_TIMING_ROUNDS};
+use super::race::RACE_SAMPLES;
+use super::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
+use crate::TuneError;
+use crate::log::format::Event;
+use crate::session::Halt;
+use crate::strategy::{self, Observation, Strategy};
+
+/// The new schedules in one heat.
+const HEAT: usize = 8;
+/// An allowance doesn't end the exploring before this many trials.
+const FEWEST_TRIALS: usize = 6;
+/// With no limit, exploring ends after at least this many trials that found nothing better.
+const PATIENCE: usize = 64;
+/// The gain that counts as something better.
+const IMPROVEMENT: f64 = 0.01;
+
+/// How many samples can be spared for schedules that already have one.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Thrift {
+    /// None. A sample this long outlasts the swings of the machine's speed.
+    Strict,
+    /// One a heat, of the anchor, to follow the machine's speed.
+    Anchored,
+    /// Also a second one of each new schedule that looks good.
+    Generous,
+}
+
+struct Exploration {
+    strategy: Box<dyn Strategy>,
+    history: Vec<Observation>,
+    /// The default and the stored schedule, until they are proposed.
+    starters: Vec<Schedule>,
+    /// The trial that every heat has in common. Were it always the leader, each lucky leader
+    /// would flatter the heat after it.
+    anchor: Option<usize>,
+    /// The last trial that was clearly better than the one that this named before.
+    best: Option<usize>,
+    /// The seconds of the first batch, which also pays for the reference, and of the later ones.
+    batches: Vec<f64>,
+}
+
+impl Search<'_, '_> {
+    pub(super) fn explore(
+        &mut self,
+        hints: Vec<Schedule>,
+        on_trial: &mut dyn FnMut(usize),
+    ) -> Result<(), Halt> {
+        let stored = self.task.stored.iter().map(|record| record.schedule());
+        let mut exploration = Exploration {
+            strategy: strategy::by_name(&self.start.strategy, &hints, &self.task.priors)
+                .map_err(TuneError::from)?,
+            history: Vec::new(),
+            starters: stored
+                .chain([self.task.space.default_schedule()])
+                .cloned()
+                .collect(),
+            anchor: None,
+            best: None,
+            batches: Vec::new(),
+        };
+        self.observe(&mut exploration, 0);
+        while self.heat(&mut exploration, on_trial)? {}
+        self.field.standings.end_round();
+        Ok(())
+    }
+
+    /// Runs one heat, and returns whether there should be another.
+    fn heat(
+        &mut self,
+        exploration: &mut Exploration,
+        on_trial: &mut dyn FnMut(usize),
+    ) -> Result<bool, Halt> {
+        let first = self.field.trials.len();
+        let mut anchor = None;
+        while self.field.trials.len() < first + HEAT {
+            let began = self.session.now();
+            let batch = self.propose(exploration);
+            if batch.is_empty() {
+                return Ok(false);
+            }
+            if anchor.is_none() {
+                anchor = self.sample_anchor(exploration)?;
+            }
+            let size = batch.len() as f64;
+            self.try_out(batch)?;
+            exploration.batches.push(self.session.now() - began);
+            exploration
+                .strategy
+                .set_trial_us(self.batch_time(exploration) / size * 1e6);
+            self.observe(exploration, exploration.history.len());
+            on_trial(self.field.trials.len());
+        }
+        let Some((anchor, leader)) = anchor.zip(self.field.leader()) else {
+            return Ok(true);
+        };
+        self.field.standings.end_round();
+        if self.thrift(anchor) == Thrift::Generous {
+            let promising = |&trial: &usize| self.field.standings.proven_gap(trial, leader) < 0.0;
+            let mut again: Vec<usize> = self
+                .field
+                .working()
+                .filter(|&trial| trial >= first)
+                .filter(promising)
+                .collect();
+            if !again.is_empty() {
+                again.extend([anchor, leader]);
+                again.sort_unstable();
+                again.dedup();
+                again.retain(|&trial| self.field.works(trial));
+                self.round(&again)?;
+            }
+        }
+        self.observe(exploration, 0);
+        Ok(true)
+    }
+
+    fn thrift(&self, anchor: usize) -> Thrift {
+        let cost = self.field.cost(anchor);
+        let affordable = self
+            .deadline()
+            .or(self.allowance())
+            .map_or(f64::INFINITY, |end| (end - self.began) / cost);
+        if cost > 1.0 || affordable < 60.0 {
+            Thrift::Strict
+        } else if cost > 0.05 || affordable < 300.0 {
+            Thrift::Anchored
+        } else {
+            Thrift::Generous
+        }
+    }
+
+    /// Takes the sample that gives a heat its level, and returns whose it is.
+    fn sample_anchor(&mut self, exploration: &mut Exploration) -> Result<Option<usize>, Halt> {
+        const FAR_SLOWER: f64 = 0.4;
+        let Some(leader) = self.field.leader() else {
+            return Ok(None);
+        };
+        let standings = &self.field.standings;
+        let serves = |&anchor: &usize| {
+            self.field.works(anchor)
+                && (standings.count(leader) < 2
+                    || standings.proven_gap(anchor, leader) < FAR_SLOWER)
+        };
+        let anchor = exploration.anchor.filter(serves).unwrap_or(leader);
+        exploration.anchor = Some(anchor);
+        if self.thrift(anchor) == Thrift::Strict {
+            return Ok(None);
+        }
+        // A second sample tells a disturbance from a change of speed.
+        if self.sample(anchor)?.is_some() && self.field.standings.jumped(anchor) {
+            self.sample(anchor)?;
+        }
+        Ok(Some(anchor))
+    }
+
+    /// As many new schedules as can be built at once, or none if it is time to stop.
+    fn propose(&mut self, exploration: &mut Exploration) -> Vec<Schedule> {
+        let limits = self.session.limits();
+        let room = limits.trials.map_or(usize::MAX, |trials| {
+            trials.saturating_sub(self.field.trials.len())
+        });
+        let mut batch = Vec::new();
+        let mut proposed = HashSet::new();
+        while batch.len() < room.min(limits.jobs) {
+            let next = exploration.starters.pop().or_else(|| {
+                let go_on = !self.should_stop(exploration);
+                go_on.then(|| {
+                    exploration.strategy.propose(
+                        &self.task.space,
+                        &exploration.history,
+                        &mut self.rng,
+                    )
+                })?
+            });
+            let Some(schedule) = next else { break };
+            if self.field.number(&schedule).is_none() && proposed.insert(schedule.clone()) {
+                batch.push(schedule);
+            }
+        }
+        batch
+    }
+
+    fn should_stop(&self, exploration: &Exploration) -> bool {
+        let (tried, limits) = (self.field.trials.len(), self.session.limits());
+        let next = self.session.now() + self.batch_time(exploration);
+        if let Some(deadline) = self.deadline() {
+            // With nothing that works yet, any trial is better than none.
+            return next + self.reserve(deadline, true) > deadline && exploration.best.is_some();
+        }
+        if limits.trials.is_some() || self.start.strategy == "exhaustive" {
+            return false;
+        }
+        if let Some(end) = self.allowance().filter(|_| exploration.best.is_some()) {
+            return next + self.reserve(end, false) > end && tried >= FEWEST_TRIALS;
+        }
+        let found = exploration.best.unwrap_or(0);
+        tried > found + PATIENCE.max(found / 2)
+    }
+
+    /// The seconds that the next batch should take.
+    fn batch_time(&self, exploration: &Exploration) -> f64 {
+        const RECENT: usize = 16;
+        let later = exploration.batches.get(1..).unwrap_or_default();
+        match &later[later.len().saturating_sub(RECENT)..] {
+            [] => exploration.best.map_or(0.0, |best| self.field.cost(best)),
+            recent => recent.iter().sum::<f64>() / recent.len() as f64,
+        }
+    }
+
+    /// The seconds before `end` to keep for deciding.
+    fn reserve(&self, end: f64, is_deadline: bool) -> f64 {
+        let finalists = self.finalists();
+        let round = self.field.round_cost(&finalists);
+        let (least, share) = (
+            FEWEST_ROUNDS as f64 * round,
+            DECIDING_SHARE * (end - self.began),
+        );
+        if least > share {
+            return if is_deadline { 0.0 } else { least };
+        }
+        let race = RACE_SAMPLES
+            * finalists
+                .last()
+                .map_or(0.0, |&leader| self.field.cost(leader));
+        share.min(race + (MOST_FINAL_ROUNDS + MOST_TIMING_ROUNDS) as f64 * round)
+    }
+
+    /// Builds the schedules together, then checks each and takes its first sample.
+    pub(super) fn try_out(&mut self, batch: Vec<Schedule>) -> Result<(), Halt> {
+        let first = self.field.trials.len();
+        for (trial, schedule) in (first..).zip(&batch) {
+            self.session.decide(&Event::Propose {
+                trial,
+                schedule: schedule.clone(),
+            })?;
+        }
+        let built = self.session.build(first, &batch)?;
+        for ((trial, schedule), mut result) in (first..).zip(batch).zip(built) {
+            if result.is_ok() {
+                result = self
+                    .session
+                    .check(trial, &schedule, self.field.patience(trial))?;
+            }
+            self.field.enter(schedule);
+            match result {
+                Ok(()) => drop(self.sample(trial)?),
+                Err(failure) => self.field.trials[trial].failure = Some(failure),
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the strategy of new trials, and revises the costs of those from `first` on.
+    fn observe(&self, exploration: &mut Exploration, first: usize) {
+        let field = &*self.field;
+        let score = |trial| field.standings.score(trial);
+        for (number, trial) in field.trials.iter().enumerate().skip(first) {
+            let cost = field.works(number).then(|| libm::exp(score(number)));
+            if let Some(observation) = exploration.history.get_mut(number) {
+                observation.cost = cost;
+                continue;
+            }
+            exploration.history.push(Observation {
+                schedule: trial.schedule.clone(),
+                cost,
+            });
+            let best = exploration.best.filter(|&best| field.works(best));
+            if cost.is_some() && best.is_none_or(|best| score(number) < score(best) - IMPROVEMENT) {
+                exploration.best = Some(number);
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The race: more samples, in turns, for the schedules that may still be the fastest.
+
+use rand::seq::SliceRandom;
+
+use super::Search;
+use crate::log::format::Event;
+use crate::session::Halt;
+
+/// The most samples that a race takes, however cheap they are.
+pub(super) const RACE_SAMPLES: f64 = 2400.0;
+/// The most samples of one schedule.
+const MOST_PASSES: usize = 200;
+/// A schedule that can't beat the leader by more than this isn't worth more samples.
+const INDIFFERENCE: f64 = 0.003;
+/// The most schedules in one round, which must be over before the machine's speed moves.
+const ROUND: usize = 12;
+
+impl Search<'_, '_> {
+    /// Races until one schedule is left, or until `end`.
+    ///
+    /// The contenders are drawn anew from all trials for each pass. So a leader that was only
+    /// lucky falls back, and those that it had pushed out return.
+    pub(super) fn race(&mut self, end: f64) -> Result<(), Halt> {
+        self.session.decide(&Event::Race)?;
+        let Some(leader) = self.field.leader() else {
+            return Ok(());
+        };
+        let began = self.session.now();
+        let affordable = ((end - began) / self.field.cost(leader)).min(RACE_SAMPLES);
+        let widest = (affordable / 6.0)
+            .min(self.field.working().count() as f64)
+            .max(2.0);
+        let mut samples = 0;
+        for _ in 0..MOST_PASSES {
+            // As in successive halving, the field narrows by one factor in each part of the race.
+            let progress =
+                ((self.session.now() - began) / (end - began)).max(samples as f64 / RACE_SAMPLES);
+            let room = 2.0 * libm::pow(widest / 2.0, 1.0 - progress.clamp(0.0, 1.0));
+            let mut contenders = self.contenders();
+            contenders.truncate(room.round() as usize);
+            let over = self.session.now() + self.field.round_cost(&contenders);
+            if contenders.len() < 2 || progress >= 1.0 || over > end {
+                break;
+            }
+            samples += contenders.len();
+            contenders.shuffle(&mut self.rng);
+            let rounds = contenders.len().div_ceil(ROUND);
+            for first in 0..rounds {
+                self.round(
+                    &contenders
+                        .iter()
+                        .copied()
+                        .skip(first)
+                        .step_by(rounds)
+                        .collect::<Vec<_>>(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The leader, then the trials that may be faster, the likeliest first. A trial with one
+    /// sample is always among them, as that sample may have been disturbed.
+    fn contenders(&self) -> Vec<usize> {
+        let Some(leader) = self.field.leader() else {
+            return Vec::new();
+        };
+        let standings = &self.field.standings;
+        let mut rivals: Vec<(f64, usize)> = (self.field.working())
+            .map(|trial| (standings.proven_gap(trial, leader), trial))
+            .filter(|&(gap, trial)| {
+                trial != leader && (gap < -INDIFFERENCE || standings.count(trial) < 2)
+            })
+            .collect();
+        rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
+        std::iter::once(leader)
+            .chain(rivals.into_iter().map(|(_, trial)| trial))
+            .collect()
+    }
+}

@@ -1,0 +1,233 @@
+//! The settings of a run, and how it starts or resumes.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kerntune_db::Db;
+use kerntune_space::Target;
+
+use crate::log::format::{self, Event, Limits, SEARCH_VERSION, Start};
+use crate::log::{Log, Writer};
+use crate::run::Run;
+use crate::session::{Halt, Session};
+use crate::{Measurer, Outcome, Progress, STRATEGIES, Task, TuneError, strategy};
+
+/// Tunes workloads for a target.
+#[derive(Clone, Debug)]
+pub struct Tuner {
+    target: Target,
+    seed: Option<u64>,
+    strategy: Option<String>,
+    limits: Limits,
+    log: Option<PathBuf>,
+    resume: bool,
+}
+
+impl Tuner {
+    /// A tuner with the default strategy, a fresh seed, no limit and no log.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            seed: None,
+            strategy: None,
+            limits: Limits::default(),
+            log: None,
+            resume: false,
+        }
+    }
+
+    /// Sets the seed. With the samples, it decides all that the search does.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Sets the strategy, by its name.
+    #[must_use]
+    pub fn with_strategy(mut self, name: impl Into<String>) -> Self {
+        self.strategy = Some(name.into());
+        self
+    }
+
+    /// Sets the most distinct schedules to try for each workload.
+    #[must_use]
+    pub fn with_trials(mut self, trials: usize) -> Self {
+        self.limits.trials = Some(trials);
+        self
+    }
+
+    /// Sets the time for all the workloads together, on the measurer's clock.
+    #[must_use]
+    pub fn with_budget(mut self, budget: Duration) -> Self {
+        self.limits.budget_s = Some(budget.as_secs_f64());
+        self
+    }
+
+    /// Sets the longest that one build or run may take. The default is ten minutes, and less
+    /// once a far faster schedule is known.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.timeout_s = Some(timeout.as_secs_f64());
+        self
+    }
+
+    /// Writes a log to this file, in the place of any log that is there.
+    #[must_use]
+    pub fn with_log(mut self, path: impl Into<PathBuf>) -> Self {
+        self.log = Some(path.into());
+        self
+    }
+
+    /// Continues the run in this log, or starts one if there is none.
+    ///
+    /// Settings that are left out are the log's. A budget other than the log's counts from now.
+    /// With other limits, a run that has ended goes on from the trials that it has.
+    #[must_use]
+    pub fn resuming(mut self, path: impl Into<PathBuf>) -> Self {
+        self.resume = true;
+        self.with_log(path)
+    }
+
+    /// Tunes each task, stores each winner as soon as it is known, and returns the outcomes in
+    /// the order of the tasks.
+    pub fn tune(
+        &self,
+        tasks: Vec<Task>,
+        measurer: &mut dyn Measurer,
+        db: Option<&mut Db>,
+        on_progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Vec<Outcome>, TuneError> {
+        let mut start = Start {
+            search: SEARCH_VERSION,
+            // Short enough to type.
+            seed: self
+                .seed
+                .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
+            strategy: self
+                .strategy
+                .clone()
+                .unwrap_or_else(|| STRATEGIES[0].to_owned()),
+            target: self.target.clone(),
+            limits: Limits {
+                jobs: measurer.jobs().max(1),
+                ..self.limits
+            },
+            log: self.log.as_ref().map(|path| path.display().to_string()),
+            tasks: tasks.len(),
+        };
+        strategy::by_name(&start.strategy, &[], &[])?;
+        let mut tasks: Vec<_> = tasks
+            .into_iter()
+            .map(|task| task.informed_by(db.as_deref(), &self.target))
+            .collect();
+        db.as_deref().map(Db::ensure_writable).transpose()?;
+        let mut writer = self.log.as_deref().map(Writer::open).transpose()?;
+        let earlier = self
+            .log
+            .as_deref()
+            .filter(|_| self.resume)
+            .map(Log::read)
+            .transpose()?
+            .flatten();
+        let session = match (earlier, &mut writer) {
+            (Some(mut log), Some(file)) => {
+                if let Some(difference) = self.difference(&start, &tasks, &log) {
+                    return Err(TuneError::OtherRun {
+                        path: log.path,
+                        difference,
+                    });
+                }
+                file.continue_after(&log)?;
+                if let Some(limits) = new_limits(start.limits, &log) {
+                    file.write(&Event::Resume(limits))?;
+                    log.events.push_back((0, Event::Resume(limits)));
+                }
+                let events = std::mem::take(&mut log.events);
+                let session =
+                    Session::new(log.start.limits, Some(measurer), writer).after(&log, events);
+                (start, tasks) = (log.start, log.tasks);
+                session
+            }
+            (_, file) => {
+                file.as_mut()
+                    .map(|file| file.begin(&start, &tasks))
+                    .transpose()?;
+                Session::new(start.limits, Some(measurer), writer)
+            }
+        };
+        match Run::new(session, &start, &tasks, db, on_progress).finish() {
+            Ok(outcomes) => Ok(outcomes),
+            Err(Halt::Error(error)) => Err(error),
+            Err(Halt::OutOfTime | Halt::EndOfLog) => {
+                unreachable!("a search with a measurer handles these")
+            }
+        }
+    }
+
+    /// What makes `log` that of another run.
+    fn difference(&self, start: &Start, tasks: &[format::Task], log: &Log) -> Option<String> {
+        let theirs = &log.start;
+        if theirs.search != start.search {
+            return Some("it is from another version of the search".into());
+        }
+        if theirs.target != start.target {
+            return Some(format!("it is for {}, not {}", theirs.target, start.target));
+        }
+        if self.seed.is_some() && theirs.seed != start.seed {
+            return Some(format!("its seed is {}, not {}", theirs.seed, start.seed));
+        }
+        if self.strategy.is_some() && theirs.strategy != start.strategy {
+            return Some(format!(
+                "its strategy is {}, not {}",
+                theirs.strategy, start.strategy
+            ));
+        }
+        if theirs.tasks != start.tasks {
+            return Some(format!(
+                "its number of workloads is {}, not {}",
+                theirs.tasks, start.tasks
+            ));
+        }
+        let rule = |task: &format::Task| format::line(&(&task.space, &task.definition));
+        log.tasks.iter().zip(tasks).find_map(|(theirs, ours)| {
+            if theirs.workload != ours.workload {
+                return Some(format!(
+                    "it has `{}` in the place of `{}`",
+                    theirs.workload, ours.workload
+                ));
+            }
+            let changed = rule(theirs) != rule(ours);
+            changed.then(|| {
+                format!(
+                    "the knobs, commands or sources of `{}` have changed",
+                    ours.workload
+                )
+            })
+        })
+    }
+}
+
+/// The limits with which to go on from `log`, if they aren't those that it ended with.
+fn new_limits(given: Limits, log: &Log) -> Option<Limits> {
+    let (mut before, mut at) = (log.start.limits, 0);
+    for (_, event) in &log.events {
+        at = event.clock().unwrap_or(at);
+        if let Event::Resume(limits) = event {
+            before = *limits;
+        }
+    }
+    let mut limits = Limits {
+        timeout_s: given.timeout_s.or(before.timeout_s),
+        jobs: given.jobs,
+        ..before
+    };
+    if given.budget_s.is_some() || given.trials.is_some() {
+        limits.trials = given.trials;
+        if given.budget_s != before.budget_s {
+            (limits.budget_s, limits.budget_from_s) = (given.budget_s, at as f64 * 1e-6);
+        }
+    }
+    (limits != before).then_some(limits)
+}

@@ -1,0 +1,96 @@
+//! Budgets, limits and stopping.
+
+use std::time::Duration;
+
+use crate::figures;
+use crate::machine::{Machine, spread, tuner};
+
+#[test]
+fn with_slow_trials_the_budget_goes_to_new_schedules() {
+    for hours in [1, 8, 48] {
+        let (share, longest) = figures::slow_trials(10, hours);
+        assert!(
+            share >= 2.0 / 3.0 && longest <= 1.0,
+            "{hours} hours: {share}, {longest}"
+        );
+    }
+}
+
+#[test]
+fn a_budget_too_short_to_confirm_stores_the_best_so_far() {
+    let outcome =
+        Machine::new(spread(100, 1e6, 1), 1).tune(&tuner(1).with_budget(Duration::from_secs(12)));
+    let record = outcome.record().unwrap();
+    assert!(!record.confirmed() && record.gain().unwrap().low().is_none() && outcome.trials() > 2);
+}
+
+#[test]
+fn a_budget_that_ends_within_the_first_trial_blames_no_schedule() {
+    let mut machine = Machine::new(spread(100, 1e6, 1), 1);
+    let outcome = machine.tune(&tuner(1).with_budget(Duration::from_millis(100)));
+    assert!(outcome.record().is_none() && outcome.first_failure().is_none());
+    assert!(machine.clock <= Duration::from_millis(100));
+}
+
+#[test]
+fn the_number_of_trials_is_exact_however_many_are_built_at_once() {
+    for jobs in [1, 3, 16] {
+        let mut machine = Machine::new(spread(100, 500.0, 1), 1);
+        machine.jobs = jobs;
+        assert_eq!(machine.tune(&tuner(1).with_trials(20)).trials(), 20);
+    }
+}
+
+#[test]
+fn with_no_limit_tuning_stops_by_itself() {
+    let mut machine = Machine::new(spread(5000, 2e6, 1), 1);
+    assert!((64..1000).contains(&machine.tune(&tuner(1).with_strategy("random")).trials()));
+
+    let mut machine = Machine::new(spread(5000, 500.0, 1), 1);
+    let task = machine.task(1).with_allowance(Duration::from_millis(500));
+    let outcomes = tuner(1)
+        .with_strategy("random")
+        .tune(vec![task], &mut machine, None, &mut |_| {})
+        .unwrap();
+    assert!(
+        outcomes[0].record().unwrap().confirmed() && machine.clock < Duration::from_millis(550)
+    );
+}
+
+#[test]
+fn a_shared_budget_is_kept_and_follows_count_and_time() {
+    let mut machine = Machine::new(spread(5000, 500.0, 1), 1);
+    machine.steady = true;
+    let tasks = vec![
+        machine.task(1),
+        machine.task(2).with_count(4),
+        machine.task(3),
+    ];
+    let tuner = tuner(1)
+        .with_strategy("random")
+        .with_budget(Duration::from_secs(4));
+    let outcomes = tuner.tune(tasks, &mut machine, None, &mut |_| {}).unwrap();
+    assert!(
+        outcomes
+            .iter()
+            .all(|outcome| outcome.record().unwrap().confirmed())
+    );
+    assert!(
+        (3.4..=4.0).contains(&machine.clock.as_secs_f64()),
+        "{:?}",
+        machine.clock
+    );
+    let spent = |size| {
+        machine
+            .sampled
+            .iter()
+            .filter(|sample| sample.0 == size)
+            .count() as u32
+            * size
+    };
+    assert!(
+        spent(2) > spent(3) && spent(3) > spent(1),
+        "{:?}",
+        [1, 2, 3].map(spent)
+    );
+}

@@ -1,0 +1,7 @@
+//! The real search, on a simulated machine.
+
+mod budget;
+mod confidence;
+mod figures;
+mod logs;
+mod machine;
