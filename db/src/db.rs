@@ -52,6 +52,11 @@ impl Db {
         self.path.as_deref()
     }
 
+    /// Where a source file with a relative path may be.
+    pub(crate) fn folder(&self) -> &Path {
+        self.path().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
     /// The lines that could not be read.
     pub fn damage(&self) -> &[Damage] {
         &self.damage

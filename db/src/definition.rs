@@ -63,9 +63,16 @@ impl Definition {
         &self.space
     }
 
-    /// The same knobs and conditions for another shape, if they leave it any schedule.
+    /// The same knobs and conditions for another shape, if they leave it any schedule. A range counts as its least shape.
     pub(crate) fn space_for(&self, workload: &Workload) -> Option<Space> {
-        self.space.with_constants(workload.params()).ok()
+        let least: Vec<u64> = workload
+            .extents()
+            .iter()
+            .map(|extent| *extent.start())
+            .collect();
+        self.space
+            .with_constants(workload.with_extents(&least).ok()?.params())
+            .ok()
     }
 
     /// Whether `current`, which is for `workload`, has other knobs, conditions or commands.

@@ -1,7 +1,6 @@
 //! Which schedule a workload gets: exact, range, nearest or default.
 
 use std::borrow::Cow;
-use std::path::Path;
 
 use kerntune_space::{Schedule, Space, Target, Workload};
 
@@ -66,18 +65,14 @@ impl Db {
             .collect()
     }
 
-    /// The latest definition that the database holds of a user's rule, among workloads with the same keys.
-    fn definition_for(&self, workload: &Workload) -> Option<&Definition> {
-        let own = self.index.of(workload).max_by_key(|record| record.date);
-        own.or_else(|| self.index.nearest_first(workload, |_| Some(0.0)).next())?
-            .definition()
-    }
-
     /// The space of a workload: its built-in rule's, or that which the database keeps of a user's rule.
     pub fn space(&self, workload: &Workload, target: &Target) -> Option<Space> {
-        workload
-            .space(target)
-            .or_else(|| self.definition_for(workload)?.space_for(workload))
+        workload.space(target).or_else(|| {
+            self.index
+                .nearest_first(workload, |_| Some(0.0))
+                .next()?
+                .users_space(workload)
+        })
     }
 }
 
@@ -188,8 +183,7 @@ impl<'db> Query<'db, '_> {
         }
         let Some(space) = space else {
             return record
-                .definition()?
-                .space_for(self.workload)?
+                .users_space(self.workload)?
                 .validate(&record.schedule)
                 .ok();
         };
@@ -204,13 +198,7 @@ impl<'db> Query<'db, '_> {
     }
 
     fn is_changed(&self, record: &Record) -> bool {
-        let folder = self
-            .db
-            .path
-            .as_deref()
-            .and_then(Path::parent)
-            .unwrap_or(Path::new(""));
-        self.checked && record.definition_changed(self.current, self.workload, folder)
+        self.checked && record.definition_changed(self.current, self.workload, self.db.folder())
     }
 
     /// Why a record of this very workload was not used.

@@ -234,6 +234,16 @@ impl Record {
         }
     }
 
+    /// The space of the record's user's rule, for this workload.
+    pub(crate) fn users_space(&self, workload: &Workload) -> Option<Space> {
+        let definition = self.definition()?;
+        if workload.key() == self.workload.key() {
+            self.space()
+        } else {
+            definition.space_for(workload)
+        }
+    }
+
     /// Whether two records of one workload key also share the rest of the key.
     pub(crate) fn rivals(&self, other: &Self) -> bool {
         self.rule_version == other.rule_version && self.target == other.target

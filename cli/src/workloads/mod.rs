@@ -75,6 +75,17 @@ pub(crate) struct WorkloadArgs {
     model: onnx::ModelFlags,
 }
 
+impl From<Vec<OsString>> for WorkloadArgs {
+    fn from(sources: Vec<OsString>) -> Self {
+        Self {
+            sources,
+            shard: None,
+            rule: None,
+            model: onnx::ModelFlags::default(),
+        }
+    }
+}
+
 impl WorkloadArgs {
     /// Each distinct workload, in the order of first appearance. Only a shard can be empty.
     pub(crate) fn read(&self, rules: Rules) -> Result<Vec<Entry>> {

@@ -40,9 +40,9 @@ impl Gate {
 
 #[derive(Default)]
 pub(crate) struct Circuit {
-    gates: Vec<Gate>,
+    pub(super) gates: Vec<Gate>,
     /// The wires that must be true, each with the number of its condition.
-    checks: Vec<(usize, usize)>,
+    pub(super) checks: Vec<(usize, usize)>,
 }
 
 impl Circuit {

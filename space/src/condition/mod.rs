@@ -6,6 +6,7 @@
 mod circuit;
 mod compile;
 mod evaluate;
+mod in_c;
 mod lex;
 mod parse;
 mod scalar;
@@ -17,6 +18,7 @@ use crate::knob::Value;
 pub(crate) use circuit::{Circuit, Stages};
 pub(crate) use compile::compile;
 pub(crate) use evaluate::{is_list, list};
+pub(crate) use in_c::in_c;
 pub(crate) use lex::is_name;
 pub(crate) use scalar::Scalar;
 

@@ -42,11 +42,11 @@ pub enum SpaceError {
 pub struct SpaceBuilder {
     pub(super) knobs: Vec<Knob>,
     #[serde(default, skip_serializing_if = "Constants::is_empty")]
-    constants: Constants,
+    pub(super) constants: Constants,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) conditions: Vec<String>,
     #[serde(default)]
-    default: Schedule,
+    pub(super) default: Schedule,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     only: Option<Vec<Schedule>>,
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod diagram;
+mod export;
 mod nearest;
 mod sample;
 mod walk;

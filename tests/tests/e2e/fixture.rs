@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use kerntune_db::{Db, Record, Target, Workload};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -14,6 +15,18 @@ pub(crate) const SMALL: &str = "depthwise_conv shape=1x6x6x16 kernel=3x3 pad=1";
 /// The root of the workspace.
 pub(crate) fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+/// A record for this machine, with the last schedule of the workload's space and so not the default.
+pub(crate) fn record(line: &str) -> Record {
+    let (workload, target): (Workload, _) = (line.parse().unwrap(), Target::host());
+    let schedule = workload.space(&target).unwrap().iter().last().unwrap();
+    Record::new(workload, target, schedule)
+}
+
+/// The canonical form of a built-in rule's line.
+pub(crate) fn canonical(line: &str) -> String {
+    line.parse::<Workload>().unwrap().to_string()
 }
 
 /// An empty working directory, so the default database is its `kerntune.ron`.
@@ -34,6 +47,14 @@ impl Sandbox {
 
     pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Stores records in the default database, without tuning.
+    pub(crate) fn store(&self, records: impl IntoIterator<Item = Record>) {
+        let mut db = Db::open(self.path("kerntune.ron")).unwrap();
+        records
+            .into_iter()
+            .for_each(|record| db.store(record).unwrap());
     }
 
     /// The command, for a test that spawns it or sets its environment.

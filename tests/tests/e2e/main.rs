@@ -1,4 +1,11 @@
 //! The command line as users run it. One module for each topic, linked once.
 
+mod csv_tables;
+mod database;
+mod export;
 mod fixture;
+mod lookup;
+mod onnx;
+mod run;
+mod terminal;
 mod workloads;

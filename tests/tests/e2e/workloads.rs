@@ -3,15 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 
-use crate::fixture::{Ran, SMALL, Sandbox, root};
+use crate::fixture::{Ran, SMALL, Sandbox, canonical, root};
 
 const OTHER: &str = "depthwise_conv shape=1x9x9x8 kernel=5x5 stride=2x2";
-
-fn canonical(line: &str) -> String {
-    line.parse::<kerntune_space::Workload>()
-        .unwrap()
-        .to_string()
-}
 
 #[test]
 fn equal_workloads_print_once_with_their_count() {

@@ -2,14 +2,17 @@
 
 mod listing;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use kerntune_db::{Db, Record};
+use kerntune_space::Target;
 use serde_json::json;
 
-use crate::error::{Result, Status};
-use crate::flags::{self, DbFlag, JsonFlag};
+use crate::error::{Error, Result, Status};
+use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
 use crate::output::{self, counted};
+use crate::workloads::{Rules, WorkloadArgs};
 
 /// Look after the database
 #[derive(clap::Args)]
@@ -42,11 +45,17 @@ enum Action {
     #[command(after_help = "Example:\n  kerntune db prune")]
     Prune,
     /// Print the records for other programs
-    #[command(after_help = "Example:\n  kerntune db export --format csv > schedules.csv")]
+    #[command(after_help = "Example:\n  kerntune db export --format c > schedules.h")]
     Export {
         /// What to print
         #[arg(long, value_enum, default_value_t = Format::Json, ignore_case = true)]
         format: Format,
+        /// Workloads whose answers a C header should hold, besides the tuned ones
+        #[arg(value_name = "WORKLOADS")]
+        more: Vec<OsString>,
+        /// The target that a C header answers for
+        #[command(flatten)]
+        target: TargetFlags,
     },
 }
 
@@ -56,6 +65,8 @@ enum Format {
     Json,
     /// A table with a heading row
     Csv,
+    /// A header with a lookup function, and macros that list the schedules
+    C,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
@@ -66,15 +77,41 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         Action::Merge { files } => merge(path, &files, json)?,
         Action::Verify => return verify(path, json),
         Action::Prune => prune(path, json)?,
-        Action::Export { format } => {
+        Action::Export {
+            format,
+            more,
+            target,
+        } => {
             let db = flags::open_existing(path)?;
             match format {
+                Format::C => c_header(&db, more, &target.target())?,
+                _ if !more.is_empty() => return Err(Error::new("only --format c takes workloads")),
                 Format::Json => listing::json(&db)?,
                 Format::Csv => listing::csv(&db)?,
             }
         }
     }
     Ok(Status::Done)
+}
+
+fn c_header(db: &Db, more: Vec<OsString>, target: &Target) -> Result<()> {
+    let entries = if more.is_empty() {
+        Vec::new()
+    } else {
+        WorkloadArgs::from(more).read(Rules::In(db))?
+    };
+    let more: Vec<_> = entries.into_iter().map(|entry| entry.workload).collect();
+    let others = db
+        .records()
+        .filter(|record| record.target() != target)
+        .count();
+    if others > 0 {
+        output::note(format_args!(
+            "the header answers for {target}; other targets have {}",
+            counted(others, "record")
+        ));
+    }
+    output::line(db.c_header(target, &more).trim_end())
 }
 
 fn merge(path: &Path, files: &[PathBuf], json: bool) -> Result<()> {

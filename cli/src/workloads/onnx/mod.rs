@@ -6,6 +6,7 @@ mod layer;
 mod model;
 mod rearrange;
 mod tensor;
+mod wire;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -23,18 +24,19 @@ use tensor::{ElementType, Known, Tensor};
 /// How many of the nodes that were skipped for one reason are named.
 const MOST_NAMES: usize = 3;
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default)]
 pub(super) struct ModelFlags {
     /// Fix a symbolic extent of an ONNX model, such as batch=1. May repeat
     #[arg(long = "dim", value_name = "NAME=N", value_parser = dim)]
     dims: Vec<(String, u32)>,
     /// The layout to tune an ONNX model for
-    #[arg(long, value_enum, default_value_t = ModelLayout::Nhwc, ignore_case = true)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
     layout: ModelLayout,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 enum ModelLayout {
+    #[default]
     Nhwc,
     Nchw,
 }

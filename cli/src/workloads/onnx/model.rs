@@ -4,23 +4,12 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Component, Path};
 
-use rten_onnx::protobuf::{
-    ErrorKind, Field, FieldValue, Fields, OwnedValues, ProtobufError, ReadValue, ValueReader,
-};
-
 use super::tensor::{ElementType, Int, MOST_VALUES, Tensor};
+use super::wire::{Field, MOST_BYTES, Wire};
 use crate::error::{Error, Result};
-
-/// The longest name or list that is read. Anything longer is data.
-const MOST_BYTES: u64 = 64 << 10;
-
-type Decoded<T = ()> = Result<T, ProtobufError>;
-
-trait Source: ReadValue<Types = OwnedValues> {}
-impl<R: ReadValue<Types = OwnedValues>> Source for R {}
 
 #[derive(Default)]
 pub(super) struct Graph {
@@ -74,87 +63,41 @@ pub(super) struct Constant {
     external: HashMap<String, String>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Graph> {
-    let not_onnx = |cause: &str| Error::new(format_args!("not a whole ONNX model: {cause}"));
-    let size = path.metadata()?.len();
-    // The decoder takes the end of the file for the end of a message, so a first pass checks the lengths.
-    let mut reader = ValueReader::from_file(File::open(path)?);
-    let (mut has_graph, mut has_opset) = (false, false);
-    let outline = visit(Fields::new(&mut reader, None), |field| {
-        has_graph |= field.number() == 7;
-        has_opset |= field.number() == 8;
-        field.skip()
-    });
-    if has_graph && (reader.position() > size || !has_opset || outline.is_err()) {
-        return Err(not_onnx("the file is truncated or damaged"));
-    } else if !has_graph {
-        return Err(not_onnx("the file holds no graph"));
-    }
-
-    let mut graph = Graph::default();
-    let mut reader = ValueReader::from_file(File::open(path)?);
-    let decoded = visit(Fields::new(&mut reader, None), |field| {
-        match field.number() {
-            7 => graph.decode(field),
-            _ => field.skip(),
-        }
-    });
-    decoded.map_err(|error| not_onnx(&format!("the graph is damaged ({})", error.kind())))?;
-    Ok(graph)
-}
-
-fn visit<R: Source>(
-    mut fields: Fields<R>,
-    mut each: impl FnMut(&mut Field<R>) -> Decoded,
-) -> Decoded {
-    loop {
-        let Some(mut field) = fields.next()? else {
-            return Ok(());
-        };
-        each(&mut field)?;
-    }
-}
-
 /// Runs the arm for each field of a message by its number, and skips those that have none.
 macro_rules! each_field {
     ($message:expr, |$field:ident| { $($number:pat $(if $guard:expr)? => $arm:expr,)* }) => {
-        visit($message.read_message(None)?, |$field| {
-            match $field.number() {
+        $message.each(|$field| {
+            match $field.number {
                 $($number $(if $guard)? => $arm,)*
-                _ => $field.skip()?,
+                _ => {}
             }
             Ok(())
         })
     };
 }
 
-fn is_small(field: &Field<impl Source>) -> bool {
-    !matches!(field.value(), FieldValue::Len(length) if length > MOST_BYTES)
-}
-
-fn text(field: &mut Field<impl Source>) -> Decoded<String> {
-    if !is_small(field) {
-        return Err(ProtobufError::new(ErrorKind::FieldLengthMismatch));
-    }
-    Ok(String::from_utf8_lossy(&field.read_bytes()?).replace(char::is_control, " "))
-}
-
-fn ints(field: &mut Field<impl Source>) -> Decoded<Vec<Int>> {
-    field
-        .read_repeated_int64()?
-        .map(|int| int.map(Int::from))
-        .collect()
-}
-
-fn floats(field: &mut Field<impl Source>) -> Decoded<Vec<f64>> {
-    field
-        .read_repeated_float()?
-        .map(|float| float.map(f64::from))
-        .collect()
+pub(super) fn read(path: &Path) -> Result<Graph> {
+    let (mut graph, mut has_opset) = (None::<Graph>, false);
+    let decoded = each_field!(Wire::new(File::open(path)?).message()?, |field| {
+        7 => graph.get_or_insert_default().decode(field)?,
+        8 => has_opset = true,
+    });
+    let cause = match (decoded, graph) {
+        (Ok(()), Some(graph)) if has_opset => return Ok(graph),
+        (Ok(()), _) => "it lacks a graph or an operator set",
+        (Err(error), _) if error.kind() == ErrorKind::UnexpectedEof => {
+            "it is truncated, or another kind of file"
+        }
+        (Err(error), _) if error.kind() == ErrorKind::InvalidData => {
+            "it is damaged, or another kind of file"
+        }
+        (Err(error), _) => return Err(error.into()),
+    };
+    Err(Error::new(format_args!("not a whole ONNX model: {cause}")))
 }
 
 impl Graph {
-    fn decode(&mut self, message: &mut Field<impl Source>) -> Decoded {
+    fn decode(&mut self, message: &mut Field) -> io::Result<()> {
         each_field!(message, |field| {
             1 => self.nodes.push(Node::decode(field)?),
             5 => self.constants.push(Constant::decode(field)?),
@@ -166,15 +109,15 @@ impl Graph {
 }
 
 impl Node {
-    fn decode(message: &mut Field<impl Source>) -> Decoded<Self> {
+    fn decode(message: &mut Field) -> io::Result<Self> {
         let (mut node, mut domain) = (Self::default(), String::new());
         each_field!(message, |field| {
-            1 => node.inputs.push(text(field)?),
-            2 => node.outputs.push(text(field)?),
-            3 => node.name = text(field)?,
-            4 => node.op = text(field)?,
+            1 => node.inputs.push(field.text()?),
+            2 => node.outputs.push(field.text()?),
+            3 => node.name = field.text()?,
+            4 => node.op = field.text()?,
             5 => node.attributes.extend([Attribute::decode(field)?]),
-            7 => domain = text(field)?,
+            7 => domain = field.text()?,
         })?;
         if !matches!(domain.as_str(), "" | "ai.onnx") {
             node.op = format!("{domain}.{}", node.op);
@@ -187,13 +130,13 @@ impl Node {
 }
 
 impl Attribute {
-    fn decode(message: &mut Field<impl Source>) -> Decoded<(String, Self)> {
+    fn decode(message: &mut Field) -> io::Result<(String, Self)> {
         let (mut name, mut attribute) = (String::new(), Self::default());
         each_field!(message, |field| {
-            1 => name = text(field)?,
-            2 | 7 if is_small(field) => attribute.floats.extend(floats(field)?),
-            3 | 8 if is_small(field) => attribute.ints.extend(ints(field)?),
-            4 if is_small(field) => attribute.text = text(field)?,
+            1 => name = field.text()?,
+            2 | 7 if field.length() <= MOST_BYTES => attribute.floats.extend(field.floats()?),
+            3 | 8 if field.length() <= MOST_BYTES => attribute.ints.extend(field.ints()?.into_iter().map(Int::from)),
+            4 if field.length() <= MOST_BYTES => attribute.text = field.text()?,
             5 => attribute.tensor = Some(Constant::decode(field)?),
         })?;
         Ok((name, attribute))
@@ -201,18 +144,18 @@ impl Attribute {
 }
 
 impl Declared {
-    fn decode(message: &mut Field<impl Source>) -> Decoded<Self> {
+    fn decode(message: &mut Field) -> io::Result<Self> {
         let mut declared = Self::default();
         each_field!(message, |field| {
-            1 => declared.name = text(field)?,
+            1 => declared.name = field.text()?,
             2 => each_field!(field, |kind| { 1 => declared.decode_tensor_type(kind)?, })?,
         })?;
         Ok(declared)
     }
 
-    fn decode_tensor_type(&mut self, message: &mut Field<impl Source>) -> Decoded {
+    fn decode_tensor_type(&mut self, message: &mut Field) -> io::Result<()> {
         each_field!(message, |field| {
-            1 => self.element = ElementType(field.get_int32()?),
+            1 => self.element = ElementType(field.int()? as i32),
             2 => {
                 let shape = self.shape.insert(Vec::new());
                 each_field!(field, |extent| { 1 => shape.push(Extent::decode(extent)?), })?
@@ -222,30 +165,30 @@ impl Declared {
 }
 
 impl Extent {
-    fn decode(message: &mut Field<impl Source>) -> Decoded<Self> {
+    fn decode(message: &mut Field) -> io::Result<Self> {
         let mut extent = Self::Unnamed;
         each_field!(message, |field| {
-            1 if field.get_int64()? > 0 => extent = Self::Fixed(field.get_int64()?.into()),
-            2 if field.value() != FieldValue::Len(0) => extent = Self::Symbol(text(field)?),
+            1 if field.int()? > 0 => extent = Self::Fixed(field.int()?.into()),
+            2 if field.length() > 0 => extent = Self::Symbol(field.text()?),
         })?;
         Ok(extent)
     }
 }
 
 impl Constant {
-    fn decode(message: &mut Field<impl Source>) -> Decoded<Self> {
+    fn decode(message: &mut Field) -> io::Result<Self> {
         let mut constant = Self::default();
-        let is_few = |field: &Field<_>| !matches!(field.value(), FieldValue::Len(bytes) if bytes > 10 * MOST_VALUES as u64);
+        let is_few = |field: &Field| field.length() <= 10 * MOST_VALUES as u64;
         each_field!(message, |field| {
-            1 => constant.shape.extend(ints(field)?),
-            2 => constant.element = ElementType(field.get_int32()?),
-            4 if is_few(field) => constant.numbers.extend(floats(field)?),
-            5 | 7 if is_few(field) => constant.numbers.extend(ints(field)?.iter().map(|&int| int as f64)),
-            8 => constant.name = text(field)?,
-            9 if is_few(field) => constant.raw = field.read_bytes()?,
+            1 => constant.shape.extend(field.ints()?.into_iter().map(Int::from)),
+            2 => constant.element = ElementType(field.int()? as i32),
+            4 if is_few(field) => constant.numbers.extend(field.floats()?),
+            5 | 7 if is_few(field) => constant.numbers.extend(field.ints()?.iter().map(|&int| int as f64)),
+            8 => constant.name = field.text()?,
+            9 if is_few(field) => constant.raw = field.bytes()?,
             13 => {
                 let (mut key, mut value) = Default::default();
-                each_field!(field, |part| { 1 => key = text(part)?, 2 => value = text(part)?, })?;
+                each_field!(field, |part| { 1 => key = part.text()?, 2 => value = part.text()?, })?;
                 constant.external.insert(key, value);
             },
         })?;

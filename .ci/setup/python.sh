@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Installs PyTorch and onnx, the second opinions of the tests, into target/python.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+python3 -m venv target/python
+target/python/bin/pip install -q numpy onnx onnxruntime onnxscript torch torchvision

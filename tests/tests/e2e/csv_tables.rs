@@ -1,0 +1,100 @@
+//! Workloads from a spreadsheet.
+
+use crate::fixture::{Ran, Sandbox, canonical};
+
+fn read(table: &str, more: &[&str]) -> Ran {
+    let sandbox = Sandbox::new();
+    sandbox.write("layers.csv", table);
+    sandbox.run(["workloads", "layers.csv"].iter().chain(more))
+}
+
+#[track_caller]
+fn assert_reads(table: &str, expected: &[&str]) {
+    let expected: Vec<_> = expected.iter().map(|line| canonical(line)).collect();
+    assert_eq!(
+        read(table, &[])
+            .succeeds()
+            .stdout
+            .lines()
+            .collect::<Vec<_>>(),
+        expected,
+        "{table}"
+    );
+}
+
+#[test]
+fn a_table_as_a_spreadsheet_saves_it_reads_like_a_clean_one() {
+    for table in [
+        "rule,shape,kernel,clamp,add\ndepthwise_conv,1x8x8x4,3,\"0,6\",\nreduce_sum,64x8,,,0.5\n",
+        "\u{feff}Our layers, by shape;;;\r\n;;;\r\nRule;Shape;Kernel;Clamp;Add;;\r\nDEPTHWISE_CONV; 1x8x8x4 ;3;0,6\r\n\r\n;;;\r\nreduce_sum;64x8;;;0,5;\r\n",
+        "Name\tOp\tInput shape\tkernel_size\tclamp\tadd\rfirst\tdepthwise_conv\t[1, 8, 8, 4]\t3.0\t0,6\t\rsecond\treduce_sum\t(64, 8)\t\t\t0.5",
+        "workload,median_us\n\"depthwise_conv shape=1x8x8x4 kernel=3 clamp=0,6\",1.5\nreduce_sum shape=64x8 add=0.5,2\n",
+    ] {
+        assert_reads(
+            table,
+            &[
+                "depthwise_conv shape=1x8x8x4 kernel=3 clamp=0,6",
+                "reduce_sum shape=64x8 add=0.5",
+            ],
+        );
+    }
+}
+
+#[test]
+fn xnnpack_padding_is_the_total_of_an_axis() {
+    let expected = [
+        "depthwise_conv shape=1x112x96x32 kernel=3x5 pad=1x2",
+        "depthwise_conv shape=1x14x14x8 kernel=3 stride=2 dilation=2 pad=0,1,1,2",
+    ];
+    assert_reads(
+        "H,W,KH,KW,PH,PW,S,D,G\n112,96,3,5,2,4,1,1,32\n14,14,3,3,1,3,2,2,8\n",
+        &expected,
+    );
+    assert_reads(
+        "  h   w kh kw ph pw s d  g\n112  96  3  5  2  4 1 1 32\n 14  14  3  3  1  3 2 2  8\n",
+        &expected,
+    );
+}
+
+#[test]
+fn a_flag_may_give_the_rule_and_a_column_the_count() {
+    let ran = read(
+        "layer,shape,kernel,count\nstem,1x8x8x4,2,3\n",
+        &["--rule", "pool_avg", "--json"],
+    );
+    let rows = ran
+        .succeeds()
+        .says("ignored the columns that name no key: `layer`")
+        .json();
+    assert_eq!(
+        rows,
+        [
+            serde_json::json!({ "workload": canonical("pool_avg shape=1x8x8x4 kernel=2"), "count": 3 })
+        ]
+    );
+}
+
+#[test]
+fn an_unclear_table_gets_its_line_and_cause() {
+    for (table, cause) in [
+        ("shape,kernel\n1x8x8x4,3\n", "line 2: the row names no rule"),
+        (
+            "rule,shape,kernel,strde\npool_max,1x8x8x4,3,2\n",
+            "line 1: unknown column `strde`; did you mean `stride`?",
+        ),
+        (
+            "rule,shape,axes\n\n\nreduce_sum,8x8,0,1\n",
+            "line 4: 4 cells under 3 headings",
+        ),
+        (
+            "rule;shape\nreduce_sum;16,777,216\n",
+            "line 2: the shape `16,777,216` may be one number or several",
+        ),
+        ("rule,shape,pad,padding\n", "two columns are named `pad`"),
+        ("H;W;KH;KW;G\n7;7;3;3;1.024\n", "line 2: G is `1.024`"),
+        ("H,W,KH,KW\n7,7,3,3\n", "line 2: the row has no G"),
+        ("7,7,3,3,2,2,1,1,32\n", "no row of headings"),
+    ] {
+        read(table, &[]).refuses(cause);
+    }
+}
