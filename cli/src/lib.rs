@@ -43,6 +43,7 @@ enum Command {
     Run(run::Args),
     Space(space::Args),
     Check(check::Args),
+    Report(report::Args),
     Workloads(list_workloads::Args),
     Db(db::Args),
     #[command(hide = true)]
@@ -57,6 +58,7 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Space(args) => space::run(args),
             Self::Check(args) => check::run(args),
+            Self::Report(args) => report::run(args),
             Self::Workloads(args) => list_workloads::run(args),
             Self::Db(args) => db::run(args),
             Self::Tune(args) => tune::run(args),

@@ -174,7 +174,6 @@ impl Reader {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every line is a record")]
 enum Content {
     Blank,
     Header(u32),

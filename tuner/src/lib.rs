@@ -3,6 +3,7 @@
 mod batch;
 mod compare;
 mod error;
+mod history;
 mod log;
 mod measurer;
 mod replay;
@@ -17,6 +18,8 @@ mod tuner;
 pub use batch::time_batch;
 pub use compare::{Comparison, Difference, Verdict};
 pub use error::TuneError;
+#[doc(hidden)]
+pub use history::{History, TaskHistory, TrialHistory};
 pub use measurer::{Cause, Failure, Measurer};
 pub use replay::Replay;
 pub use run::Progress;

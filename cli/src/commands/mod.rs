@@ -8,6 +8,7 @@ pub(crate) mod db;
 pub(crate) mod list_workloads;
 pub(crate) mod lookup;
 pub(crate) mod replay;
+pub(crate) mod report;
 pub(crate) mod run;
 pub(crate) mod space;
 pub(crate) mod tune;

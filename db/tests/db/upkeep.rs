@@ -33,7 +33,7 @@ fn a_merge_prefers_confirmed_then_races_then_date_then_text() {
 
 #[test]
 fn the_order_of_merging_changes_no_byte() {
-    let mut records = vec![
+    let mut records = [
         rival(8, true, 1, 1),
         tuned(&layer("9"), &target()),
         rival(16, true, 3, 0),

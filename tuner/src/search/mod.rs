@@ -4,7 +4,7 @@ mod confirm;
 mod explore;
 mod field;
 mod race;
-mod standings;
+pub(crate) mod standings;
 
 use kerntune_db::{Estimate, Record};
 use kerntune_space::Schedule;

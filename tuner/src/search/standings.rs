@@ -25,7 +25,7 @@ struct Round {
     level: f64,
 }
 
-pub(super) struct Standings {
+pub(crate) struct Standings {
     entries: Vec<Entry>,
     rounds: Vec<Round>,
     /// How far each sample lay from the same trial's sample before.
@@ -35,7 +35,7 @@ pub(super) struct Standings {
 }
 
 impl Standings {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             entries: Vec::new(),
             rounds: vec![Round {
@@ -49,7 +49,7 @@ impl Standings {
     }
 
     /// Adds a sample to the present round. A trial's first sample gives it a score at once.
-    pub(super) fn push(&mut self, trial: usize, us: f64) {
+    pub(crate) fn push(&mut self, trial: usize, us: f64) {
         if self.entries.len() <= trial {
             self.entries.resize_with(trial + 1, Entry::default);
         }
@@ -67,7 +67,7 @@ impl Standings {
     }
 
     /// Closes the present round, and revises the scores.
-    pub(super) fn end_round(&mut self) {
+    pub(crate) fn end_round(&mut self) {
         let round = self.rounds.len() - 1;
         for index in 0..self.rounds[round].samples.len() {
             self.fit_score(self.rounds[round].samples[index].0);
@@ -121,12 +121,12 @@ impl Standings {
     }
 
     /// The logarithm of the time of a sampled trial, at one speed of the machine for all.
-    pub(super) fn score(&self, trial: usize) -> f64 {
+    pub(crate) fn score(&self, trial: usize) -> f64 {
         self.entries[trial].score
     }
 
     /// How many samples a trial has.
-    pub(super) fn count(&self, trial: usize) -> usize {
+    pub(crate) fn count(&self, trial: usize) -> usize {
         self.entries
             .get(trial)
             .map_or(0, |entry| entry.samples.len())

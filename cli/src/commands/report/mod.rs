@@ -1,0 +1,50 @@
+//! `kerntune report`
+
+mod bandwidth;
+mod html;
+mod knobs;
+mod page;
+mod plots;
+
+use std::fs;
+use std::path::PathBuf;
+
+use kerntune_tuner::History;
+
+use crate::error::{At, Error, Result, Status};
+use crate::flags::JsonFlag;
+use crate::output;
+
+/// Write a page with plots from the log of a run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kerntune report run.log --output report.html")]
+pub(crate) struct Args {
+    /// The log of a run of `tune`
+    log: PathBuf,
+    /// The page to write. It is one file, and needs no network
+    #[arg(long, value_name = "F.html", default_value = "report.html")]
+    output: PathBuf,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status> {
+    let (log, page) = (args.log.display(), args.output.display());
+    let history = History::open(&args.log)?
+        .ok_or_else(|| Error::new(format_args!("{log} ends before it names a workload")))?;
+    if fs::canonicalize(&args.output).ok() == Some(fs::canonicalize(&args.log)?) {
+        return Err(Error::new(format_args!(
+            "{log} can't be both the log and the page"
+        )));
+    }
+    let limits = bandwidth::measure(&history)?;
+    fs::write(&args.output, page::render(&history, &limits))
+        .at(format_args!("cannot write {page}"))?;
+    if args.json.on {
+        output::json(
+            &serde_json::json!({ "output": page.to_string(), "workloads": history.tasks.len() }),
+        )?;
+    }
+    output::note(format_args!("wrote {page}"));
+    Ok(Status::Done)
+}

@@ -1,0 +1,194 @@
+//! What a log says happened to each workload, for a report.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use kerntune_db::Record;
+use kerntune_space::{Schedule, Space, Target, Workload};
+
+use crate::log::Log;
+use crate::log::format::{Event, Task};
+use crate::search::standings::Standings;
+use crate::{Failure, TuneError};
+
+/// A run, as far as its log goes.
+#[non_exhaustive]
+pub struct History {
+    /// Where it ran.
+    pub target: Target,
+    /// Its seed.
+    pub seed: u64,
+    /// The name of its strategy.
+    pub strategy: String,
+    /// The budget's clock at its last step.
+    pub seconds: f64,
+    /// Whether it came to its end.
+    pub is_finished: bool,
+    /// Its workloads, in order.
+    pub tasks: Vec<TaskHistory>,
+}
+
+/// The tuning of one workload.
+#[non_exhaustive]
+pub struct TaskHistory {
+    /// The workload.
+    pub workload: Workload,
+    /// How many times it occurs.
+    pub count: u64,
+    /// Its space.
+    pub space: Space,
+    /// The schedules in the order of their proposal. The default is the first.
+    pub trials: Vec<TrialHistory>,
+    /// Why it could not be set up.
+    pub failure: Option<Failure>,
+    /// The winner.
+    pub record: Option<Record>,
+    /// Whether the machine was too noisy to decide.
+    pub noisy: bool,
+}
+
+/// One schedule that was tried.
+#[non_exhaustive]
+pub struct TrialHistory {
+    /// The schedule.
+    pub schedule: Schedule,
+    /// Its time with the machine's drift taken out, on the scale of the winner's reported time.
+    pub us: Option<f64>,
+    /// Why it has none.
+    pub failure: Option<Failure>,
+}
+
+impl History {
+    /// Reads a log. `None` means that it ends before it has listed its workloads.
+    pub fn open(path: &Path) -> Result<Option<Self>, TuneError> {
+        let Some(log) = Log::read(path)? else {
+            return Ok(None);
+        };
+        let mut tasks: Vec<Progress> = log.tasks.into_iter().map(Progress::new).collect();
+        let (mut open, mut clock, mut is_finished) = (0, 0, false);
+        for (_, event) in log.events {
+            clock = event.clock().unwrap_or(clock);
+            match &event {
+                Event::Open { task, .. } => open = *task,
+                Event::Verdict(verdict) => open = verdict.task,
+                _ => {}
+            }
+            is_finished =
+                matches!(event, Event::End) || (is_finished && matches!(event, Event::Resume(_)));
+            if let Some(task) = tasks.get_mut(open) {
+                task.follow(event);
+            }
+        }
+        Ok(Some(Self {
+            target: log.start.target,
+            seed: log.start.seed,
+            strategy: log.start.strategy,
+            seconds: clock as f64 / 1e6,
+            is_finished,
+            tasks: tasks.into_iter().map(Progress::finish).collect(),
+        }))
+    }
+}
+
+struct Progress {
+    history: TaskHistory,
+    standings: Standings,
+    /// The trials of the present round. The log doesn't mark rounds, but no trial runs twice in one.
+    round: HashSet<usize>,
+}
+
+impl Progress {
+    fn new(
+        Task {
+            workload,
+            count,
+            space,
+            ..
+        }: Task,
+    ) -> Self {
+        let history = TaskHistory {
+            workload,
+            count,
+            space,
+            trials: Vec::new(),
+            failure: None,
+            record: None,
+            noisy: false,
+        };
+        Self {
+            history,
+            standings: Standings::new(),
+            round: HashSet::new(),
+        }
+    }
+
+    fn follow(&mut self, event: Event) {
+        let trials = &mut self.history.trials;
+        match event {
+            Event::Propose { trial, schedule } => {
+                // A number is used again if the budget ended before its first trial was timed.
+                trials.truncate(trial);
+                trials.push(TrialHistory {
+                    schedule,
+                    us: None,
+                    failure: None,
+                });
+            }
+            Event::Sample { trial, us, .. }
+                if trial < trials.len() && us > 0.0 && us.is_finite() =>
+            {
+                if self.round.contains(&trial) {
+                    self.standings.end_round();
+                    self.round.clear();
+                }
+                self.round.insert(trial);
+                self.standings.push(trial, us);
+            }
+            Event::Failed {
+                trial: None,
+                failure,
+                ..
+            } => self.history.failure = Some(failure),
+            Event::Failed {
+                trial: Some(trial),
+                failure,
+                ..
+            } if trial < trials.len() => trials[trial].failure = Some(failure),
+            Event::Verdict(verdict) => {
+                (self.history.record, self.history.noisy) = (verdict.record, verdict.noisy)
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(self) -> TaskHistory {
+        let Self {
+            mut history,
+            mut standings,
+            ..
+        } = self;
+        standings.end_round();
+        let timed = |trial| (standings.count(trial) > 0).then(|| libm::exp(standings.score(trial)));
+        let scale = history.record.as_ref().and_then(|record| {
+            let winner = history
+                .trials
+                .iter()
+                .position(|trial| trial.schedule == *record.schedule())?;
+            Some(record.time_us()?.value() / timed(winner)?)
+        });
+        for (number, trial) in history
+            .trials
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, trial)| trial.failure.is_none())
+        {
+            trial.us = timed(number)
+                .map(|us| us * scale.unwrap_or(1.0))
+                .filter(|us| us.is_normal() && *us > 0.0);
+        }
+        history
+            .trials
+            .retain(|trial| trial.us.is_some() || trial.failure.is_some());
+        history
+    }
+}
