@@ -13,8 +13,9 @@ pub(super) const MOST_FINAL_ROUNDS: usize = 200;
 pub(super) const MOST_TIMING_ROUNDS: usize = 60;
 /// With fewer rounds than this, failing to confirm a gain is no evidence against it.
 const TELLING_ROUNDS: usize = 8;
-/// The chance of a false gain at each early look. There are six at most.
-const EARLY_TAIL: f64 = 0.003;
+/// The chance of a false gain at the last look, and at each of the six before it: under 3% in all.
+const LAST_TAIL: f64 = 0.017;
+const EARLY_TAIL: f64 = 0.002;
 /// A gain that is certainly below this isn't worth more samples.
 const NEGLIGIBLE: f64 = 0.003;
 /// Doubt about a gain of more than this means that the machine was too noisy to decide.
@@ -146,7 +147,7 @@ impl Search<'_, '_> {
                 return Ok(None);
             }
             let tail = match round {
-                _ if round == rounds => TAIL,
+                _ if round == rounds => LAST_TAIL,
                 4.. if round.is_power_of_two() => EARLY_TAIL,
                 _ => continue,
             };

@@ -14,6 +14,10 @@ const MOST_PASSES: usize = 200;
 const INDIFFERENCE: f64 = 0.003;
 /// The most schedules in one round, which must be over before the machine's speed moves.
 const ROUND: usize = 12;
+/// In its first passes a race is wide, whatever the scores say. A jump of the machine's speed can
+/// flatter a whole heat, which only shows when its members meet those of others.
+const MIXING_PASSES: usize = 5;
+const MIXING_WIDTH: usize = 16;
 
 impl Search<'_, '_> {
     /// Races until one schedule is left, or until `end`.
@@ -31,12 +35,17 @@ impl Search<'_, '_> {
             .min(self.field.working().count() as f64)
             .max(2.0);
         let mut samples = 0;
-        for _ in 0..MOST_PASSES {
+        for pass in 0..MOST_PASSES {
             // As in successive halving, the field narrows by one factor in each part of the race.
             let progress =
                 ((self.session.now() - began) / (end - began)).max(samples as f64 / RACE_SAMPLES);
             let room = 2.0 * libm::pow(widest / 2.0, 1.0 - progress.clamp(0.0, 1.0));
-            let mut contenders = self.contenders();
+            let fewest = if pass < MIXING_PASSES {
+                MIXING_WIDTH.max(widest as usize >> pass)
+            } else {
+                0
+            };
+            let mut contenders = self.contenders(fewest);
             contenders.truncate(room.round() as usize);
             let over = self.session.now() + self.field.round_cost(&contenders);
             if contenders.len() < 2 || progress >= 1.0 || over > end {
@@ -59,22 +68,18 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    /// The leader, then the trials that may be faster, the likeliest first. A trial with one
-    /// sample is always among them, as that sample may have been disturbed.
-    fn contenders(&self) -> Vec<usize> {
+    /// The leader, then the trials that may be faster, the likeliest first, and `fewest` in any case.
+    fn contenders(&self, fewest: usize) -> Vec<usize> {
         let Some(leader) = self.field.leader() else {
             return Vec::new();
         };
-        let standings = &self.field.standings;
-        let mut rivals: Vec<(f64, usize)> = (self.field.working())
-            .map(|trial| (standings.proven_gap(trial, leader), trial))
-            .filter(|&(gap, trial)| {
-                trial != leader && (gap < -INDIFFERENCE || standings.count(trial) < 2)
-            })
+        let others = self.field.working().filter(|&trial| trial != leader);
+        let mut rivals: Vec<(f64, usize)> = others
+            .map(|trial| (self.field.standings.proven_gap(trial, leader), trial))
             .collect();
         rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
-        std::iter::once(leader)
-            .chain(rivals.into_iter().map(|(_, trial)| trial))
-            .collect()
+        let close = rivals.partition_point(|&(gap, _)| gap < -INDIFFERENCE);
+        let all = std::iter::once(leader).chain(rivals.into_iter().map(|(_, trial)| trial));
+        all.take(fewest.max(1 + close)).collect()
     }
 }
