@@ -66,11 +66,23 @@ impl History {
         };
         let mut tasks: Vec<Progress> = log.tasks.into_iter().map(Progress::new).collect();
         let (mut open, mut clock, mut is_finished) = (0, 0, false);
+        let mut setup_failure = None;
         for (_, event) in log.events {
             clock = event.clock().unwrap_or(clock);
             match &event {
-                Event::Open { task, .. } => open = *task,
-                Event::Verdict(verdict) => open = verdict.task,
+                Event::Open { task, .. } => (open, setup_failure) = (*task, None),
+                // The log doesn't say whose set-up failed, but that workload's verdict follows.
+                Event::Failed {
+                    trial: None,
+                    failure,
+                    ..
+                } => setup_failure = Some(failure.clone()),
+                Event::Verdict(verdict) => {
+                    if let Some(Progress { history, .. }) = tasks.get_mut(verdict.task) {
+                        (history.record, history.noisy) = (verdict.record.clone(), verdict.noisy);
+                        history.failure = setup_failure.take();
+                    }
+                }
                 _ => {}
             }
             is_finished =
@@ -145,18 +157,10 @@ impl Progress {
                 self.standings.push(trial, us);
             }
             Event::Failed {
-                trial: None,
-                failure,
-                ..
-            } => self.history.failure = Some(failure),
-            Event::Failed {
                 trial: Some(trial),
                 failure,
                 ..
             } if trial < trials.len() => trials[trial].failure = Some(failure),
-            Event::Verdict(verdict) => {
-                (self.history.record, self.history.noisy) = (verdict.record, verdict.noisy)
-            }
             _ => {}
         }
     }

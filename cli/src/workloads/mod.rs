@@ -5,14 +5,15 @@ mod onnx;
 mod shard;
 pub(crate) mod suites;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kerntune_db::Db;
 use kerntune_space::{Workload, WorkloadError};
+use kerntune_tuner::Replay;
 
 use crate::error::{At, Error, Result};
 use crate::output;
@@ -68,6 +69,9 @@ pub(crate) struct WorkloadArgs {
     /// Take only part I (from 0) of N parts of about equal cost
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Leave out the workloads that this log has finished. May repeat
+    #[arg(long, value_name = "LOG")]
+    skip: Vec<PathBuf>,
     /// The rule of a CSV table's rows that name none
     #[arg(long, value_name = "NAME")]
     rule: Option<String>,
@@ -80,6 +84,7 @@ impl From<Vec<OsString>> for WorkloadArgs {
         Self {
             sources,
             shard: None,
+            skip: Vec::new(),
             rule: None,
             model: onnx::ModelFlags::default(),
         }
@@ -87,7 +92,7 @@ impl From<Vec<OsString>> for WorkloadArgs {
 }
 
 impl WorkloadArgs {
-    /// Each distinct workload, in the order of first appearance. Only a shard can be empty.
+    /// Each distinct workload, in the order of first appearance. Only --shard and --skip can leave none.
     pub(crate) fn read(&self, rules: Rules) -> Result<Vec<Entry>> {
         let mut entries: Vec<Entry> = Vec::new();
         let mut places = HashMap::new();
@@ -105,17 +110,20 @@ impl WorkloadArgs {
         if entries.is_empty() {
             return Err(Error::new("the input holds no workload"));
         }
-        let Some(shard) = self.shard else {
-            return Ok(entries);
-        };
-        let all = entries.len();
-        let part = shard.take(entries);
-        output::note(format_args!(
-            "shard {shard} has {} of {}",
-            part.len(),
-            output::counted(all, "workload")
-        ));
-        Ok(part)
+        if let Some(shard) = self.shard {
+            let all = output::counted(entries.len(), "workload");
+            entries = shard.take(entries);
+            output::note(format_args!("shard {shard} has {} of {all}", entries.len()));
+        }
+        for log in &self.skip {
+            let log = Replay::open(log)?;
+            let finished: HashSet<_> = log
+                .records()
+                .map(|record| record.workload().key())
+                .collect();
+            entries.retain(|entry| !finished.contains(entry.workload.key()));
+        }
+        Ok(entries)
     }
 
     /// The arguments as they were typed.

@@ -1,8 +1,14 @@
 //! `db list | merge | verify | prune`, and tuners that share a database.
 
-use serde_json::json;
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
 
-use crate::fixture::{SMALL, Sandbox, canonical, record};
+use serde_json::{Value, json};
+
+use crate::fixture::{KERNTUNE, Ran, SMALL, Sandbox, canonical, record};
 
 const OTHER: &str = "pool_max shape=1x8x8x16 kernel=2";
 
@@ -96,4 +102,117 @@ fn a_missing_or_foreign_file_changes_nothing() {
         (sandbox.read("kerntune.ron"), sandbox.read("notes.txt")),
         (before, "my notes\n".to_owned())
     );
+}
+
+#[test]
+fn a_database_that_cannot_be_written_is_reported_before_any_measuring() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(["tune", SMALL, "--db", "absent/kerntune.ron"])
+        .refuses("cannot write the database absent/kerntune.ron");
+    assert_eq!(sandbox.path("").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_full_disk_costs_no_record_and_the_next_write_is_clean() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run([
+            "tune",
+            OTHER,
+            "--trials",
+            "1",
+            "--db",
+            "elsewhere.ron",
+            "--log",
+            "run.log",
+        ])
+        .succeeds();
+    sandbox.store([record(SMALL)]);
+    // The limit on a file's size stands in for the disk. It falls inside the next line.
+    let before = format!("{:<499}\n", sandbox.read("kerntune.ron"));
+    sandbox.write("kerntune.ron", &before);
+    for args in [
+        ["replay", "run.log", "--json"],
+        ["db", "merge", "elsewhere.ron"],
+    ] {
+        let mut limited = sandbox.program("sh");
+        limited
+            .args([
+                "-c",
+                "trap '' XFSZ; ulimit -f 1; exec \"$@\"",
+                "sh",
+                KERNTUNE,
+            ])
+            .args(args);
+        Ran::of(&mut limited).refuses("cannot write the database");
+        assert_eq!(sandbox.read("kerntune.ron"), before);
+    }
+    assert!(!sandbox.path("kerntune.ron.kerntune-new").exists());
+    sandbox.run(["replay", "run.log"]).succeeds();
+    sandbox.run(["db", "verify"]).succeeds();
+    assert_eq!(sandbox.json(["db", "list"]).len(), 2);
+}
+
+/// What one of eight tuners reported as stored. Every second one is killed some time after its first record.
+fn tune_and_perhaps_die(sandbox: &Sandbox, tuner: u64) -> Vec<Value> {
+    let lines = (1..=6).map(|layer| format!("pool_max shape=1x4x4x{} kernel=2", 6 * tuner + layer));
+    let mut command = sandbox.command(["tune", "--trials", "2", "--json"]);
+    let mut child = command
+        .args(lines)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let (mut stdout, mut printed) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    stdout.read_line(&mut printed).unwrap();
+    if tuner % 2 == 1 {
+        thread::sleep(Duration::from_millis(tuner * tuner));
+        child.kill().unwrap();
+    }
+    stdout.read_to_string(&mut printed).unwrap();
+    assert!(child.wait().unwrap().success() || tuner % 2 == 1);
+    printed
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+#[test]
+fn eight_tuners_beside_prune_lose_no_reported_record_when_some_are_killed() {
+    let (sandbox, done) = (&Sandbox::new(), AtomicBool::new(false));
+    sandbox.write("kerntune.ron", "");
+    let reported = thread::scope(|scope| {
+        scope.spawn(|| {
+            for round in (0..).take_while(|_| !done.load(Ordering::Relaxed)) {
+                let mut prune = sandbox
+                    .command(["db", "prune"])
+                    .stdout(Stdio::null())
+                    .spawn()
+                    .unwrap();
+                if round % 2 == 1 {
+                    thread::sleep(Duration::from_millis(round % 40));
+                    prune.kill().unwrap();
+                }
+                prune.wait().unwrap();
+            }
+        });
+        let tuners: Vec<_> = (0..8)
+            .map(|tuner| scope.spawn(move || tune_and_perhaps_die(sandbox, tuner)))
+            .collect();
+        let reported: Vec<_> = tuners.into_iter().map(|tuner| tuner.join()).collect();
+        done.store(true, Ordering::Relaxed);
+        reported
+    });
+    let reported: Vec<Value> = reported.into_iter().flat_map(Result::unwrap).collect();
+    let stored = sandbox.json(["db", "list"]);
+    assert!(reported.len() >= 4 * 6 + 4);
+    for line in reported {
+        assert!(
+            stored.iter().any(|row| ["workload", "schedule"]
+                .iter()
+                .all(|&field| row[field] == line[field])),
+            "{line}"
+        );
+    }
 }

@@ -12,6 +12,9 @@ use tempfile::TempDir;
 /// A workload that is quick to tune and check, even in a debug build.
 pub(crate) const SMALL: &str = "depthwise_conv shape=1x6x6x16 kernel=3x3 pad=1";
 
+/// The command line's binary.
+pub(crate) const KERNTUNE: &str = env!("CARGO_BIN_EXE_kerntune-under-test");
+
 /// The root of the workspace.
 pub(crate) fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
@@ -59,17 +62,21 @@ impl Sandbox {
 
     /// The command, for a test that spawns it or sets its environment.
     pub(crate) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kerntune-under-test"));
+        let mut command = self.program(KERNTUNE);
+        command.args(args);
         command
-            .args(args)
-            .current_dir(self.0.path())
-            .env_remove("KERNTUNE_DB");
+    }
+
+    /// Any program, to run in this folder.
+    pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env_remove("KERNTUNE_DB");
         command
     }
 
     /// Runs kerntune to its end.
     pub(crate) fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Ran {
-        self.command(args).output().unwrap().into()
+        Ran::of(&mut self.command(args))
     }
 
     /// Runs kerntune with `--json`, which must succeed, and gives the objects.
@@ -100,6 +107,10 @@ impl From<Output> for Ran {
 }
 
 impl Ran {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
     #[track_caller]
     pub(crate) fn exits(self, status: i32) -> Self {
         assert_eq!(

@@ -7,5 +7,6 @@ mod fixture;
 mod lookup;
 mod onnx;
 mod run;
+mod slurm;
 mod terminal;
 mod workloads;

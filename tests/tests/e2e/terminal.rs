@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::fixture::{Ran, Sandbox};
+use crate::fixture::{KERNTUNE, Ran, Sandbox};
 
 /// The commands that a help page lists.
 fn commands(help: &str) -> Vec<&str> {
@@ -73,21 +73,19 @@ fn a_closed_pipe_ends_the_command_quietly() {
 #[ignore = "needs util-linux's `script` for a terminal"]
 fn a_terminal_gets_colour_unless_refused_and_tables_that_fit() {
     let sandbox = Sandbox::new();
-    let kerntune = sandbox.command([""; 0]).get_program().to_owned();
     let on_terminal = |no_color: &str| {
-        let mut script = std::process::Command::new("script");
+        let mut script = sandbox.program("script");
         script.args([
             "-qec",
             "stty cols 70 rows 24; \"$KERNTUNE\" lookup mobilenet_v2",
             "/dev/null",
         ]);
         script
-            .current_dir(sandbox.path(""))
-            .env("KERNTUNE", &kerntune)
+            .env("KERNTUNE", KERNTUNE)
             .env("TERM", "xterm")
             .env_remove("NO_COLOR");
         script.envs((!no_color.is_empty()).then_some(("NO_COLOR", no_color)));
-        Ran::from(script.output().unwrap()).succeeds().stdout
+        Ran::of(&mut script).succeeds().stdout
     };
     assert!(on_terminal("").contains('\x1b'));
     let plain = on_terminal("1");
