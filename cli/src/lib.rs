@@ -6,8 +6,11 @@ mod error;
 mod flags;
 mod npy;
 mod output;
+mod program;
+mod recorded;
 mod signals;
 mod table;
+mod text;
 mod worker;
 mod workloads;
 
@@ -39,6 +42,7 @@ enum Command {
     Bench(bench::Args),
     Compare(compare::Args),
     Replay(replay::Args),
+    Simulate(simulate::Args),
     Lookup(lookup::Args),
     Run(run::Args),
     Space(space::Args),
@@ -65,6 +69,7 @@ impl Command {
             Self::Bench(args) => bench::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Replay(args) => replay::run(args),
+            Self::Simulate(args) => simulate::run(args),
             Self::Worker => worker::serve::run(),
             Self::Completions(args) => completions::run(args),
         }

@@ -2,11 +2,16 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use kerntune_tuner::{Cause, Failure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::{Result, Status};
+
+/// How often a wait looks for signals. Waits are counted in ticks, so time that passes while the
+/// whole job is suspended brings no time-out.
+pub(crate) const TICK: Duration = Duration::from_millis(10);
 
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 

@@ -1,6 +1,7 @@
 //! One value for each knob.
 
 use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -13,8 +14,19 @@ use crate::knob::Value;
 /// A value with spaces or quotes is written in double quotes, with `\` before `"` and `\`. The
 /// order of the knobs counts in comparisons; [`Space::validate`](crate::Space::validate) gives a
 /// schedule the order of its space.
-#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Schedule(pub(crate) Vec<(Arc<str>, Value)>);
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Schedule {
+    pub(crate) values: Vec<Value>,
+    /// Shared among the schedules of a space.
+    pub(crate) names: Arc<Vec<String>>,
+}
+
+/// Leaves out the names, which schedules that meet in one table mostly share.
+impl Hash for Schedule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.values.hash(state);
+    }
+}
 
 /// Why a schedule cannot be read, or is not in a space.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,17 +68,33 @@ impl Schedule {
             .map(|(_, value)| value)
     }
 
+    /// The value of a knob that is a size or a count.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such knob, or its value is not an integer of 0 or more.
+    #[track_caller]
+    pub fn size(&self, knob: &str) -> usize {
+        let size = self
+            .get(knob)
+            .and_then(|value| value.as_int()?.try_into().ok());
+        size.unwrap_or_else(|| panic!("`{self}` has no size named `{knob}`"))
+    }
+
     /// Each knob's name and value, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
-        self.0.iter().map(|(name, value)| (&**name, value))
+        self.names.iter().map(String::as_str).zip(&self.values)
     }
 
     /// This schedule with a knob changed or added.
     #[must_use]
     pub fn with(mut self, knob: &str, value: impl Into<Value>) -> Self {
-        match self.0.iter_mut().find(|(name, _)| &**name == knob) {
-            Some(entry) => entry.1 = value.into(),
-            None => self.0.push((knob.into(), value.into())),
+        match self.names.iter().position(|name| name == knob) {
+            Some(index) => self.values[index] = value.into(),
+            None => {
+                Arc::make_mut(&mut self.names).push(knob.into());
+                self.values.push(value.into());
+            }
         }
         self
     }
@@ -96,7 +124,7 @@ impl FromStr for Schedule {
             if schedule.get(knob).is_some() {
                 return Err(ScheduleError::Repeated(knob.into()));
             }
-            schedule.0.push((knob.into(), value));
+            schedule = schedule.with(knob, value);
             rest = after.trim_start();
         }
         Ok(schedule)

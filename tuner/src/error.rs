@@ -15,6 +15,12 @@ pub enum TuneError {
     /// The database could not be written.
     #[error(transparent)]
     Db(#[from] DbError),
+    /// A kernel's knobs and conditions make no space.
+    #[error(transparent)]
+    Space(#[from] kerntune_space::SpaceError),
+    /// A kernel's rule has the name of a built-in one.
+    #[error("`{0}` is a built-in rule; give your own another name")]
+    BuiltInRule(String),
     /// There is no such strategy.
     #[error(transparent)]
     Strategy(#[from] crate::strategy::UnknownStrategy),

@@ -4,6 +4,7 @@ mod batch;
 mod compare;
 mod error;
 mod history;
+mod kernel;
 mod log;
 mod measurer;
 mod replay;
@@ -20,6 +21,7 @@ pub use compare::{Comparison, Difference, Verdict};
 pub use error::TuneError;
 #[doc(hidden)]
 pub use history::{History, TaskHistory, TrialHistory};
+pub use kernel::Kernel;
 pub use measurer::{Cause, Failure, Measurer};
 pub use replay::Replay;
 pub use run::Progress;

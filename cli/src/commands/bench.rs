@@ -8,9 +8,10 @@ use kerntune_tuner::{Failure, Measurer, Summary};
 use serde::Serialize;
 
 use super::lookup::Answer;
-use crate::error::{At, Result, Status};
+use crate::error::{At, Error, Result, Status};
 use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
 use crate::output::{self, micros};
+use crate::program::{Program, ProgramFlags, Runner};
 use crate::signals;
 use crate::table::Table;
 use crate::worker::{Worker, bytes_moved};
@@ -62,6 +63,8 @@ pub(crate) struct Args {
     target: TargetFlags,
     #[command(flatten)]
     json: JsonFlag,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 #[derive(Serialize)]
@@ -103,7 +106,7 @@ impl Line {
             stddev_us: summary.and_then(Summary::stddev),
             samples: summary.map_or(0, Summary::samples),
             gb_per_s: median
-                .filter(|_| !answer.workload.is_range())
+                .filter(|_| answer.workload.is_builtin() && !answer.workload.is_range())
                 .map(|median| rate(median.value())),
             answer,
         }
@@ -159,19 +162,38 @@ impl Line {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (db, target) = (args.db.open()?, args.target.target());
-    let entries = args.workloads.read(Rules::BuiltIn)?;
+    let program = args.program.load()?;
+    let entries = args
+        .workloads
+        .read(Program::rules(program.as_ref(), Rules::In(&db)))?;
+    let mut runner = program
+        .as_ref()
+        .map(|program| program.runner(Instant::now()))
+        .transpose()?;
     // Bad input is refused before anything is timed.
     let answer = |Entry { workload, .. }: &Entry| {
-        if entries.len() == 1 && !args.csv {
+        let current = program
+            .as_ref()
+            .map(|program| program.definition(workload, &db, &target))
+            .transpose()?;
+        let space = current
+            .as_ref()
+            .map(|current| current.space().clone())
+            .or_else(|| workload.space(&target));
+        let space = space.ok_or_else(|| {
+            Error::new(format_args!(
+                "`{workload}` is a rule of your own; give its --run"
+            ))
+        })?;
+        if let Some(runner) = runner.as_mut().filter(|runner| runner.has_reference()) {
+            runner.set_default(workload, space.default_schedule());
+        }
+        if workload.is_builtin() && entries.len() == 1 && !args.csv {
             trial::fits(workload).at(format_args!("`{workload}`"))?;
         }
-        match args
-            .schedule
-            .as_ref()
-            .and_then(|schedule| Some((schedule, workload.space(&target)?)))
-        {
-            Some((schedule, space)) => Answer::given(workload, &space, schedule),
-            None => Answer::look_up(&db, workload, &target, None),
+        match &args.schedule {
+            Some(schedule) => Answer::given(workload, &space, schedule),
+            None => Answer::look_up(&db, workload, &target, current.as_ref()),
         }
     };
     let answers: Vec<_> = entries.iter().map(answer).collect::<Result<_>>()?;
@@ -185,7 +207,10 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     }
     let mut failed = false;
     for answer in answers {
-        let timed = time(&mut worker, &answer.workload, &answer.schedule, &args);
+        let timed = match &mut runner {
+            Some(runner) => time_program(runner, &answer.workload, &answer.schedule, &args),
+            None => time(&mut worker, &answer.workload, &answer.schedule, &args),
+        };
         if signals::pending().is_some() {
             break;
         }
@@ -227,4 +252,25 @@ fn time(
         }
         samples.extend(worker.sample_for(schedule, left.min(SLICE), args.timeout)?);
     }
+}
+
+/// Every run starts afresh, so none is spent on warming up.
+fn time_program(
+    runner: &mut Runner,
+    workload: &Workload,
+    schedule: &Schedule,
+    args: &Args,
+) -> Result<Vec<f64>, Failure> {
+    runner.open(workload, args.timeout)?;
+    runner
+        .build(std::slice::from_ref(schedule), args.timeout)
+        .remove(0)?;
+    let began = Instant::now();
+    let mut samples = Vec::new();
+    while samples.len() < FEWEST_SAMPLES
+        || began.elapsed().mul_f64(1.0 + 1.0 / samples.len() as f64) < args.budget
+    {
+        samples.push(runner.sample(schedule, args.timeout)?);
+    }
+    Ok(samples)
 }

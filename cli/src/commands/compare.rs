@@ -12,10 +12,11 @@ use serde::Serialize;
 use crate::error::{Error, Result, Status};
 use crate::flags::{self, JsonFlag, TargetFlags};
 use crate::output::{self, counted, micros};
+use crate::program::Sides;
 use crate::signals;
 use crate::table::Table;
 use crate::worker::Worker;
-use crate::workloads::WorkloadArgs;
+use crate::workloads::{Rules, WorkloadArgs};
 
 const HEADINGS: [&str; 6] = [
     "workload",
@@ -37,6 +38,12 @@ const HEADINGS: [&str; 6] = [
 pub(crate) struct Args {
     #[command(flatten)]
     workloads: WorkloadArgs,
+    /// Runs the build before the change. {NAME} is a key of the workload
+    #[arg(long, value_name = "COMMAND", requires = "after")]
+    before: Option<String>,
+    /// Runs the build after it. Each may print time_us=NUMBER lines
+    #[arg(long, value_name = "COMMAND", requires = "before")]
+    after: Option<String>,
     /// The difference in percent within which two times are the same
     #[arg(long, value_name = "PERCENT", default_value = "3%", value_parser = percent)]
     threshold: f64,
@@ -142,6 +149,20 @@ impl Line {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (began, target) = (Instant::now(), args.target.target());
+    if let (Some(before), Some(after)) = (&args.before, &args.after) {
+        let workloads: Vec<_> = args
+            .workloads
+            .read(Rules::Any)?
+            .into_iter()
+            .map(|entry| entry.workload)
+            .collect();
+        let mut sides = Sides::new(before, after, &workloads, began)?;
+        let pairs: Vec<_> = workloads
+            .into_iter()
+            .map(|workload| (workload, Sides::schedules()))
+            .collect();
+        return compare(&args, &pairs, &mut sides);
+    }
     let [before, after] = args.workloads.sources() else {
         return Err(Error::new(
             "give two databases, or workloads with --before and --after",

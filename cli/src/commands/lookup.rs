@@ -8,6 +8,7 @@ use super::space::no_space;
 use crate::error::{At, Result, Status};
 use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::output;
+use crate::program::{Program, ProgramFlags};
 use crate::table::Table;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 
@@ -26,6 +27,8 @@ pub(crate) struct Args {
     target: TargetFlags,
     #[command(flatten)]
     json: JsonFlag,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 /// The JSON of a lookup, which that of `bench` starts with.
@@ -83,11 +86,18 @@ impl Answer {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (db, target) = (args.db.open()?, args.target.target());
-    let entries = args.workloads.read(Rules::In(&db))?;
+    let program = args.program.load()?;
+    let entries = args
+        .workloads
+        .read(Program::rules(program.as_ref(), Rules::In(&db)))?;
     let mut table = Table::new(["workload", "schedule", "match", "reason"]);
     let mut untuned = 0;
     for Entry { workload, .. } in &entries {
-        let answer = Answer::look_up(&db, workload, &target, None)?;
+        let current = program
+            .as_ref()
+            .map(|program| program.definition(workload, &db, &target))
+            .transpose()?;
+        let answer = Answer::look_up(&db, workload, &target, current.as_ref())?;
         untuned += usize::from(answer.reason.is_some());
         if args.json.on {
             output::json(&answer)?;

@@ -10,5 +10,6 @@ pub(crate) mod lookup;
 pub(crate) mod replay;
 pub(crate) mod report;
 pub(crate) mod run;
+pub(crate) mod simulate;
 pub(crate) mod space;
 pub(crate) mod tune;

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::error::{Error, Result, Status};
 use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::output;
+use crate::program::{Program, ProgramFlags};
 use crate::table::Table;
 use crate::workloads::{Rules, WorkloadArgs};
 
@@ -19,6 +20,7 @@ const MOST_VALUES_SHOWN: usize = 24;
 #[command(
     after_help = "Example:\n  kerntune space 'depthwise_conv shape=1x56x56x144 kernel=3 pad=1' --sample 5"
 )]
+#[command(mut_arg("sources", |sources| sources.required(false).required_unless_present_any(["spec", "knobs"])))]
 pub(crate) struct Args {
     #[command(flatten)]
     workload: WorkloadArgs,
@@ -40,14 +42,25 @@ pub(crate) struct Args {
     target: TargetFlags,
     #[command(flatten)]
     json: JsonFlag,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let db = args.db.open()?;
-    let workload = args.workload.read_one(Rules::In(&db))?;
-    let space = db
-        .space(&workload, &args.target.target())
-        .ok_or_else(|| no_space(&workload))?;
+    let (program, target) = (args.program.load()?, args.target.target());
+    let workload = match args.workload.sources() {
+        [] => Workload::custom("program")?,
+        _ => args
+            .workload
+            .read_one(Program::rules(program.as_ref(), Rules::In(&db)))?,
+    };
+    let space = match program {
+        Some(program) => program.definition(&workload, &db, &target)?.space().clone(),
+        None => db
+            .space(&workload, &target)
+            .ok_or_else(|| no_space(&workload))?,
+    };
     let print = |schedule: Schedule| {
         if args.json.on {
             output::json(&schedule)
@@ -56,6 +69,9 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         }
     };
     if args.count {
+        if space.quick_count().is_none() {
+            output::note("these conditions allow no quick count, so every schedule is visited");
+        }
         output::line(space.count())?;
     } else if args.list {
         space.iter().try_for_each(print)?;

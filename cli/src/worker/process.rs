@@ -9,11 +9,7 @@ use std::time::Duration;
 use kerntune_tuner::{Cause, Failure};
 
 use super::{Reply, Request};
-use crate::signals;
-
-/// How often a wait looks for signals. Waits are counted in ticks, so time that passes while the
-/// whole job is suspended brings no time-out.
-const TICK: Duration = Duration::from_millis(10);
+use crate::signals::{self, TICK};
 
 /// Dropping it ends the worker.
 pub(super) struct Process {

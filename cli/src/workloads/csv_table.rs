@@ -7,9 +7,8 @@ use kerntune_space::Workload;
 use super::{Entry, Rules};
 use crate::error::{At, Error, Result};
 use crate::output;
+use crate::text::{MOST_TITLE_ROWS, rows};
 
-/// How many rows of titles and notes may come before the headings.
-const MOST_TITLE_ROWS: usize = 100;
 /// The columns of XNNPACK's depthwise benchmark, and a batch.
 const XNNPACK: [&str; 10] = ["n", "h", "w", "kh", "kw", "ph", "pw", "s", "d", "g"];
 /// What ONNX and PyTorch call some of the keys.
@@ -180,32 +179,6 @@ impl<'a> Table<'a> {
         }
         Ok(line)
     }
-}
-
-/// Each row's line number and cells, less the empty ones at its end.
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u64, Vec<String>)> {
-    let reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
-    // The text is valid and in memory, so no record can fail.
-    reader
-        .into_records()
-        .map_while(Result::ok)
-        .map(move |record| {
-            let start = record.position().map_or((1, 0), |position| {
-                (position.line(), position.byte() as usize)
-            });
-            let blank_lines = text[start.1..]
-                .bytes()
-                .take_while(|&byte| byte == b'\n')
-                .count();
-            let mut cells: Vec<String> = record.iter().map(|cell| cell.trim().to_owned()).collect();
-            cells.retain(|cell| separator != b' ' || !cell.is_empty());
-            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-            (start.0 + blank_lines as u64, cells)
-        })
 }
 
 fn heading(cell: &str) -> String {

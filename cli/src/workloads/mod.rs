@@ -202,20 +202,7 @@ impl Reader<'_> {
     }
 
     fn file(&self, file: impl Read, name: &str) -> Result<Vec<Entry>> {
-        let mut bytes = Vec::new();
-        file.take(MOST_TEXT_BYTES + 1)
-            .read_to_end(&mut bytes)
-            .at(name)?;
-        if bytes.len() as u64 > MOST_TEXT_BYTES {
-            return Err(Error::new(format_args!(
-                "{name}: a file of workloads may hold at most 64 MiB"
-            )));
-        }
-        let text = encoding_rs::UTF_8
-            .decode(&bytes)
-            .0
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
+        let text = crate::text::read(file, MOST_TEXT_BYTES).at(name)?;
         if text.contains('\0') {
             return Err(Error::new(format_args!(
                 "{name} is not text; save it as workload lines or CSV, or name a model *.onnx"

@@ -4,7 +4,7 @@ use super::circuit::{Circuit, Gate};
 use super::evaluate::{Evaluator, NO_ARGUMENTS, NO_SUCH_PART, NOT_A_LIST, fold_operator, part_of};
 use super::parse::{Form, Relation, Tree, parse};
 use super::scalar::{Operator, Words};
-use super::{Constants, ExpressionError, Fault, Scalar, fault, name_hint};
+use super::{Constants, ExpressionError, Fault, Scalar, constant, fault, name_hint};
 use crate::knob::Knob;
 
 const MAX_LENGTH: usize = 4096;
@@ -23,6 +23,7 @@ pub(crate) fn compile(
         circuit,
         words: Words::default(),
         inputs: vec![None; knobs.len()],
+        is_guarded: false,
     };
     for (condition, text) in conditions.iter().enumerate() {
         let wire = parse(text, MAX_LENGTH)
@@ -40,6 +41,7 @@ struct Compiler<'a> {
     words: Words,
     /// The wire of each knob that has been named so far.
     inputs: Vec<Option<usize>>,
+    is_guarded: bool,
 }
 
 impl Compiler<'_> {
@@ -51,13 +53,18 @@ impl Compiler<'_> {
             Form::Not(inner) => Gate::Not(self.wire(inner)?),
             Form::Choice(parts) => Gate::Choice([
                 self.wire(&parts[0])?,
-                self.wire(&parts[1])?,
-                self.wire(&parts[2])?,
+                self.guarded(&parts[1])?,
+                self.guarded(&parts[2])?,
             ]),
             Form::Chain(first, rest) => {
                 let mut left = self.wire(first)?;
                 for (operator, right) in rest {
-                    let wire = self.wire(right)?;
+                    let is_lazy = matches!(operator, Operator::And | Operator::Or);
+                    let wire = if is_lazy {
+                        self.guarded(right)?
+                    } else {
+                        self.wire(right)?
+                    };
                     left = self.join(*operator, (first.at, left), (right.at, wire))?;
                 }
                 return Ok(left);
@@ -68,6 +75,14 @@ impl Compiler<'_> {
             Form::List(_) | Form::Comprehension(..) => return fault(tree.at, NOT_A_LIST),
         };
         Ok(self.circuit.add(gate))
+    }
+
+    /// A part that Python may never reach, as in `block == 'all' or block > 8`.
+    fn guarded(&mut self, tree: &Tree) -> Result<usize, Fault> {
+        let outer = std::mem::replace(&mut self.is_guarded, true);
+        let wire = self.wire(tree);
+        self.is_guarded = outer;
+        wire
     }
 
     fn knob(&self, name: &str) -> Option<usize> {
@@ -87,7 +102,7 @@ impl Compiler<'_> {
                 })
             }));
         }
-        if let Some(value) = self.constants.get(name) {
+        if let Some(value) = constant(self.constants, name) {
             return Ok(self.circuit.add(Gate::Constant(self.words.scalar(value))));
         }
         let hint = if self
@@ -141,7 +156,7 @@ impl Compiler<'_> {
         right: (usize, usize),
     ) -> Result<usize, Fault> {
         for (at, wire) in [left, right] {
-            if !operator.takes_words() && self.circuit.is_word(wire) {
+            if !self.is_guarded && !operator.takes_words() && self.circuit.is_word(wire) {
                 return fault(at, "this is a word, which only `==`, `!=` and `in` take");
             }
         }
@@ -193,8 +208,8 @@ impl Compiler<'_> {
                 format!("this list is longer than the limit of {MAX_MEMBERS}"),
             );
         }
-        let constant = |value| self.circuit.add(Gate::Constant(self.words.scalar(value)));
-        Ok(values.iter().map(constant).collect())
+        let wire = |value| self.circuit.add(Gate::Constant(self.words.scalar(value)));
+        Ok(values.iter().map(wire).collect())
     }
 
     fn fold(&mut self, at: usize, name: &str, arguments: &[Tree]) -> Result<usize, Fault> {

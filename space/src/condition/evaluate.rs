@@ -2,7 +2,7 @@
 
 use super::parse::{Clause, Form, Relation, Tree, parse};
 use super::scalar::{Operator, Words};
-use super::{Constants, ExpressionError, Fault, Scalar, fault, name_hint};
+use super::{Constants, ExpressionError, Fault, Scalar, constant, fault, name_hint};
 use crate::knob::{MAX_VALUES, Value, families, too_many};
 
 const MAX_LENGTH: usize = 1 << 20;
@@ -171,7 +171,10 @@ impl<'a> Evaluator<'a> {
             Form::Literal(value) => Ok(value.clone()),
             Form::Name(name) => {
                 let local = self.locals.iter().rfind(|(local, _)| local == name);
-                match local.map(|(_, value)| value).or(self.constants.get(name)) {
+                match local
+                    .map(|(_, value)| value)
+                    .or_else(|| constant(self.constants, name))
+                {
                     Some(value) => Ok(value.clone()),
                     None => fault(tree.at, format!("`{name}` is not a key of the workload")),
                 }

@@ -25,6 +25,13 @@ pub(crate) use scalar::Scalar;
 /// The values that a condition may name besides the knobs.
 pub(crate) type Constants = BTreeMap<String, Value>;
 
+/// A workload's keys are in lower case, however the user writes them.
+pub(crate) fn constant<'a>(constants: &'a Constants, name: &str) -> Option<&'a Value> {
+    constants
+        .get(name)
+        .or_else(|| constants.get(&name.to_lowercase()))
+}
+
 /// What is wrong at a byte of an expression.
 struct Fault {
     at: usize,

@@ -5,7 +5,6 @@ mod value;
 
 use std::collections::HashSet;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +27,7 @@ pub(crate) const MAX_VALUES: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Knob {
-    name: Arc<str>,
+    name: String,
     formula: Option<String>,
     values: Vec<Value>,
     /// The positions in `values`, from the least value to the greatest.
@@ -127,10 +126,6 @@ impl Knob {
         }
     }
 
-    pub(crate) fn shared_name(&self) -> Arc<str> {
-        Arc::clone(&self.name)
-    }
-
     pub(crate) fn ascending(&self) -> &[u32] {
         &self.ascending
     }
@@ -156,9 +151,9 @@ impl Knob {
 
     /// Works out the values of a formula, and checks the name and the number of values.
     pub(crate) fn resolve(mut self, constants: &Constants) -> Result<Self, SpaceError> {
-        let name = self.shared_name();
+        let name = self.name.clone();
         let error = |cause: String| SpaceError::Knob {
-            name: name.to_string(),
+            name: name.clone(),
             cause,
         };
         if !condition::is_name(&name) {
@@ -193,7 +188,9 @@ pub(crate) fn too_many() -> String {
 fn plain_list(text: &str, constants: &Constants) -> Result<Vec<Value>, String> {
     let end = |text: &str| {
         let text = text.trim();
-        constants.get(text).cloned().unwrap_or_else(|| text.into())
+        condition::constant(constants, text)
+            .cloned()
+            .unwrap_or_else(|| text.into())
     };
     let mut values = Vec::new();
     for item in text.split(',').map(str::trim) {
@@ -260,7 +257,7 @@ impl From<Knob> for Stored {
             knob.values
         };
         Stored {
-            name: knob.name.to_string(),
+            name: knob.name,
             formula: knob.formula.unwrap_or_default(),
             values,
         }

@@ -111,6 +111,7 @@ impl SpaceBuilder {
         let mut parts = Parts {
             default_point: vec![0; self.knobs.len()],
             default: Schedule::default(),
+            names: Arc::new(self.knobs.iter().map(|knob| knob.name().into()).collect()),
             definition: self,
             circuit,
             listed: None,

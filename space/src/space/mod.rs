@@ -44,6 +44,7 @@ pub struct Space(Arc<Parts>);
 
 struct Parts {
     definition: SpaceBuilder,
+    names: Arc<Vec<String>>,
     circuit: Circuit,
     /// The valid points in order, where the definition lists them.
     listed: Option<Vec<Point>>,
@@ -172,10 +173,12 @@ impl Parts {
     }
 
     fn schedule(&self, point: &[u32]) -> Schedule {
-        let entry = |(knob, &position): (&Knob, &u32)| {
-            (knob.shared_name(), knob.values()[position as usize].clone())
-        };
-        Schedule(self.knobs().iter().zip(point).map(entry).collect())
+        let value = |(knob, &position): (&Knob, &u32)| knob.values()[position as usize].clone();
+        let values = self.knobs().iter().zip(point).map(value).collect();
+        Schedule {
+            values,
+            names: Arc::clone(&self.names),
+        }
     }
 
     fn point(&self, schedule: &Schedule) -> Result<Point, ScheduleError> {

@@ -6,6 +6,8 @@ mod export;
 mod fixture;
 mod lookup;
 mod onnx;
+mod programs;
+mod recorded;
 mod run;
 mod slurm;
 mod terminal;

@@ -1,7 +1,10 @@
 //! Which schedule to try next. A strategy proposes and never measures.
 
+mod model;
 mod plain;
 mod prior;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 
@@ -46,12 +49,13 @@ pub(crate) trait Strategy {
 /// come from other spaces.
 pub(crate) fn by_name(
     name: &str,
-    _hints: &[Schedule],
-    _priors: &[Prior],
+    hints: &[Schedule],
+    priors: &[Prior],
 ) -> Result<Box<dyn Strategy>, UnknownStrategy> {
     Ok(match name {
         "exhaustive" => Box::new(plain::Exhaustive::default()),
-        "random" | "model" => Box::new(plain::Random::default()),
+        "model" => Box::new(model::Model::new(hints, priors)),
+        "random" => Box::new(plain::Random::default()),
         _ => return Err(UnknownStrategy(name.into())),
     })
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use kerntune_db::Db;
 use kerntune_kernels::trial;
 use kerntune_space::{Target, Workload};
 use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
@@ -16,6 +17,8 @@ use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
 use self::results::Results;
 use crate::error::{At, Error, Result, Status};
 use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
+use crate::program::{Program, ProgramFlags};
+use crate::recorded::{PriorFlag, Priors};
 use crate::worker::Worker;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals};
@@ -49,19 +52,45 @@ pub(crate) struct Args {
     #[arg(long)]
     resume: bool,
     #[command(flatten)]
+    prior: PriorFlag,
+    #[command(flatten)]
     db: DbFlag,
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
     json: JsonFlag,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let began = Instant::now();
     let target = args.target.target();
-    let entries = args.workloads.read(Rules::BuiltIn)?;
-    let tasks = tasks(&entries, |workload| built_in_task(workload, &target))?;
-    tune(&args, &entries, tasks, &mut Worker::new(target, began))
+    let program = args.program.load()?;
+    let entries = args
+        .workloads
+        .read(Program::rules(program.as_ref(), Rules::BuiltIn))?;
+    let (db, priors) = (args.db.open()?, args.prior.read()?);
+    let Some(program) = program else {
+        let tasks = tasks(&entries, |workload| {
+            built_in_task(workload, &target, &priors)
+        })?;
+        return tune(&args, db, &entries, tasks, &mut Worker::new(target, began));
+    };
+    let mut runner = program.runner(began)?;
+    let mut is_first = true;
+    let tasks = tasks(&entries, |workload| {
+        let definition = program.definition(workload, &db, &target)?;
+        let space = definition.space();
+        if std::mem::take(&mut is_first) {
+            program.warn_of_idle_knobs(space);
+        }
+        runner.set_default(workload, space.default_schedule());
+        Ok(Task::new(workload.clone(), space.clone())
+            .with_priors(priors.of(space))
+            .with_definition(definition))
+    })?;
+    tune(&args, db, &entries, tasks, &mut runner)
 }
 
 /// One task for each record. Workloads that differ in no loop share theirs.
@@ -82,12 +111,12 @@ fn tasks(entries: &[Entry], mut task: impl FnMut(&Workload) -> Result<Task>) -> 
         .collect()
 }
 
-fn built_in_task(workload: &Workload, target: &Target) -> Result<Task> {
+fn built_in_task(workload: &Workload, target: &Target, priors: &Priors) -> Result<Task> {
     trial::fits(workload)?;
     let space = workload
         .space(target)
         .ok_or_else(|| Error::new("it has no schedule"))?;
-    let task = Task::new(workload.clone(), space);
+    let task = Task::new(workload.clone(), space.clone()).with_priors(priors.of(&space));
     Ok(task
         .with_expected_us(effort::expected_us(workload))
         .with_allowance(effort::allowance(workload)))
@@ -95,11 +124,11 @@ fn built_in_task(workload: &Workload, target: &Target) -> Result<Task> {
 
 fn tune(
     args: &Args,
+    mut db: Db,
     entries: &[Entry],
     tasks: Vec<Task>,
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
-    let mut db = args.db.open()?;
     let log = args.log_path()?;
     signals::catch()?;
     let mut results = Results::new(entries, tasks.len(), args.json.on);

@@ -1,0 +1,283 @@
+//! A user's own program: its knobs, its commands, and how they are run.
+
+mod builds;
+mod execute;
+mod group;
+mod printed;
+mod runner;
+mod sides;
+mod spec;
+mod template;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use kerntune_db::{Db, Definition};
+use kerntune_space::{Schedule, ScheduleError, Space, SpaceError, Target, Workload};
+
+use crate::error::{At, Error, Result};
+use crate::output;
+use crate::workloads::Rules;
+use runner::Commands;
+pub(crate) use runner::Runner;
+pub(crate) use sides::Sides;
+use spec::{MOST_JOBS, Spec};
+use template::{EXE, Filling, Template};
+
+/// A file that a build names is no source if it has one of these extensions.
+const OUTPUT_EXTENSIONS: [&str; 4] = ["exe", "log", "o", "out"];
+/// The most values of a knob that are tried in the name of a source file.
+const MOST_VARIANTS: usize = 64;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Your own program")]
+pub(crate) struct ProgramFlags {
+    #[command(flatten)]
+    given: Spec,
+    /// These flags from a RON file, or the knobs and conditions from a T1 JSON file
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+}
+
+impl ProgramFlags {
+    /// The program, if any flag speaks of one.
+    pub(crate) fn load(&self) -> Result<Option<Program>> {
+        let spec = match &self.spec {
+            Some(path) => Spec::read(path)?.overridden_by(self.given.clone()),
+            None if self.given == Spec::default() => return Ok(None),
+            None => self.given.clone(),
+        };
+        if spec
+            .tolerance
+            .is_some_and(|tolerance| !(0.0..f64::INFINITY).contains(&tolerance))
+        {
+            return Err(Error::new("--tolerance must be a number that is 0 or more"));
+        }
+        let parse = |flag, text: &Option<String>| {
+            text.as_ref()
+                .map(|text| Template::parse(flag, text))
+                .transpose()
+        };
+        let (build, run) = (parse("--build", &spec.build)?, parse("--run", &spec.run)?);
+        let reference = parse("--reference", &spec.reference)?;
+        Ok(Some(Program {
+            build,
+            run,
+            reference,
+            spec,
+            file: self.spec.clone(),
+        }))
+    }
+}
+
+pub(crate) struct Program {
+    spec: Spec,
+    file: Option<PathBuf>,
+    build: Option<Template>,
+    run: Option<Template>,
+    reference: Option<Template>,
+}
+
+impl Program {
+    /// The rules that a command accepts, with or without a program.
+    pub(crate) fn rules<'a>(program: Option<&Self>, otherwise: Rules<'a>) -> Rules<'a> {
+        program.map_or(otherwise, |_| Rules::Any)
+    }
+
+    /// The rule for one workload. Where the flags have no knob, the database's are taken.
+    pub(crate) fn definition(
+        &self,
+        workload: &Workload,
+        db: &Db,
+        target: &Target,
+    ) -> Result<Definition> {
+        check_workload(workload)?;
+        let stored = (self.spec.knobs.is_empty() && self.spec.conditions.is_empty())
+            .then(|| db.space(workload, target));
+        let space = stored.flatten().map_or_else(|| self.space(workload), Ok)?;
+        let exe = self.build.as_ref().map(|_| EXE);
+        let filling = Filling {
+            workload,
+            schedule: space.default_schedule(),
+            exe,
+        };
+        for template in [&self.build, &self.run, &self.reference]
+            .into_iter()
+            .flatten()
+        {
+            template.check(filling)?;
+        }
+        let commands = self.build.iter().chain(&self.run).map(Template::canonical);
+        let definition = commands.fold(Definition::new(space.clone()), Definition::with_command);
+        Ok(self
+            .sources(workload, &space)
+            .into_iter()
+            .try_fold(definition, Definition::with_source)?)
+    }
+
+    fn space(&self, workload: &Workload) -> Result<Space> {
+        let mut builder = workload
+            .params()
+            .fold(Space::builder(), |builder, (key, value)| {
+                builder.constant(key, value)
+            });
+        for knob in &self.spec.knobs {
+            builder = builder.knob(knob.parse()?);
+        }
+        builder = self
+            .spec
+            .conditions
+            .iter()
+            .fold(builder, |builder, condition| builder.condition(condition));
+        let mut default = self.spec.default.clone();
+        loop {
+            match (
+                builder.clone().default_schedule(default.clone()).build(),
+                &self.file,
+            ) {
+                (Err(SpaceError::Schedule(ScheduleError::UnknownValue { knob, value, .. })), _) => {
+                    output::warn(format_args!(
+                        "the default of `{knob}`, {value}, is not among its values"
+                    ));
+                    default = default.iter().filter(|(name, _)| *name != knob).collect();
+                }
+                (built, Some(file)) => return built.at(file.display()),
+                (built, None) => return Ok(built?),
+            }
+        }
+    }
+
+    /// Each `--source`, and each file that the build names but doesn't seem to make.
+    fn sources(&self, workload: &Workload, space: &Space) -> BTreeSet<PathBuf> {
+        let (present, absent): (BTreeSet<_>, _) = self
+            .spec
+            .sources
+            .iter()
+            .cloned()
+            .partition(|path| path.exists());
+        for path in absent {
+            output::warn(format_args!(
+                "--source {} is absent, and goes unchecked",
+                path.display()
+            ));
+        }
+        let Some(build) = &self.build else {
+            return present;
+        };
+        let default = space.default_schedule();
+        let variants = space
+            .knobs()
+            .iter()
+            .filter(|knob| build.names(knob.name()))
+            .flat_map(|knob| {
+                knob.values()
+                    .iter()
+                    .take(MOST_VARIANTS)
+                    .map(|value| default.clone().with(knob.name(), value))
+            });
+        let named = |schedule: Schedule| {
+            let filling = Filling {
+                workload,
+                schedule: &schedule,
+                exe: None,
+            };
+            named_sources(
+                &build.fill(filling),
+                self.run.as_ref().map(|run| run.fill(filling).remove(0)),
+            )
+        };
+        variants
+            .chain([default.clone()])
+            .flat_map(named)
+            .chain(present)
+            .collect()
+    }
+
+    /// Warns of knobs that can change nothing, because no command names them.
+    pub(crate) fn warn_of_idle_knobs(&self, space: &Space) {
+        let is_named = |name| {
+            self.build
+                .iter()
+                .chain(&self.run)
+                .any(|template| template.names(name))
+        };
+        for knob in space
+            .knobs()
+            .iter()
+            .filter(|knob| knob.values().len() > 1 && !is_named(knob.name()))
+        {
+            output::warn(format_args!(
+                "neither --build nor --run has {{{}}}",
+                knob.name()
+            ));
+        }
+    }
+
+    pub(crate) fn runner(&self, began: Instant) -> Result<Runner> {
+        let run = self
+            .run
+            .clone()
+            .ok_or_else(|| Error::new("your own program needs --run COMMAND"))?;
+        let mut jobs = self.spec.jobs.unwrap_or(1).clamp(1, MOST_JOBS);
+        if jobs > 1 && self.build.as_ref().is_some_and(|build| !build.names(EXE)) {
+            output::warn(
+                "--build has no {exe}, so builds could overwrite each other; --jobs is ignored",
+            );
+            jobs = 1;
+        }
+        let (build, reference) = (self.build.clone(), self.reference.clone());
+        Runner::new(
+            Commands {
+                build,
+                run,
+                reference,
+                tolerance: self.spec.tolerance,
+                jobs,
+            },
+            began,
+        )
+    }
+}
+
+fn check_workload(workload: &Workload) -> Result<()> {
+    if workload.is_builtin() {
+        return Err(Error::new(format_args!(
+            "`{}` is a built-in rule; give your own another name",
+            workload.rule()
+        )));
+    }
+    if workload.is_range() {
+        return Err(Error::new(
+            "a program is tuned for one shape at a time, not for a range; list the shapes",
+        ));
+    }
+    Ok(())
+}
+
+fn named_sources(build: &[String], program: Option<String>) -> Vec<PathBuf> {
+    let in_full = |path: &Path| std::path::absolute(path).ok();
+    let program = program.and_then(|program| in_full(program.as_ref()));
+    // A word may be a path with spaces, or the script of `sh -c`.
+    let parts: Vec<&str> = build
+        .iter()
+        .flat_map(|word| word.split([' ', '\n', '=', ';', '"', '\'']))
+        .collect();
+    let whole = build.iter().map(String::as_str).collect();
+    let mut sources = Vec::new();
+    for words in [parts, whole] {
+        for (place, path) in words.iter().map(Path::new).enumerate() {
+            let is_tool = place == 0 && path.is_absolute();
+            let is_output = (place > 0
+                && ["-o", "--output", ">", ">>"].contains(&words[place - 1]))
+                || OUTPUT_EXTENSIONS
+                    .iter()
+                    .any(|extension| path.extension().is_some_and(|own| own == *extension))
+                || in_full(path) == program;
+            if path.is_file() && !is_tool && !is_output {
+                sources.push(path.to_owned());
+            }
+        }
+    }
+    sources
+}

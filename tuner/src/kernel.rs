@@ -1,0 +1,226 @@
+//! A user's Rust closure as a measurer.
+
+use std::collections::VecDeque;
+use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use kerntune_db::{Db, Definition};
+use kerntune_space::{Schedule, SpaceBuilder, Workload};
+
+use crate::{Cause, Failure, Measurer, Outcome, Task, TuneError, Tuner};
+
+/// How many set-up schedules are kept for their next sample.
+const KEPT: usize = 16;
+/// A batch grows until its calls take this long, which is a hundred readings of the clock.
+const BATCH: Duration = Duration::from_micros(3);
+/// Or until making its copies takes this long, by when they have outgrown the nearest caches.
+const COPYING: Duration = Duration::from_micros(30);
+const MOST_CALLS: usize = 4096;
+/// A sample is the batches of this much time, copying included.
+const SAMPLE: Duration = Duration::from_micros(300);
+/// A call this long warms itself up.
+const LONG_CALL: Duration = Duration::from_millis(10);
+
+/// A kernel of your own, for [`Tuner::tune_kernel`].
+///
+/// `T` is the data that the kernel writes, `C` the timed call, and `R` what that returns.
+///
+/// ```
+/// use kerntune_space::{Knob, Space, Target, Workload};
+/// use kerntune_tuner::{Kernel, Tuner};
+///
+/// let numbers: Vec<u32> = (0..1000).collect();
+/// let kernel = Kernel::new((), |schedule| {
+///     let (numbers, chunk) = (&numbers, schedule.size("chunk"));
+///     move |_: &mut ()| numbers.chunks(chunk).map(|part| part.iter().sum::<u32>()).sum::<u32>()
+/// })
+/// .with_check(|_, sum| *sum == 499_500);
+/// let space = Space::builder().knob(Knob::powers_of_two("chunk", 1..=4096)).condition("chunk <= n");
+///
+/// let tuner = Tuner::new(Target::host()).with_trials(4);
+/// let outcome = tuner.tune_kernel(&Workload::custom("sum n=1000")?, space, kernel, None)?;
+/// assert_eq!((outcome.trials(), outcome.failed()), (4, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Kernel<'a, T, C, R> {
+    data: T,
+    set_up: Box<dyn FnMut(&Schedule) -> C + 'a>,
+    check: Check<'a, T, R>,
+}
+
+type Check<'a, T, R> = Box<dyn FnMut(&T, &R) -> bool + 'a>;
+
+impl<'a, T: Clone, C: FnMut(&mut T) -> R, R> Kernel<'a, T, C, R> {
+    /// `set_up` turns a schedule into the call to time, and is not timed itself.
+    ///
+    /// Every call gets a fresh copy of `data`, made outside the timing, so a kernel may work in
+    /// place. What the kernel only reads is better captured by reference.
+    pub fn new(data: T, set_up: impl FnMut(&Schedule) -> C + 'a) -> Self {
+        Self {
+            data,
+            set_up: Box::new(set_up),
+            check: Box::new(|_, _| true),
+        }
+    }
+
+    /// Says whether the data after one call, and what the call returned, are right. A schedule
+    /// that fails this never wins.
+    #[must_use]
+    pub fn with_check(mut self, check: impl FnMut(&T, &R) -> bool + 'a) -> Self {
+        self.check = Box::new(check);
+        self
+    }
+}
+
+impl Tuner {
+    /// Tunes a closure in this process, and stores the winner with the knobs and conditions.
+    ///
+    /// The workload, from [`Workload::custom`], names the rule, and the conditions may use its
+    /// keys. A panic costs one trial, but nothing can stop a call that hangs.
+    pub fn tune_kernel<T: Clone, C: FnMut(&mut T) -> R, R>(
+        &self,
+        workload: &Workload,
+        space: SpaceBuilder,
+        kernel: Kernel<'_, T, C, R>,
+        db: Option<&mut Db>,
+    ) -> Result<Outcome, TuneError> {
+        if workload.is_builtin() {
+            return Err(TuneError::BuiltInRule(workload.rule().into()));
+        }
+        let space = workload
+            .params()
+            .fold(space, |space, (key, value)| space.constant(key, value))
+            .build()?;
+        let task =
+            Task::new(workload.clone(), space.clone()).with_definition(Definition::new(space));
+        let mut bench = Bench {
+            kernel,
+            ready: VecDeque::new(),
+            copies: Vec::new(),
+            began: Instant::now(),
+        };
+        Ok(self
+            .tune(vec![task], &mut bench, db, &mut |_| {})?
+            .remove(0))
+    }
+}
+
+struct Bench<'a, T, C, R> {
+    kernel: Kernel<'a, T, C, R>,
+    /// The calls that are set up, the latest used last.
+    ready: VecDeque<(Schedule, C)>,
+    copies: Vec<T>,
+    began: Instant,
+}
+
+impl<T: Clone, C: FnMut(&mut T) -> R, R> Bench<'_, T, C, R> {
+    /// Lends a schedule's call to `work`. One that panics is not kept.
+    fn with_call<V>(
+        &mut self,
+        schedule: &Schedule,
+        work: impl FnOnce(&mut Self, &mut C) -> V,
+    ) -> Result<V, Failure> {
+        let kept = self
+            .ready
+            .iter()
+            .position(|(kept, _)| kept == schedule)
+            .and_then(|place| self.ready.remove(place));
+        let mut call = match kept {
+            Some((_, call)) => call,
+            None => guarded(Cause::Build, || (self.kernel.set_up)(schedule))?,
+        };
+        let value = guarded(Cause::Crash, || work(self, &mut call))?;
+        self.ready
+            .drain(..self.ready.len().saturating_sub(KEPT - 1));
+        self.ready.push_back((schedule.clone(), call));
+        Ok(value)
+    }
+
+    /// Times calls on fresh copies, less what reading the clock takes. Also gives the time of the copying.
+    fn batch(&mut self, call: &mut C, calls: usize) -> (Duration, Duration) {
+        let began = Instant::now();
+        self.copies.truncate(calls);
+        self.copies
+            .iter_mut()
+            .for_each(|copy| copy.clone_from(&self.kernel.data));
+        self.copies.resize_with(calls, || self.kernel.data.clone());
+        let [copied, before, start] = [(); 3].map(|()| Instant::now());
+        for copy in &mut self.copies {
+            black_box(black_box(&mut *call)(black_box(copy)));
+        }
+        (
+            start
+                .elapsed()
+                .saturating_sub((before - copied).min(start - before)),
+            copied - began,
+        )
+    }
+
+    /// The microseconds of one call.
+    fn time(&mut self, call: &mut C) -> f64 {
+        let mut calls = 1;
+        let (mut spent, mut batches) = (self.batch(call, calls).0, 1);
+        if spent < LONG_CALL {
+            // Only a second batch of a size is warm, and allocates nothing.
+            while calls < MOST_CALLS
+                && matches!(self.batch(call, calls), (took, copying) if took < BATCH && copying < COPYING)
+            {
+                calls *= 2;
+                self.batch(call, calls);
+            }
+            (spent, batches) = (Duration::ZERO, 0);
+            let began = Instant::now();
+            while batches == 0 || began.elapsed() < SAMPLE {
+                spent += self.batch(call, calls).0;
+                batches += 1;
+            }
+        }
+        spent.max(Duration::from_nanos(1)).as_secs_f64() * 1e6 / (batches * calls) as f64
+    }
+}
+
+impl<T: Clone, C: FnMut(&mut T) -> R, R> Measurer for Bench<'_, T, C, R> {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn open(&mut self, _: &Workload, _: Duration) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn check(&mut self, schedule: &Schedule, _: Duration) -> Result<(), Failure> {
+        let is_right = self.with_call(schedule, |bench, call| {
+            let mut data = bench.kernel.data.clone();
+            let returned = call(&mut data);
+            guarded(Cause::WrongResult, || {
+                (bench.kernel.check)(&data, &returned)
+            })
+        })??;
+        if is_right {
+            Ok(())
+        } else {
+            Err(Failure::new(
+                Cause::WrongResult,
+                format!("`{schedule}` failed the check"),
+            ))
+        }
+    }
+
+    fn sample(&mut self, schedule: &Schedule, _: Duration) -> Result<f64, Failure> {
+        self.with_call(schedule, Self::time)
+    }
+}
+
+fn guarded<V>(cause: Cause, work: impl FnOnce() -> V) -> Result<V, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Failure::new(
+            cause,
+            format!("it panicked: {:.1000}", text.unwrap_or("with no message")),
+        )
+    })
+}

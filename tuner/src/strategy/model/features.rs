@@ -1,0 +1,166 @@
+//! A schedule as the numbers that the model sees.
+//!
+//! The distance between two schedules in one feature is `min(|a - b|, 1)`. So an ordered feature
+//! runs from -0.5 to 0.5, and an unordered one gives each value an integer of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kerntune_space::{Knob, Schedule, Space, Value};
+
+/// The position of each knob's value, which is far cheaper to hash and to keep than a schedule.
+pub(super) type Point = Arc<[u32]>;
+
+/// What a feature says of a schedule.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// A number's place among its knob's values, or a loop's place in an order.
+    Place,
+    /// Which value it is, for a knob that also has places.
+    Identity,
+    /// Which value it is, where nothing more is known.
+    Word,
+    /// Whether a number is a power of two.
+    PowerOfTwo,
+    /// How well the schedule did in a prior.
+    Prior,
+}
+
+struct Column {
+    knob: usize,
+    kind: Kind,
+    /// The feature for each of the knob's values.
+    table: Vec<f32>,
+}
+
+pub(super) struct Features {
+    space: Space,
+    columns: Vec<Column>,
+}
+
+impl Features {
+    pub(super) fn new(space: &Space) -> Self {
+        let mut columns = Vec::new();
+        for (index, knob) in space.knobs().iter().enumerate() {
+            for (kind, table) in tables(knob) {
+                if table.iter().any(|feature| *feature != table[0]) {
+                    columns.push(Column {
+                        knob: index,
+                        kind,
+                        table,
+                    });
+                }
+            }
+        }
+        Features {
+            space: space.clone(),
+            columns,
+        }
+    }
+
+    pub(super) fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.columns.iter().map(|column| column.kind)
+    }
+
+    pub(super) fn space(&self) -> &Space {
+        &self.space
+    }
+
+    /// The schedule must be as the space writes it.
+    pub(super) fn point(&self, schedule: &Schedule) -> Point {
+        let position = |(knob, (_, value)): (&Knob, _)| knob.position(value).unwrap_or(0) as u32;
+        self.space
+            .knobs()
+            .iter()
+            .zip(schedule.iter())
+            .map(position)
+            .collect()
+    }
+
+    pub(super) fn schedule(&self, point: &[u32]) -> Schedule {
+        let set = |schedule: Schedule, (knob, &position): (&Knob, &u32)| {
+            schedule.with(knob.name(), &knob.values()[position as usize])
+        };
+        self.space
+            .knobs()
+            .iter()
+            .zip(point)
+            .fold(self.space.default_schedule().clone(), set)
+    }
+
+    pub(super) fn of(&self, point: &[u32]) -> Vec<f32> {
+        self.columns
+            .iter()
+            .map(|column| column.table[point[column.knob] as usize])
+            .collect()
+    }
+}
+
+fn tables(knob: &Knob) -> Vec<(Kind, Vec<f32>)> {
+    let values = knob.values();
+    if values.len() <= 2 {
+        return vec![(Kind::Place, places(&(0..values.len()).collect::<Vec<_>>()))];
+    }
+    let mut tables = vec![(
+        Kind::Identity,
+        (0..values.len()).map(|id| id as f32).collect(),
+    )];
+    let numbers: Vec<&Value> = values
+        .iter()
+        .filter(|value| value.as_float().is_some())
+        .collect();
+    // A word among numbers, such as `auto`, stands past the greatest.
+    if numbers.len() > 1 && numbers.len() + 1 >= values.len() {
+        tables.push((Kind::Place, places(values)));
+        if numbers
+            .iter()
+            .all(|number| number.as_int().is_some_and(|int| int > 0))
+        {
+            let is_power = |value: &Value| value.as_int().is_some_and(|int| int.count_ones() == 1);
+            tables.push((
+                Kind::PowerOfTwo,
+                places(&values.iter().map(is_power).collect::<Vec<_>>()),
+            ));
+        }
+    } else if let Some(parts) = factors(values).or_else(|| loop_places(values)) {
+        let column = |part: usize| parts.iter().map(|value| value[part]).collect::<Vec<_>>();
+        tables.extend((0..parts[0].len()).map(|part| (Kind::Place, places(&column(part)))));
+    } else {
+        tables[0].0 = Kind::Word;
+    }
+    tables
+}
+
+/// Spreads the distinct items evenly, in order.
+fn places<T: Ord>(items: &[T]) -> Vec<f32> {
+    let mut ranks: BTreeMap<&T, usize> = items.iter().map(|item| (item, 0)).collect();
+    ranks
+        .values_mut()
+        .enumerate()
+        .for_each(|(rank, slot)| *slot = rank);
+    let last = (ranks.len() - 1).max(1) as f32;
+    items
+        .iter()
+        .map(|item| ranks[item] as f32 / last - 0.5)
+        .collect()
+}
+
+/// The factors of each value, where all are splits such as `4x8` of one length.
+fn factors(values: &[Value]) -> Option<Vec<Vec<usize>>> {
+    let all: Vec<Vec<usize>> = values.iter().map(Value::factors).collect::<Option<_>>()?;
+    all.iter()
+        .all(|factors| factors.len() == all[0].len())
+        .then_some(all)
+}
+
+/// Where each loop stands in each value, where all are orders of the same letters.
+fn loop_places(values: &[Value]) -> Option<Vec<Vec<usize>>> {
+    let letters = values[0].as_str()?;
+    let places = |value: &Value| {
+        let order = value
+            .as_str()
+            .filter(|order| order.len() == letters.len())?;
+        letters.chars().map(|letter| order.find(letter)).collect()
+    };
+    values.iter().map(places).collect()
+}

@@ -1,0 +1,157 @@
+//! The strategies on spaces whose costs are known.
+
+use kerntune_space::Knob;
+use rand::SeedableRng;
+
+use super::*;
+
+fn grid(knobs: &[&str], side: i64) -> Space {
+    let add = |builder: kerntune_space::SpaceBuilder, name: &&str| {
+        builder.knob(Knob::new(name, 1..=side))
+    };
+    knobs
+        .iter()
+        .fold(Space::builder(), add)
+        .condition("a != b")
+        .build()
+        .unwrap()
+}
+
+/// 1 where the knobs are 3, 5, 7 and so on.
+fn bowl(schedule: &Schedule) -> Option<f64> {
+    let off = schedule
+        .iter()
+        .zip((3..).step_by(2))
+        .map(|((_, value), best)| (value.as_int().unwrap() - best).pow(2));
+    Some(1.0 + off.sum::<i64>() as f64)
+}
+
+/// Proposes `batch` schedules at a time, until there are `trials` or none is left.
+fn search(
+    mut strategy: Box<dyn Strategy>,
+    space: &Space,
+    trials: usize,
+    batch: usize,
+    cost: impl Fn(&Schedule) -> Option<f64>,
+) -> Vec<Observation> {
+    let mut rng = ChaCha8Rng::seed_from_u64(7);
+    let observe = |schedule| Observation {
+        cost: cost(&schedule),
+        schedule,
+    };
+    let mut history = vec![observe(space.default_schedule().clone())];
+    while history.len() < trials {
+        let proposals: Vec<_> = (0..batch)
+            .map_while(|_| strategy.propose(space, &history, &mut rng))
+            .collect();
+        if proposals.is_empty() {
+            break;
+        }
+        history.extend(proposals.into_iter().map(observe));
+    }
+    history
+}
+
+fn best(history: &[Observation]) -> f64 {
+    history
+        .iter()
+        .filter_map(|observation| observation.cost)
+        .fold(f64::INFINITY, f64::min)
+}
+
+fn model(priors: &[Prior]) -> Box<dyn Strategy> {
+    by_name("model", &[], priors).unwrap()
+}
+
+#[test]
+fn each_strategy_proposes_each_schedule_once() {
+    let space = grid(&["a", "b"], 12);
+    for name in STRATEGIES {
+        for (batch, cost) in [
+            (1, bowl as fn(&Schedule) -> _),
+            (5, bowl),
+            (3, |_| None),
+            (200, |_| Some(1.0)),
+        ] {
+            let mut strategy = by_name(name, &[], &[]).unwrap();
+            strategy.set_trial_us(1.0);
+            let history = search(strategy, &space, usize::MAX, batch, cost);
+            let mut tried: Vec<_> = history
+                .into_iter()
+                .map(|observation| observation.schedule)
+                .collect();
+            tried.sort();
+            assert_eq!(
+                tried,
+                space.iter().collect::<Vec<_>>(),
+                "{name} in batches of {batch}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_model_descends_in_a_space_too_large_to_hold() {
+    let mut strategy = model(&[]);
+    strategy.set_trial_us(1.0);
+    // A few dozen of its 150,000 schedules cost so little.
+    assert!(
+        best(&search(
+            strategy,
+            &grid(&["a", "b", "c", "d"], 20),
+            60,
+            1,
+            bowl
+        )) <= 3.0
+    );
+}
+
+#[test]
+fn the_model_learns_where_schedules_fail() {
+    let cost = |schedule: &Schedule| bowl(schedule).filter(|_| schedule.size("c") <= 4);
+    let history = search(model(&[]), &grid(&["a", "b", "c"], 12), 40, 1, cost);
+    // At random, two thirds would fail.
+    assert!(
+        history
+            .iter()
+            .filter(|observation| observation.cost.is_none())
+            .count()
+            < 13
+    );
+}
+
+#[test]
+fn hints_come_first_and_are_made_to_fit() {
+    let space = grid(&["a", "b"], 8);
+    let hints = [
+        "a=3 b=5".parse().unwrap(),
+        "a=30 b=2 other=1".parse().unwrap(),
+    ];
+    let history = search(by_name("model", &hints, &[]).unwrap(), &space, 3, 1, bowl);
+    assert_eq!(
+        [1, 2].map(|trial| history[trial].schedule.to_string()),
+        ["a=3 b=5", "a=8 b=2"]
+    );
+}
+
+#[test]
+fn a_sparse_prior_helps_and_a_false_one_is_overruled() {
+    let space = grid(&["a", "b", "c"], 10);
+    let prior = |sign: f64| {
+        let known = space
+            .sample(60, &mut ChaCha8Rng::seed_from_u64(1))
+            .into_iter()
+            .filter(|schedule| bowl(schedule) > Some(4.0));
+        Prior::new(known.map(|schedule| {
+            (
+                schedule.clone(),
+                bowl(&schedule).map(|cost| cost.powf(sign)),
+            )
+        }))
+    };
+    assert!(best(&search(model(&[prior(1.0)]), &space, 6, 1, bowl)) <= 4.0);
+    assert_eq!(
+        best(&search(model(&[prior(-1.0)]), &space, 50, 1, bowl)),
+        1.0
+    );
+}
