@@ -133,7 +133,7 @@ impl Columns {
 #[derive(clap::Args, Clone)]
 pub(crate) struct PriorFlag {
     /// Results from another device or shape to start from: a Kernel Tuner cache, T4, KTT or CSV file. May repeat
-    #[arg(long = "prior", value_name = "RECORDED")]
+    #[arg(long = "prior", id = "prior", value_name = "RECORDED")]
     paths: Vec<PathBuf>,
 }
 

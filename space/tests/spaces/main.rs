@@ -1,0 +1,5 @@
+//! Knobs, conditions and spaces, through the public API.
+
+mod agreement;
+mod conditions;
+mod knobs;
