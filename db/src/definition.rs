@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use kerntune_space::{Space, Workload};
 use serde::{Deserialize, Serialize};
@@ -97,6 +98,37 @@ impl Definition {
                 .or_else(|_| digest(&folder.join(&source.path)))
                 .is_ok_and(|now| now != source.fnv1a)
         })
+    }
+}
+
+/// A record's definition, which may still be the text that the file had.
+#[derive(Debug)]
+pub(crate) struct Kept {
+    text: Box<str>,
+    read: OnceLock<Option<Box<Definition>>>,
+}
+
+impl Kept {
+    pub(crate) fn unread(text: &str) -> Self {
+        Self {
+            text: text.into(),
+            read: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn get(&self) -> Option<&Definition> {
+        self.read
+            .get_or_init(|| ron::from_str(&self.text).ok())
+            .as_deref()
+    }
+}
+
+impl From<Definition> for Kept {
+    fn from(definition: Definition) -> Self {
+        Self {
+            text: Box::default(),
+            read: Some(Box::new(definition)).into(),
+        }
     }
 }
 

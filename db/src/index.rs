@@ -4,13 +4,20 @@ use std::collections::HashMap;
 use std::iter;
 
 use kerntune_space::{Target, Workload};
+use twox_hash::XxHash3_64;
 
 use crate::Record;
+
+/// How many distances are worked out at a time.
+const CHUNK: usize = 512;
 
 #[derive(Debug, Default)]
 pub(crate) struct Index {
     records: Vec<Record>,
-    by_key: HashMap<Box<str>, Vec<usize>>,
+    /// The latest record of each workload key, by a digest of the key.
+    by_key: HashMap<u128, usize>,
+    /// For each record, the one before it with the same workload key.
+    earlier: Vec<Option<usize>>,
     by_family: HashMap<Box<str>, Vec<Group>>,
 }
 
@@ -19,8 +26,54 @@ pub(crate) struct Index {
 struct Group {
     members: Vec<usize>,
     ranges: Vec<usize>,
-    /// One column for each coordinate, so that a scan of all members is vectorised.
-    columns: Vec<Vec<f32>>,
+    /// One for each coordinate, so that a scan of all members is vectorised.
+    columns: Vec<Column>,
+}
+
+#[derive(Debug)]
+enum Column {
+    /// Most coordinates, such as the batch or the dilation, never vary.
+    Constant(f32),
+    Varied(Vec<f32>),
+}
+
+impl Column {
+    fn push(&mut self, value: f32, members: usize) {
+        match self {
+            Self::Constant(constant) if *constant == value => {}
+            Self::Constant(constant) => {
+                *self = Self::Varied(iter::repeat_n(*constant, members).chain([value]).collect())
+            }
+            Self::Varied(values) => values.push(value),
+        }
+    }
+
+    /// Adds to the distances of the members from `first` on.
+    fn add_distances(&self, own: f32, first: usize, distances: &mut [f32]) {
+        match self {
+            Self::Constant(other) if *other == own => {}
+            Self::Constant(other) => distances
+                .iter_mut()
+                .for_each(|distance| *distance += (own - other).abs()),
+            Self::Varied(values) => {
+                distances
+                    .iter_mut()
+                    .zip(&values[first..])
+                    .for_each(|(distance, other)| *distance += (own - other).abs());
+            }
+        }
+    }
+}
+
+/// At 128 bits no two keys meet, so a lookup needn't fetch a stored key to compare it.
+fn digest(workload: &Workload) -> u128 {
+    let half = |seed| {
+        u128::from(XxHash3_64::oneshot_with_seed(
+            seed,
+            workload.key().as_bytes(),
+        ))
+    };
+    half(0) << 64 | half(0x9e37_79b9_7f4a_7c15)
 }
 
 impl Index {
@@ -30,18 +83,22 @@ impl Index {
 
     /// Adds a record, in the place of the one with its key if there is one.
     pub(crate) fn insert(&mut self, record: Record) {
-        let rivals = self.by_key.entry(record.workload.key().into()).or_default();
-        if let Some(&old) = rivals
-            .iter()
-            .find(|&&old| self.records[old].rivals(&record))
-        {
+        let key = digest(&record.workload);
+        let old = self
+            .with_key(key)
+            .find(|&old| self.records[old].rivals(&record));
+        if let Some(old) = old {
             self.records[old] = record;
             return;
         }
         let id = self.records.len();
-        rivals.push(id);
+        self.earlier.push(self.by_key.insert(key, id));
 
-        let coordinates = record.workload.position();
+        let coordinates = record
+            .workload
+            .position()
+            .iter()
+            .map(|&coordinate| coordinate as f32);
         let groups = self
             .by_family
             .entry(record.workload.family().into())
@@ -50,7 +107,7 @@ impl Index {
             .iter()
             .position(|group| self.records[group.members[0]].rivals(&record));
         let at = found.unwrap_or_else(|| {
-            let columns = vec![Vec::new(); coordinates.len()];
+            let columns = coordinates.clone().map(Column::Constant).collect();
             groups.push(Group {
                 members: Vec::new(),
                 ranges: Vec::new(),
@@ -59,14 +116,27 @@ impl Index {
             groups.len() - 1
         });
         let group = &mut groups[at];
+        for (column, coordinate) in group.columns.iter_mut().zip(coordinates) {
+            column.push(coordinate, group.members.len());
+        }
         group.members.push(id);
         group
             .ranges
             .extend(record.workload.is_range().then_some(id));
-        for (column, &coordinate) in group.columns.iter_mut().zip(coordinates) {
-            column.push(coordinate as f32);
-        }
         self.records.push(record);
+    }
+
+    fn with_key(&self, key: u128) -> impl Iterator<Item = usize> {
+        // Unlike `successors`, this fetches the next link only when it is asked for.
+        let mut last = None;
+        iter::from_fn(move || {
+            last = last.map_or_else(
+                || self.by_key.get(&key).copied(),
+                |id: usize| self.earlier[id],
+            );
+            last
+        })
+        .fuse()
     }
 
     /// The records of this workload, on every target and of every rule version.
@@ -74,75 +144,79 @@ impl Index {
         &'a self,
         workload: &Workload,
     ) -> impl Iterator<Item = &'a Record> + use<'a> {
-        self.by_key
-            .get(workload.key())
-            .into_iter()
-            .flatten()
-            .map(|&id| &self.records[id])
+        self.with_key(digest(workload)).map(|id| &self.records[id])
     }
 
     /// The records of ranges that hold this workload, on every target and of every rule version.
-    pub(crate) fn ranges_holding<'a>(
-        &'a self,
-        workload: &Workload,
-    ) -> impl Iterator<Item = &'a Record> {
+    pub(crate) fn ranges_holding(&self, workload: &Workload) -> impl Iterator<Item = &Record> {
         let ranges = self.groups(workload).iter().flat_map(|group| &group.ranges);
         ranges
             .map(|&id| &self.records[id])
             .filter(|record| record.workload.contains(workload))
     }
 
-    /// The family's records of the present rule version, nearest first. `penalty` adds to the
-    /// distance of a target's records, or rules them out.
+    /// The family's records of the present rule version, nearest first and then oldest first.
+    /// `penalty` adds to the distance of a target's records, or rules them out.
     pub(crate) fn nearest_first(
         &self,
         workload: &Workload,
         penalty: impl Fn(&Target) -> Option<f32> + Copy,
     ) -> impl Iterator<Item = &Record> {
-        // The first one nearly always serves, so the rest are sorted only on demand.
-        let mut first = None;
-        self.scan(workload, penalty, |rank| {
-            first = Some(first.map_or(rank, |best| rank.min(best)))
-        });
-        let rest = iter::once_with(move || {
-            let mut ranks = Vec::new();
-            self.scan(workload, penalty, |rank| ranks.push(rank));
-            ranks.sort_unstable();
-            ranks.into_iter().skip(1)
-        });
-        first
-            .into_iter()
-            .chain(rest.flatten())
-            .map(|(_, id)| &self.records[id])
+        // The first few nearly always serve. Each further scan takes eight times as many.
+        let (mut found, mut taken) = (Vec::new(), 0);
+        iter::from_fn(move || {
+            if taken == found.len() {
+                found = self.nearest(workload, penalty, (8 * taken).max(1));
+            }
+            let &(_, id) = found.get(taken)?;
+            taken += 1;
+            Some(&self.records[id])
+        })
     }
 
-    /// Visits each record's distance and place. The bits of a distance order as it does.
-    fn scan(
+    /// The distances and places of the `count` nearest records.
+    fn nearest(
         &self,
         workload: &Workload,
         penalty: impl Fn(&Target) -> Option<f32>,
-        mut visit: impl FnMut((u32, usize)),
-    ) {
-        const CHUNK: usize = 512;
-        let coordinates = workload.position();
+        count: usize,
+    ) -> Vec<(f32, usize)> {
+        let (mut found, mut reach) = (Vec::new(), f32::INFINITY);
+        let trim = |found: &mut Vec<(f32, usize)>| {
+            found.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+            found.truncate(count);
+        };
         for group in self.groups(workload) {
             let sample = &self.records[group.members[0]];
             let Some(penalty) = penalty(&sample.target).filter(|_| sample.has_current_version())
             else {
                 continue;
             };
-            for (chunk, members) in group.members.chunks(CHUNK).enumerate() {
-                let mut distances = [penalty; CHUNK];
-                for (column, &own) in group.columns.iter().zip(coordinates) {
-                    for (distance, other) in distances.iter_mut().zip(&column[chunk * CHUNK..]) {
-                        *distance += (own as f32 - other).abs();
-                    }
+            for (first, members) in (0..).step_by(CHUNK).zip(group.members.chunks(CHUNK)) {
+                let distances = &mut [penalty; CHUNK][..members.len()];
+                for (column, &own) in group.columns.iter().zip(workload.position()) {
+                    column.add_distances(own as f32, first, distances);
                 }
-                for (distance, &id) in distances.iter().zip(members) {
-                    visit((distance.to_bits(), id));
+                // Unlike `any`, this is vectorised.
+                if !distances
+                    .iter()
+                    .fold(false, |any, &distance| any | (distance <= reach))
+                {
+                    continue;
+                }
+                for (&distance, &id) in distances.iter().zip(members) {
+                    if distance <= reach {
+                        found.push((distance, id));
+                        if found.len() > 2 * count + 8 {
+                            trim(&mut found);
+                            reach = found[count - 1].0;
+                        }
+                    }
                 }
             }
         }
+        trim(&mut found);
+        found
     }
 
     fn groups(&self, workload: &Workload) -> &[Group] {

@@ -182,10 +182,14 @@ impl<'db> Query<'db, '_> {
             return None;
         }
         let Some(space) = space else {
-            return record
-                .users_space(self.workload)?
-                .validate(&record.schedule)
-                .ok();
+            // A user's record with no definition has no conditions to break.
+            return match record.definition {
+                Some(_) => record
+                    .users_space(self.workload)?
+                    .validate(&record.schedule)
+                    .ok(),
+                None => Some(Schedule::clone(&record.schedule)),
+            };
         };
         // Every schedule of a built-in rule is correct, so a borrowed one may be fitted to the shape.
         // Of a user's rule, only a schedule that has been built and checked is handed out.

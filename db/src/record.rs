@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use kerntune_space::{Schedule, Space, Target, Workload};
 
+use crate::definition::Kept;
 use crate::{Definition, format};
 
 /// A measured figure, with its 95% interval where there were enough samples for one.
@@ -56,7 +57,7 @@ pub struct Record {
     pub(crate) date: u64,
     pub(crate) seed: u64,
     pub(crate) log: Option<String>,
-    pub(crate) definition: Option<Arc<Definition>>,
+    pub(crate) definition: Option<Arc<Kept>>,
 }
 
 impl Record {
@@ -133,7 +134,7 @@ impl Record {
     #[must_use]
     pub fn with_definition(self, definition: Definition) -> Self {
         Self {
-            definition: Some(Arc::new(definition)),
+            definition: Some(Arc::new(definition.into())),
             ..self
         }
     }
@@ -200,7 +201,7 @@ impl Record {
 
     /// The user's rule, for a workload that is not built in.
     pub fn definition(&self) -> Option<&Definition> {
-        self.definition.as_deref()
+        self.definition.as_ref()?.get()
     }
 
     /// Whether the rule has changed since: its version, a source file, or the knobs, conditions

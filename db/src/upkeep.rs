@@ -123,13 +123,17 @@ fn key(record: &Record) -> (&str, &Target, u32) {
 fn without_invalid(mut contents: Contents) -> Contents {
     contents.records.retain(|(line, record)| {
         let space = record.space().filter(|_| record.has_current_version());
-        let Some(Err(error)) = space.map(|space| space.validate(&record.schedule)) else {
-            return true;
+        let cause = match space.map(|space| space.validate(&record.schedule)) {
+            Some(Err(error)) => format!("bad schedule: {error}"),
+            None if record.definition.is_some() && record.definition().is_none() => {
+                "bad definition".to_owned()
+            }
+            _ => return true,
         };
         let text = format::record_line(record).trim_end().to_owned();
         contents.damage.push(Damage {
             line: *line,
-            cause: format!("bad schedule: {error}"),
+            cause,
             text,
         });
         false

@@ -151,3 +151,52 @@ fn format_1_stays_readable() {
         (Match::Nearest, "tile=32")
     );
 }
+
+#[test]
+fn a_line_reads_the_same_however_it_is_spaced() {
+    let mut records = three();
+    records.push(
+        tuned_transpose(128, 8)
+            .with_origin(u64::MAX, 3, Some("a (log).ron".into()))
+            .with_default_us(1e-7),
+    );
+    records.push(Record::new(
+        transpose(1),
+        target().with_tag(",rule_version:", ")"),
+        "a=1".parse().unwrap(),
+    ));
+    let scratch = Scratch::with(records.clone());
+    assert_eq!(scratch.records(), records);
+    scratch.write(
+        scratch
+            .text()
+            .replace("(workload:", "( later_field: [1], workload: "),
+    );
+    assert_eq!(scratch.records(), records);
+}
+
+#[test]
+fn a_file_that_threads_share_keeps_its_order_and_line_numbers() {
+    let scratch = Scratch::with([tuned_transpose(64, 8)]);
+    let filler = format!("// {}\n", "x".repeat(1 << 20)).repeat(9);
+    let later = Scratch::with([tuned_transpose(64, 16)]).text();
+    let db: Db = format!("{}{filler}{later}rubbish\n", scratch.text())
+        .parse()
+        .unwrap();
+    assert_eq!(db.records().collect::<Vec<_>>(), [&tuned_transpose(64, 16)]);
+    assert_eq!(
+        db.damage().iter().map(Damage::line).collect::<Vec<_>>(),
+        [14]
+    );
+}
+
+#[test]
+fn verify_reads_the_definitions_that_opening_put_off() {
+    let scratch = Scratch::with([tuned_transpose(64, 8), tuned_transpose(128, 8)]);
+    scratch.write(scratch.text().replace("\"n\":128", "\"n\":127"));
+    let damage = Db::verify(&scratch.path).unwrap();
+    assert_eq!(
+        (damage.len(), damage[0].line(), damage[0].cause()),
+        (1, 3, "bad definition")
+    );
+}
