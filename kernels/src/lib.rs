@@ -27,7 +27,10 @@ mod element;
 mod error;
 mod evaluate;
 mod plan;
+mod reduce;
 mod simd;
+#[cfg(all(test, feature = "trial"))]
+mod testing;
 mod threads;
 #[cfg(feature = "trial")]
 pub mod trial;

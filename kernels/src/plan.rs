@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use kerntune_space::op::Op;
+use kerntune_space::op::{Op, Reduction};
 use kerntune_space::{Dtype, Schedule, Target, Workload};
 
 use crate::element::Elements;
 use crate::error::{expect, require};
-use crate::{Element, PlanError, Weights, window};
+use crate::{Element, PlanError, Weights, reduce, window};
 
 /// The size of a cache line, to which scratch memory and packed weights are aligned.
 pub(crate) const LINE: usize = 64;
@@ -52,8 +52,10 @@ impl Plan {
             target,
             weights,
             |op, schedule| match op {
-                Op::Window(window) => window::kernel(window, schedule, target, weights),
-                Op::Reduce(_) => Err(PlanError::Feature("reduce")),
+                Op::Window(window) if !window.global => {
+                    window::kernel(window, schedule, target, weights)
+                }
+                _ => reduce::kernel(&Reduction::of(op), schedule, target),
             },
         )
     }

@@ -41,6 +41,12 @@ impl Simd for Avx2 {
         fn clamp(x: __m256, low: __m256, high: __m256) -> __m256 { _mm256_min_ps(high, _mm256_max_ps(low, x)) }
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) }
         fn permute(x: __m256, from: __m256i) -> __m256 { _mm256_permutevar8x32_ps(x, from) }
+        fn select(mask: __m256i, a: __m256, b: __m256) -> __m256 { _mm256_blendv_ps(b, a, _mm256_castsi256_ps(mask)) }
+        fn fold_pairs(a: __m256, b: __m256, op: impl Fn(__m256, __m256) -> __m256) -> __m256 {
+            let halves = op(_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xdd>(a, b));
+            _mm256_castpd_ps(_mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(halves)))
+        }
+        fn fence() { _mm_sfence() }
         fn transpose(rows: &mut [__m256; MAX_LANES]) {
             // Halves cross once; then each half is transposed by two perfect shuffles.
             unroll!(4, |i| {
@@ -76,9 +82,14 @@ impl Simd for Avx2 {
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
         }
         unsafe fn load_i32(from: *const i32) -> __m256i { _mm256_loadu_si256(from.cast()) }
+        unsafe fn load_i16(from: *const i16) -> __m256i { _mm256_cvtepi16_epi32(_mm_loadu_si128(from.cast())) }
         unsafe fn load_i8(from: *const i8) -> __m256i { _mm256_cvtepi8_epi32(_mm_loadu_si64(from.cast())) }
         unsafe fn load_u8(from: *const u8) -> __m256i { _mm256_cvtepu8_epi32(_mm_loadu_si64(from)) }
         unsafe fn load_bytes(from: *const u8) -> __m256i { _mm256_loadu_si256(from.cast()) }
+        unsafe fn add_to_shorts(sums: __m256i, from: *const u8, signed: bool) -> __m256i {
+            let x = _mm_loadu_si128(from.cast());
+            _mm256_add_epi16(sums, if signed { _mm256_cvtepi8_epi16(x) } else { _mm256_cvtepu8_epi16(x) })
+        }
         unsafe fn store_f32(to: *mut f32, x: __m256) { _mm256_storeu_ps(to, x) }
         unsafe fn store_f16(to: *mut f16, x: __m256) {
             _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(x))
@@ -95,6 +106,7 @@ impl Simd for Avx2 {
             let bytes = _mm256_shuffle_epi8(x, _mm256_set1_epi32(0x0c08_0400));
             _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256::<1>(bytes)))
         }
+        unsafe fn stream_bytes(to: *mut u8, x: __m256i) { _mm256_stream_si256(to.cast(), x) }
         unsafe fn store_bytes(to: *mut u8, x: __m256i) { _mm256_storeu_si256(to.cast(), x) }
     }
 }

@@ -41,6 +41,12 @@ impl Simd for Avx512 {
         fn clamp(x: __m512, low: __m512, high: __m512) -> __m512 { _mm512_min_ps(high, _mm512_max_ps(low, x)) }
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_mask_max_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b) }
         fn permute(x: __m512, from: __m512i) -> __m512 { _mm512_permutexvar_ps(from, x) }
+        fn select(mask: __m512i, a: __m512, b: __m512) -> __m512 { _mm512_mask_blend_ps(_mm512_movepi32_mask(mask), b, a) }
+        fn fold_pairs(a: __m512, b: __m512, op: impl Fn(__m512, __m512) -> __m512) -> __m512 {
+            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            op(_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, _mm512_add_epi32(even, _mm512_set1_epi32(1)), b))
+        }
+        fn fence() { _mm_sfence() }
         fn transpose(rows: &mut [__m512; MAX_LANES]) {
             // Four perfect shuffles of the rows are their transpose.
             let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
@@ -72,9 +78,14 @@ impl Simd for Avx512 {
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
         }
         unsafe fn load_i32(from: *const i32) -> __m512i { _mm512_loadu_si512(from.cast()) }
+        unsafe fn load_i16(from: *const i16) -> __m512i { _mm512_cvtepi16_epi32(_mm256_loadu_si256(from.cast())) }
         unsafe fn load_i8(from: *const i8) -> __m512i { _mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast())) }
         unsafe fn load_u8(from: *const u8) -> __m512i { _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())) }
         unsafe fn load_bytes(from: *const u8) -> __m512i { _mm512_loadu_si512(from.cast()) }
+        unsafe fn add_to_shorts(sums: __m512i, from: *const u8, signed: bool) -> __m512i {
+            let x = _mm256_loadu_si256(from.cast());
+            _mm512_add_epi16(sums, if signed { _mm512_cvtepi8_epi16(x) } else { _mm512_cvtepu8_epi16(x) })
+        }
         unsafe fn store_f32(to: *mut f32, x: __m512) { _mm512_storeu_ps(to, x) }
         unsafe fn store_f16(to: *mut f16, x: __m512) {
             _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(x))
@@ -87,6 +98,7 @@ impl Simd for Avx512 {
             _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(_mm512_srli_epi32::<16>(rounded)))
         }
         unsafe fn store_low_bytes(to: *mut u8, x: __m512i) { _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(x)) }
+        unsafe fn stream_bytes(to: *mut u8, x: __m512i) { _mm512_stream_si512(to.cast(), x) }
         unsafe fn store_bytes(to: *mut u8, x: __m512i) { _mm512_storeu_si512(to.cast(), x) }
     }
 }

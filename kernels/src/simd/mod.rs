@@ -56,6 +56,15 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn max(self, a: Self::F, b: Self::F) -> Self::F;
     /// Lane `i` becomes lane `from[i]`, which is below `LANES`.
     fn permute(self, x: Self::F, from: Self::I) -> Self::F;
+    /// `a` in the lanes where `mask` is -1, and `b` where it is 0.
+    fn select(self, mask: Self::I, a: Self::F, b: Self::F) -> Self::F;
+    /// Applies `op`, which works lane by lane, to each pair of neighbours in `a` and then in `b`.
+    fn fold_pairs(
+        self,
+        a: Self::F,
+        b: Self::F,
+        op: impl Fn(Self::F, Self::F) -> Self::F,
+    ) -> Self::F;
     /// Transposes the first `LANES` vectors.
     fn transpose(self, rows: &mut [Self::F; MAX_LANES]);
 
@@ -75,15 +84,29 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     unsafe fn load_f16(self, from: *const f16) -> Self::F;
     unsafe fn load_bf16(self, from: *const bf16) -> Self::F;
     unsafe fn load_i32(self, from: *const i32) -> Self::I;
+    unsafe fn load_i16(self, from: *const i16) -> Self::I;
     unsafe fn load_i8(self, from: *const i8) -> Self::I;
     unsafe fn load_u8(self, from: *const u8) -> Self::I;
     unsafe fn load_bytes(self, from: *const u8) -> Self::B;
+    /// Adds `2 * LANES` bytes to as many 16-bit `sums`.
+    unsafe fn add_to_shorts(self, sums: Self::B, from: *const u8, signed: bool) -> Self::B;
     unsafe fn store_f32(self, to: *mut f32, x: Self::F);
     unsafe fn store_f16(self, to: *mut f16, x: Self::F);
     unsafe fn store_bf16(self, to: *mut bf16, x: Self::F);
     /// Stores the lowest byte of each lane.
     unsafe fn store_low_bytes(self, to: *mut u8, x: Self::I);
     unsafe fn store_bytes(self, to: *mut u8, x: Self::B);
+
+    /// Stores an aligned vector past the caches, where the instruction set can. [`fence`](Self::fence) must follow.
+    #[inline(always)]
+    unsafe fn stream_bytes(self, to: *mut u8, x: Self::B) {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.store_bytes(to, x) }
+    }
+
+    /// Orders streaming stores before all later ones.
+    #[inline(always)]
+    fn fence(self) {}
 
     /// Loads `LANES` elements of `i8`, `u8` or `i32`.
     #[inline(always)]

@@ -39,6 +39,10 @@ impl Simd for Neon {
             let bytes = vmlaq_n_s32(vdupq_n_s32(0x0302_0100), from, 0x0404_0404);
             vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x), vreinterpretq_u8_s32(bytes)))
         }
+        fn select(mask: int32x4_t, a: float32x4_t, b: float32x4_t) -> float32x4_t { vbslq_f32(vreinterpretq_u32_s32(mask), a, b) }
+        fn fold_pairs(a: float32x4_t, b: float32x4_t, op: impl Fn(float32x4_t, float32x4_t) -> float32x4_t) -> float32x4_t {
+            op(vuzp1q_f32(a, b), vuzp2q_f32(a, b))
+        }
         fn transpose(rows: &mut [float32x4_t; MAX_LANES]) {
             unroll!(2, |_round| {
                 let [a, b, c, d] = [rows[0], rows[1], rows[2], rows[3]];
@@ -69,6 +73,7 @@ impl Simd for Neon {
         }
         unsafe fn load_bf16(from: *const bf16) -> float32x4_t { vreinterpretq_f32_u32(vshll_n_u16::<16>(vld1_u16(from.cast()))) }
         unsafe fn load_i32(from: *const i32) -> int32x4_t { vld1q_s32(from) }
+        unsafe fn load_i16(from: *const i16) -> int32x4_t { vmovl_s16(vld1_s16(from)) }
         unsafe fn load_i8(from: *const i8) -> int32x4_t {
             vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(from.cast::<u32>().read_unaligned().into()))))
         }
@@ -76,6 +81,13 @@ impl Simd for Neon {
             vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(from.cast::<u32>().read_unaligned().into())))))
         }
         unsafe fn load_bytes(from: *const u8) -> uint8x16_t { vld1q_u8(from) }
+        unsafe fn add_to_shorts(sums: uint8x16_t, from: *const u8, signed: bool) -> uint8x16_t {
+            if signed {
+                vreinterpretq_u8_s16(vaddw_s8(vreinterpretq_s16_u8(sums), vld1_s8(from.cast())))
+            } else {
+                vreinterpretq_u8_u16(vaddw_u8(vreinterpretq_u16_u8(sums), vld1_u8(from)))
+            }
+        }
         unsafe fn store_f32(to: *mut f32, x: float32x4_t) { vst1q_f32(to, x) }
         unsafe fn store_f16(to: *mut f16, x: float32x4_t) {
             let halves: uint16x4_t;

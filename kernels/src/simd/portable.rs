@@ -45,6 +45,11 @@ impl<const N: usize> Simd for Portable<N> {
         }
         fn max(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }) }
         fn permute(x: [f32; N], from: [i32; N]) -> [f32; N] { from_fn(|i| x[from[i] as usize % N]) }
+        fn select(mask: [i32; N], a: [f32; N], b: [f32; N]) -> [f32; N] { from_fn(|i| f32::from_bits(a[i].to_bits() & mask[i] as u32 | b[i].to_bits() & !mask[i] as u32)) }
+        fn fold_pairs(a: [f32; N], b: [f32; N], op: impl Fn([f32; N], [f32; N]) -> [f32; N]) -> [f32; N] {
+            let lane = |i: usize| if i < N { a[i] } else { b[i - N] };
+            op(from_fn(|i| lane(2 * i)), from_fn(|i| lane(2 * i + 1)))
+        }
         fn transpose(rows: &mut [[f32; N]; MAX_LANES]) {
             let old = *rows;
             for (i, row) in rows[..N].iter_mut().enumerate() {
@@ -76,9 +81,16 @@ impl<const N: usize> Simd for Portable<N> {
         unsafe fn load_f16(from: *const f16) -> [f32; N] { from_fn(|i| from.add(i).read().to_f32_const()) }
         unsafe fn load_bf16(from: *const bf16) -> [f32; N] { from_fn(|i| f32::from_bits(u32::from(from.add(i).read().to_bits()) << 16)) }
         unsafe fn load_i32(from: *const i32) -> [i32; N] { from.cast::<[i32; N]>().read() }
+        unsafe fn load_i16(from: *const i16) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
         unsafe fn load_i8(from: *const i8) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
         unsafe fn load_u8(from: *const u8) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
         unsafe fn load_bytes(from: *const u8) -> [[u8; N]; 4] { from.cast::<[[u8; N]; 4]>().read() }
+        unsafe fn add_to_shorts(sums: [[u8; N]; 4], from: *const u8, signed: bool) -> [[u8; N]; 4] {
+            let (sums, x) = ((&raw const sums).cast::<[[i16; N]; 2]>().read_unaligned(), from.cast::<[[u8; N]; 2]>().read());
+            let add = |sum: i16, x: u8| sum.wrapping_add(if signed { (x as i8).into() } else { x.into() });
+            let sums: [[i16; N]; 2] = from_fn(|half| from_fn(|i| add(sums[half][i], x[half][i])));
+            (&raw const sums).cast::<[[u8; N]; 4]>().read()
+        }
         unsafe fn store_f32(to: *mut f32, x: [f32; N]) { to.cast::<[f32; N]>().write(x) }
         unsafe fn store_f16(to: *mut f16, x: [f32; N]) { to.cast::<[f16; N]>().write(x.map(f16::from_f32_const)) }
         unsafe fn store_bf16(to: *mut bf16, x: [f32; N]) { to.cast::<[bf16; N]>().write(x.map(bf16::from_f32)) }

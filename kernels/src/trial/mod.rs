@@ -13,8 +13,8 @@ use kerntune_space::op::Op;
 use kerntune_space::{Dtype, Schedule, Target, Workload};
 
 pub use data::Data;
-pub(crate) use verdict::Expected;
 pub use verdict::Mismatch;
+pub(crate) use verdict::{Expected, TOLERANCE};
 
 use crate::element::Elements;
 use crate::plan::fixed;
@@ -225,7 +225,13 @@ impl Trial {
             dtype: output.0,
             bytes: &self.output.bytes()[output.1.clone()],
         };
-        verdicts.judge(fixed(workload)?, input, weights(constants), output)
+        verdicts.judge(
+            fixed(workload)?,
+            input,
+            self.data,
+            weights(constants),
+            output,
+        )
     }
 
     /// The call to time.

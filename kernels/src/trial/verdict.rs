@@ -6,11 +6,15 @@ use kerntune_space::Dtype;
 use kerntune_space::op::Op;
 use twox_hash::XxHash3_64;
 
+use super::Data;
 use crate::element::{Elements, with_type};
-use crate::{Element, PlanError, Weights, window};
+use crate::{Element, PlanError, Weights, reduce, window};
 
 /// The reference of an output this long is kept. Longer ones are computed again, this many at a time.
 const KEPT: usize = 1 << 18;
+
+/// The error allowed in a sum, as a share of the sum of its terms' magnitudes.
+pub(crate) const TOLERANCE: f64 = 1e-5;
 
 /// One output of a reference.
 #[derive(Clone, Copy)]
@@ -74,6 +78,7 @@ impl Verdicts {
         &mut self,
         op: &Op,
         input: Elements<'_>,
+        data: Data,
         weights: Weights<'_>,
         output: Elements<'_>,
     ) -> Result<(), Mismatch> {
@@ -86,7 +91,7 @@ impl Verdicts {
             let range = start..len.min(start + KEPT);
             if len > KEPT || self.expected.is_empty() {
                 self.expected.clear();
-                reference(op, input, weights, range.clone(), &mut self.expected);
+                reference(op, input, data, weights, range.clone(), &mut self.expected);
             }
             with_type!(output.dtype, |T| compare::<T>(
                 &bytemuck::cast_slice(output.bytes)[range],
@@ -105,13 +110,14 @@ impl Verdicts {
 fn reference(
     op: &Op,
     input: Elements<'_>,
+    data: Data,
     weights: Weights<'_>,
     range: Range<usize>,
     to: &mut Vec<Expected>,
 ) {
     match op {
         Op::Window(window) => window::reference::expect(window, input, weights, range, to),
-        Op::Reduce(_) => unreachable!("no plan runs a reduction"),
+        Op::Reduce(sum) => reduce::reference::expect(sum, input, data, range, to),
     }
 }
 

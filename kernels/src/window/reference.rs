@@ -6,11 +6,8 @@ use kerntune_space::Layout;
 use kerntune_space::op::{Axis, Depthwise, Fold, Window};
 
 use crate::element::{Elements, with_type};
-use crate::trial::Expected;
+use crate::trial::{Expected, TOLERANCE};
 use crate::{Element, Weights};
-
-/// The error allowed in a sum, as a share of the sum of its terms' magnitudes.
-const TOLERANCE: f64 = 1e-5;
 
 /// Appends the outputs in `range`.
 pub(crate) fn expect(

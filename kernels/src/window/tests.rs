@@ -4,26 +4,15 @@ use kerntune_space::op::Op;
 use kerntune_space::rules::tile::TILES;
 use kerntune_space::rules::window::{isa_of, tile_index};
 use kerntune_space::{Isa, Schedule, Target, Workload};
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::Build;
 use crate::Plan;
 use crate::plan::{number, word};
 use crate::simd::{Portable, WithSimd};
+use crate::testing::{DTYPES, hold, hold_random_schedules, pick};
 use crate::trial::{Data, Trial};
-
-const DTYPES: [&str; 5] = ["f32", "f16", "bf16", "i8", "u8"];
-
-/// `KERNTUNE_CASES=20` makes each property test twenty times as long.
-fn cases(usual: usize) -> usize {
-    usual * std::env::var("KERNTUNE_CASES").map_or(1, |factor| factor.parse().expect("a number"))
-}
-
-fn pick<T: Copy>(rng: &mut ChaCha8Rng, items: &[T]) -> T {
-    *items.choose(rng).unwrap()
-}
 
 fn random_line(rule: &str, rng: &mut ChaCha8Rng) -> String {
     let rank = pick(rng, &[1, 2, 2, 2, 3]);
@@ -97,54 +86,21 @@ fn random_workload(rule: &str, rng: &mut ChaCha8Rng) -> Workload {
         .unwrap()
 }
 
-fn hold(trial: &mut Trial, plan: &Plan, target: &Target) {
-    if let Err(mismatch) = trial.check(plan) {
-        panic!("{plan:?} on {target}: {mismatch}");
-    }
-}
-
-fn hold_random_schedules(rule: &str) {
-    let mut rng = ChaCha8Rng::seed_from_u64(rule.len() as u64);
-    for case in 0..cases(80) {
-        let workload = random_workload(rule, &mut rng);
-        let mut trial = Trial::new(
-            &workload,
-            [Data::Whole, Data::Random][case % 2],
-            case as u64,
-        )
-        .unwrap();
-        for isa in Isa::available() {
-            let target = Target::host()
-                .with_isa(isa)
-                .with_threads(pick(&mut rng, &[1, 1, 2, 5]));
-            let space = workload.space(&target).unwrap();
-            for schedule in space
-                .sample(3, &mut rng)
-                .iter()
-                .chain([space.default_schedule()])
-            {
-                let plan = trial.plan(schedule, &target).unwrap();
-                hold(&mut trial, &plan, &target);
-            }
-        }
-    }
-}
-
 #[test]
 fn depthwise_matches_the_reference() {
-    hold_random_schedules("depthwise_conv");
+    hold_random_schedules("depthwise_conv", random_workload);
 }
 
 #[test]
 fn max_pooling_matches_the_reference() {
-    hold_random_schedules("pool_max");
-    hold_random_schedules("adaptive_pool_max");
+    hold_random_schedules("pool_max", random_workload);
+    hold_random_schedules("adaptive_pool_max", random_workload);
 }
 
 #[test]
 fn average_pooling_matches_the_reference() {
-    hold_random_schedules("pool_avg");
-    hold_random_schedules("adaptive_pool_avg");
+    hold_random_schedules("pool_avg", random_workload);
+    hold_random_schedules("adaptive_pool_avg", random_workload);
 }
 
 #[test]

@@ -3,9 +3,11 @@
 //! This is the seam between two of kerntune's own crates, and no part of the stable API.
 
 mod reduce;
+mod reduction;
 mod window;
 
 pub use reduce::Reduce;
+pub use reduction::{Reduction, Run, Statistic};
 pub(crate) use window::gcd;
 pub use window::{Axis, Depthwise, Fold, Taps, Window};
 

@@ -21,6 +21,8 @@ pub struct Window {
     pub axes: Vec<Axis>,
     /// The rows, columns and channels of the blocks that the input is stored in.
     pub block: Option<[usize; 3]>,
+    /// Whether this pools each whole plane of a plain input, whatever its extents. That is a reduction.
+    pub global: bool,
 }
 
 /// What becomes of the elements in a window.

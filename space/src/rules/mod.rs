@@ -2,13 +2,14 @@
 //!
 //! What is public here is shared with the kernels, and is no part of the stable API.
 
+pub mod reduce;
 mod reduce_keys;
 pub mod route;
 pub mod tile;
 pub mod window;
 mod window_keys;
 
-use crate::op::Op;
+use crate::op::{Op, Reduction};
 use crate::workload::keys::Keys;
 use crate::{Space, Target, WorkloadError};
 
@@ -32,10 +33,10 @@ pub(crate) static RULES: [Rule; 9] = [
     reduce_keys::REDUCE_MEAN_BACKWARD,
 ];
 
-pub(crate) fn space(op: &Op, target: &Target) -> Option<Space> {
+pub(crate) fn space(op: &Op, target: &Target) -> Space {
     match op {
-        Op::Window(window) => Some(window::space(window, target)),
-        Op::Reduce(_) => None,
+        Op::Window(window) if !window.global => window::space(window, target),
+        _ => reduce::space(&Reduction::of(op), target),
     }
 }
 

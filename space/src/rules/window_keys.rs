@@ -124,6 +124,7 @@ fn input(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
         channels,
         axes,
         block,
+        global: false,
     })
 }
 
@@ -193,7 +194,15 @@ fn adaptive(keys: &mut Keys<'_>, fold: Fold) -> Result<Op, WorkloadError> {
     for (axis, output) in window.axes.iter_mut().zip(out) {
         *axis = Axis::adaptive(axis.input, output);
     }
-    finish(Window { fold, ..window })
+    let global = window.block.is_none() && window.axes.iter().all(|axis| axis.output == 1);
+    if global {
+        keys.set_apart("out");
+    }
+    finish(Window {
+        fold,
+        global,
+        ..window
+    })
 }
 
 fn depthwise(keys: &mut Keys<'_>) -> Result<Op, WorkloadError> {

@@ -82,6 +82,14 @@ impl<'a> Keys<'a> {
         self.canonical.params.push((key.to_owned(), value, role));
     }
 
+    /// Makes a key that was kept a [`Role::Kind`], as its value leads to other knobs.
+    pub(crate) fn set_apart(&mut self, key: &str) {
+        let params = self.canonical.params.iter_mut();
+        params
+            .filter(|(name, ..)| name == key)
+            .for_each(|(.., role)| *role = Role::Kind);
+    }
+
     fn place(&mut self, numbers: impl IntoIterator<Item = f64>, weight: f64) {
         self.canonical
             .position

@@ -1,0 +1,130 @@
+//! Runs the parts of a reduction, and finishes their results.
+
+use std::slice;
+
+use kerntune_space::op::Reduction;
+
+use super::Code;
+use super::nest::{Nest, chunks};
+use super::part::{Buffers, Knobs, Part};
+use crate::plan::{Kernel, LINE};
+use crate::threads::{SharedOutput, each_part};
+
+pub(super) struct Driver {
+    code: Code,
+    parts: Vec<Part>,
+    /// Whether every part has some elements of every output.
+    splits_sums: bool,
+    /// The lengths of each part's `f32` buffers, and of its totals.
+    room: usize,
+    totals: usize,
+    outputs: usize,
+    output_bytes: usize,
+}
+
+impl Driver {
+    pub(super) fn new(
+        reduction: &Reduction,
+        code: Code,
+        knobs: Knobs,
+        threads: usize,
+        splits_sums: bool,
+    ) -> Self {
+        let lanes = code.lanes;
+        let nests = Nest::new(&reduction.loops()).split(splits_sums, threads, lanes);
+        let parts: Vec<Part> = nests
+            .into_iter()
+            .map(|nest| Part::new(nest, knobs, lanes))
+            .collect();
+        let splits_sums = splits_sums && parts.len() > 1;
+        let most = |of: fn(&Part) -> usize| parts.iter().map(of).max().unwrap_or(0);
+        let totals = if splits_sums {
+            reduction.kept()
+        } else {
+            most(|part| part.block.len())
+        };
+        Self {
+            room: most(Part::room).next_multiple_of(LINE / 4),
+            totals: totals.next_multiple_of(LINE / 8),
+            outputs: reduction.kept(),
+            output_bytes: reduction.output.bytes(),
+            code,
+            parts,
+            splits_sums,
+        }
+    }
+
+    fn part_bytes(&self) -> usize {
+        4 * 2 * self.room + 8 * self.totals
+    }
+
+    fn carve<'a>(&self, scratch: &'a mut [u8]) -> (Buffers<'a>, &'a mut [f64]) {
+        let (totals, floats) = scratch.split_at_mut(8 * self.totals);
+        let (partial, spare) = bytemuck::cast_slice_mut(floats).split_at_mut(self.room);
+        (Buffers { partial, spare }, bytemuck::cast_slice_mut(totals))
+    }
+
+    /// # Safety
+    /// `output` must be the whole output, and no other thread may run the same part on it.
+    unsafe fn run_part(&self, part: &Part, input: &[u8], output: SharedOutput, scratch: &mut [u8]) {
+        let (finish, (mut buffers, totals)) = (&self.code.finish, self.carve(scratch));
+        part.for_each_block(|block| {
+            let totals =
+                &mut totals[if self.splits_sums { block.output } else { 0 }..][..block.len()];
+            let carried = part.fold(&self.code, input, block, &mut buffers, totals);
+            if carried || self.splits_sums {
+                finish.carry(buffers.partial, totals, !carried);
+            }
+            if self.splits_sums {
+                return;
+            }
+            assert!(block.output + block.len() <= self.outputs);
+            // SAFETY: the block is in the output, and belongs to this part alone.
+            let output = unsafe {
+                slice::from_raw_parts_mut(
+                    output.as_ptr().add(block.output * self.output_bytes),
+                    block.len() * self.output_bytes,
+                )
+            };
+            if carried {
+                finish.totals(totals, buffers.spare, output)
+            } else {
+                finish.partial(buffers.partial, output)
+            }
+        });
+    }
+
+    /// Folds the parts' totals in their order, so that the bits don't depend on which finished first.
+    fn merge(&self, output: &mut [u8], scratch: &mut [u8]) {
+        let (first, others) = scratch.split_at_mut(self.part_bytes());
+        let (buffers, totals) = self.carve(first);
+        for other in others.chunks_exact_mut(self.part_bytes()) {
+            self.code
+                .finish
+                .merge(self.carve(other).1, &mut totals[..self.outputs]);
+        }
+        for (start, len) in chunks(self.outputs, self.room) {
+            let output = &mut output[start * self.output_bytes..][..len * self.output_bytes];
+            self.code
+                .finish
+                .totals(&totals[start..][..len], buffers.spare, output);
+        }
+    }
+}
+
+impl Kernel for Driver {
+    fn scratch_bytes(&self) -> usize {
+        self.parts.len() * self.part_bytes()
+    }
+
+    unsafe fn run(&self, input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
+        let shared = SharedOutput::new(output);
+        // SAFETY: the caller vouches for the output, and each part runs once.
+        each_part(0..self.parts.len(), scratch, &|part, scratch| unsafe {
+            self.run_part(&self.parts[part], input, shared, scratch)
+        });
+        if self.splits_sums {
+            self.merge(output, scratch);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! From partial results to totals, and from either to the output.
+
+use std::marker::PhantomData;
+
+use kerntune_space::Dtype;
+
+use super::fold::Fold;
+use crate::Element;
+use crate::simd::Simd;
+
+pub(super) trait Finish: Send + Sync {
+    /// Folds `partial` into `totals`, or starts them from it.
+    fn carry(&self, partial: &[f32], totals: &mut [f64], fresh: bool);
+    /// Folds another thread's totals into `totals`.
+    fn merge(&self, other: &[f64], totals: &mut [f64]);
+    /// Writes the outputs whose elements all went into one partial result.
+    fn partial(&self, partial: &[f32], output: &mut [u8]);
+    /// Writes the outputs of `totals`. `spare` is as long.
+    fn totals(&self, totals: &[f64], spare: &mut [f32], output: &mut [u8]);
+}
+
+/// Divides, and rounds to the output's type `O`.
+pub(super) struct Quotient<S, F, O> {
+    simd: S,
+    divisor: f64,
+    types: PhantomData<(F, O)>,
+}
+
+impl<S: Simd, F: Fold, O: Element> Quotient<S, F, O> {
+    pub(super) fn boxed(simd: S, divisor: f64) -> Box<dyn Finish> {
+        Box::new(Self {
+            simd,
+            divisor,
+            types: PhantomData,
+        })
+    }
+}
+
+impl<S: Simd, F: Fold, O: Element> Finish for Quotient<S, F, O> {
+    fn carry(&self, partial: &[f32], totals: &mut [f64], fresh: bool) {
+        carry::<S, F>(self.simd, partial, totals, fresh);
+    }
+
+    fn merge(&self, other: &[f64], totals: &mut [f64]) {
+        totals
+            .iter_mut()
+            .zip(other)
+            .for_each(|(total, &x)| *total = F::carry(*total, x));
+    }
+
+    fn partial(&self, partial: &[f32], output: &mut [u8]) {
+        let output: &mut [O] = bytemuck::cast_slice_mut(output);
+        if const { matches!(O::DTYPE, Dtype::I64) } {
+            output
+                .iter_mut()
+                .zip(partial)
+                .for_each(|(to, &x)| *to = O::narrow(x.into()));
+        } else {
+            divide(self.simd, partial, self.divisor as f32, output);
+        }
+    }
+
+    fn totals(&self, totals: &[f64], spare: &mut [f32], output: &mut [u8]) {
+        let output: &mut [O] = bytemuck::cast_slice_mut(output);
+        if const { matches!(O::DTYPE, Dtype::I64) } {
+            output
+                .iter_mut()
+                .zip(totals)
+                .for_each(|(to, &x)| *to = O::narrow(x));
+        } else {
+            quotients(self.simd, totals, self.divisor, !O::DTYPE.is_float(), spare);
+            divide(self.simd, spare, 1.0, output);
+        }
+    }
+}
+
+#[inline(never)]
+fn carry<S: Simd, F: Fold>(simd: S, partial: &[f32], totals: &mut [f64], fresh: bool) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            for (total, &x) in totals.iter_mut().zip(partial) {
+                *total = if fresh {
+                    x.into()
+                } else {
+                    F::carry(*total, x.into())
+                };
+            }
+        },
+    );
+}
+
+/// A quotient that is to be `whole` is rounded here, as `f32` could move it onto a tie.
+#[inline(never)]
+fn quotients<S: Simd>(simd: S, totals: &[f64], divisor: f64, whole: bool, results: &mut [f32]) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let pairs = results.iter_mut().zip(totals);
+            match (whole, divisor == 1.0) {
+                (true, _) => {
+                    pairs.for_each(|(to, total)| *to = (total / divisor).round_ties_even() as f32)
+                }
+                (false, false) => pairs.for_each(|(to, total)| *to = (total / divisor) as f32),
+                (false, true) => pairs.for_each(|(to, &total)| *to = total as f32),
+            }
+        },
+    );
+}
+
+/// Fills `output` with the quotients of `input`. Multiplying by a reciprocal would not give a mean of ones as 1.
+#[inline(never)]
+pub(super) fn divide<S: Simd, I: Element, O: Element>(
+    simd: S,
+    input: &[I],
+    divisor: f32,
+    output: &mut [O],
+) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let by = simd.splat(divisor);
+            let whole = output.len() - output.len() % S::LANES;
+            let pairs = input[..whole]
+                .chunks_exact(S::LANES)
+                .zip(output.chunks_exact_mut(S::LANES));
+            if divisor == 1.0 {
+                for (from, to) in pairs {
+                    simd.write(to, simd.read(from));
+                }
+            } else {
+                for (from, to) in pairs {
+                    simd.write(to, simd.div(simd.read(from), by));
+                }
+            }
+            if whole < output.len() {
+                simd.write(
+                    &mut output[whole..],
+                    simd.div(simd.read(&input[whole..]), by),
+                );
+            }
+        },
+    );
+}

@@ -1,0 +1,198 @@
+//! The innermost loops: a fold over vectors of one type, on one instruction set.
+
+use std::marker::PhantomData;
+
+use super::fold::{ByteFold, Fold};
+use crate::Element;
+use crate::simd::{MAX_LANES, Simd, prefetch, unroll};
+
+/// How many bytes ahead of a load to prefetch.
+const AHEAD: usize = 512;
+
+/// A number of evenly spaced positions.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Steps {
+    pub(super) count: usize,
+    pub(super) stride: usize,
+}
+
+/// A fold of elements of type `E` on one instruction set.
+#[derive(Clone, Copy)]
+pub(super) struct Folder<S, E, F> {
+    pub(super) simd: S,
+    fold: F,
+    prefetches: bool,
+    element: PhantomData<E>,
+}
+
+impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
+    pub(super) fn new(simd: S, fold: F, prefetches: bool) -> Self {
+        Self {
+            simd,
+            fold,
+            prefetches,
+            element: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn identity(self) -> S::F {
+        self.simd.splat(F::IDENTITY)
+    }
+
+    #[inline(always)]
+    pub(super) fn combine(self, so_far: S::F, x: S::F) -> S::F {
+        F::combine(self.simd, so_far, x)
+    }
+
+    /// The terms of the vector at `from`, which must be whole.
+    #[inline(always)]
+    pub(super) unsafe fn load(self, from: *const E) -> S::F {
+        // SAFETY: the caller vouches for the elements.
+        self.fold.term(self.simd, unsafe { self.simd.load(from) })
+    }
+
+    /// The terms of the vector at `input[at]`. Lanes past the end of `input` hold anything.
+    #[inline(always)]
+    pub(super) fn read(self, input: &[E], at: usize) -> S::F {
+        let padded;
+        let from = if at + S::LANES <= input.len() {
+            input.as_ptr().wrapping_add(at)
+        } else {
+            padded = pad(&input[at..]);
+            padded.as_ptr()
+        };
+        // SAFETY: either way a whole vector starts at `from`.
+        unsafe { self.load(from) }
+    }
+
+    /// `x`, with the identity outside `mask`.
+    #[inline(always)]
+    pub(super) fn keep(self, mask: S::I, x: S::F) -> S::F {
+        self.simd.select(mask, x, self.identity())
+    }
+
+    /// A mask of the first `count` lanes.
+    #[inline(always)]
+    pub(super) fn lanes_below(self, count: usize) -> S::I {
+        self.mask(2 * MAX_LANES - count)
+    }
+
+    /// A mask of all but the first `count` lanes.
+    #[inline(always)]
+    pub(super) fn lanes_from(self, count: usize) -> S::I {
+        self.mask(MAX_LANES - count)
+    }
+
+    #[inline(always)]
+    fn mask(self, at: usize) -> S::I {
+        static EDGES: [[i32; MAX_LANES]; 3] = [[0; MAX_LANES], [-1; MAX_LANES], [0; MAX_LANES]];
+        self.indices(&EDGES.as_flattened()[at..])
+    }
+
+    #[inline(always)]
+    pub(super) fn indices(self, from: &[i32]) -> S::I {
+        // SAFETY: the slice is a whole vector.
+        unsafe { self.simd.load_i32(from[..S::LANES].as_ptr()) }
+    }
+
+    /// Prefetches ahead of `T` streams, if this folder does.
+    #[inline(always)]
+    pub(super) fn prefetch<const T: usize>(self, from: *const E, pitch: usize) {
+        if self.prefetches {
+            unroll!(T, |i| prefetch(
+                from.wrapping_add(i * pitch).wrapping_byte_add(AHEAD)
+            ));
+        }
+    }
+
+    /// Folds the vectors at `from + i * pitch + step * steps.stride` into `tile[i]`. All must be whole.
+    #[inline(always)]
+    pub(super) unsafe fn sweep<const T: usize>(
+        self,
+        tile: &mut [S::F; T],
+        from: *const E,
+        pitch: usize,
+        steps: Steps,
+    ) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            if self.prefetches {
+                self.steps::<T, true>(tile, from, pitch, steps);
+            } else {
+                self.steps::<T, false>(tile, from, pitch, steps);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn steps<const T: usize, const PREFETCH: bool>(
+        self,
+        tile: &mut [S::F; T],
+        mut from: *const E,
+        pitch: usize,
+        steps: Steps,
+    ) {
+        for _ in 0..steps.count {
+            unroll!(T, |i| {
+                let at = from.wrapping_add(i * pitch);
+                if PREFETCH {
+                    prefetch(at.wrapping_byte_add(AHEAD));
+                }
+                // SAFETY: the caller vouches for the elements.
+                tile[i] = self.combine(tile[i], unsafe { self.load(at) });
+            });
+            from = from.wrapping_add(steps.stride);
+        }
+    }
+
+    /// A [`sweep`](Self::sweep) of bytes, of at most 128 steps, that takes four vectors at each position.
+    #[inline(always)]
+    pub(super) unsafe fn sweep_bytes<const T: usize>(
+        self,
+        mut from: *const E,
+        pitch: usize,
+        steps: Steps,
+    ) -> [[S::F; 4]; T] {
+        let (simd, mut results) = (self.simd, [[self.identity(); 4]; T]);
+        let mut tile = [F::Plain::no_bytes::<S, E>(simd); T];
+        for _ in 0..steps.count {
+            self.prefetch::<T>(from, pitch);
+            // SAFETY: the caller vouches for the bytes.
+            unroll!(T, |i| tile[i] = unsafe {
+                F::Plain::take_bytes(simd, tile[i], from.add(i * pitch))
+            });
+            from = from.wrapping_add(steps.stride);
+        }
+        unroll!(T, |i| {
+            let mut stored = [[0; 2 * MAX_LANES]; 2];
+            // SAFETY: each half holds the widest vector.
+            unroll!(2, |half| unsafe {
+                simd.store_bytes(stored[half].as_mut_ptr().cast(), tile[i][half])
+            });
+            unroll!(4, |j| results[i][j] =
+                F::Plain::widen::<S, E>(simd, &stored, j));
+        });
+        results
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn pad<E: Element>(short: &[E]) -> [E; MAX_LANES] {
+    let mut lanes = [E::zeroed(); MAX_LANES];
+    lanes[..short.len()].copy_from_slice(short);
+    lanes
+}
+
+/// Stores a whole vector at `partial[at]`.
+#[inline(always)]
+pub(super) fn put<S: Simd>(simd: S, partial: &mut [f32], at: usize, x: S::F) {
+    simd.write(&mut partial[at..][..S::LANES], x);
+}
+
+/// Loads a whole vector from `partial[at]`.
+#[inline(always)]
+pub(super) fn get<S: Simd>(simd: S, partial: &[f32], at: usize) -> S::F {
+    simd.read(&partial[at..][..S::LANES])
+}

@@ -1,0 +1,256 @@
+//! Folds along the contiguous axis: each row becomes one value.
+//!
+//! A tile folds one row of each stream to a vector, and these to one vector that has a few lanes
+//! for each. [`lanes`] finishes `LANES` tiles at once.
+
+use std::hint::black_box;
+
+use super::fold::Fold;
+use super::folder::{Folder, Steps};
+use super::lanes;
+use crate::Element;
+use crate::simd::{MAX_LANES, Simd, unroll};
+
+/// The most additions in a row at either of the two levels of a row's sum.
+const CHAIN: usize = 64;
+/// The most vectors in a row.
+pub(super) const MOST_VECTORS: usize = CHAIN * CHAIN;
+/// Up to this many vectors, reading a row twice costs less than cutting it into streams.
+const SHORT: usize = 32;
+/// How far past the last row's result a [`RowKernel`] may write.
+pub(super) const SLACK: usize = MAX_LANES * MAX_LANES;
+
+/// Rows of `len` elements, the first at `start`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rows {
+    pub(super) start: usize,
+    pub(super) steps: Steps,
+    pub(super) len: usize,
+}
+
+impl Rows {
+    fn one(start: usize, len: usize) -> Self {
+        let steps = Steps {
+            count: 1,
+            stride: len,
+        };
+        Self { start, steps, len }
+    }
+
+    fn part(mut self, first: usize, count: usize) -> Self {
+        self.start += first * self.steps.stride;
+        self.steps.count = count;
+        self
+    }
+}
+
+pub(super) trait RowKernel: Send + Sync {
+    /// Writes the fold of each row to `results`.
+    fn fold(&self, input: &[u8], rows: Rows, results: &mut [f32]);
+}
+
+/// A [`RowKernel`] that reads `T` streams, which are no more than the lanes.
+pub(super) struct Streams<S, E, F, const T: usize>(pub(super) Folder<S, E, F>);
+
+impl<S: Simd, E: Element, F: Fold, const T: usize> RowKernel for Streams<S, E, F, T> {
+    fn fold(&self, input: &[u8], rows: Rows, results: &mut [f32]) {
+        let (input, count) = (bytemuck::cast_slice(input), rows.steps.count);
+        if rows.len <= S::LANES {
+            return lanes::fold_short_rows(self.0, input, rows, T, results);
+        }
+        let mut done = 0;
+        // Rows that are a multiple of `LANES` apart share their offset within a vector.
+        for multiple in [S::LANES, 1] {
+            let each = (count - done) / (T * multiple) * multiple;
+            if each > 0 {
+                side_by_side::<S, E, F, T>(
+                    self.0,
+                    input,
+                    rows.part(done, each),
+                    &mut results[done..],
+                );
+                done += T * each;
+            }
+        }
+        if done < count && done > 0 && rows.len <= SHORT * S::LANES {
+            return side_by_side::<S, E, F, T>(
+                self.0,
+                input,
+                rows.part(count - T, 1),
+                &mut results[count - T..],
+            );
+        }
+        for (row, result) in (done..count).zip(&mut results[done..]) {
+            *result = self.alone(input, rows.part(row, 1).start, rows.len);
+        }
+    }
+}
+
+impl<S: Simd, E: Element, F: Fold, const T: usize> Streams<S, E, F, T> {
+    /// Folds one row, whose segments are the streams.
+    fn alone(&self, input: &[E], start: usize, len: usize) -> f32 {
+        let vectors = len / S::LANES;
+        // An odd number of vectors keeps the streams out of each other's cache sets.
+        let segment = if vectors > SHORT {
+            (((vectors - 1) / T - 1) | 1) * S::LANES
+        } else {
+            0
+        };
+        let mut results = [F::IDENTITY; 2 * MAX_LANES];
+        if segment > 0 {
+            side_by_side::<S, E, F, T>(self.0, input, Rows::one(start, segment), &mut results);
+        }
+        let rest = Rows::one(start + T * segment, len - T * segment);
+        side_by_side::<S, E, F, 1>(self.0, input, rest, &mut results[T..]);
+        results[..=T]
+            .iter()
+            .fold(F::IDENTITY.into(), |total, &x| F::carry(total, x.into())) as f32
+    }
+}
+
+/// Folds `T` streams, of which `rows` are the first and the others follow. A row is a vector or more.
+#[inline(never)]
+fn side_by_side<S: Simd, E: Element, F: Fold, const T: usize>(
+    folder: Folder<S, E, F>,
+    input: &[E],
+    rows: Rows,
+    results: &mut [f32],
+) {
+    let Rows { start, steps, len } = rows;
+    assert!(len >= S::LANES && steps.stride >= len);
+    assert!(start + (T * steps.count - 1) * steps.stride + len <= input.len());
+    let (simd, apart) = (folder.simd, steps.count * steps.stride);
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let mut tiles = [folder.identity(); MAX_LANES];
+            for first in (0..steps.count).step_by(S::LANES) {
+                for (row, tile) in (first..steps.count).zip(&mut tiles[..S::LANES]) {
+                    // Left to see how rows follow each other, the compiler keeps dozens of addresses up to date.
+                    let start = black_box(start + row * steps.stride);
+                    // SAFETY: the assertions cover the row of each stream.
+                    *tile = lanes::fold_tile::<S, F, T>(simd, unsafe {
+                        fold_rows(folder, input, start, apart, len)
+                    });
+                }
+                lanes::finish_tiles::<S, F::Plain, T>(
+                    simd,
+                    &tiles,
+                    steps.count,
+                    &mut results[first..],
+                );
+            }
+        },
+    );
+}
+
+/// Folds each of `T` rows to a vector. They must be in `input`, and `len` from a vector up to `apart`.
+///
+/// A load that straddles two cache lines halves the speed of the second-level cache. So the first
+/// row's loads start on whole vectors of the input, and the lanes outside the row are masked.
+#[inline(always)]
+unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
+    folder: Folder<S, E, F>,
+    input: &[E],
+    start: usize,
+    apart: usize,
+    len: usize,
+) -> [S::F; T] {
+    let (head, skipped) = (start - start % S::LANES, start % S::LANES);
+    let (whole, lanes_left) = ((skipped + len) / S::LANES, (skipped + len) % S::LANES);
+    let (from, mask) = (
+        input.as_ptr().wrapping_add(head),
+        folder.lanes_from(skipped),
+    );
+    let mut tile = [folder.identity(); T];
+    // SAFETY: the `whole` vectors of each row end within it, and a tail ends before the next row does.
+    unsafe {
+        folder.prefetch::<T>(from, apart);
+        unroll!(T, |i| tile[i] =
+            folder.keep(mask, folder.load(from.add(i * apart))));
+        if whole
+            > if E::DTYPE.is_float() {
+                CHAIN
+            } else {
+                CHAIN / 4
+            }
+        {
+            let long: [_; T] = chains(folder, from.add(S::LANES), apart, whole - 1);
+            unroll!(T, |i| tile[i] = folder.combine(tile[i], long[i]));
+        } else {
+            folder.sweep(
+                &mut tile,
+                from.add(S::LANES),
+                apart,
+                vectors::<S>(whole - 1),
+            );
+        }
+        if lanes_left > 0 {
+            let (tail, mask) = (
+                black_box(head + whole * S::LANES),
+                folder.lanes_below(lanes_left),
+            );
+            unroll!(T, |i| {
+                let at = tail + i * apart;
+                let x = if i + 1 < T {
+                    folder.load(input.as_ptr().add(at))
+                } else {
+                    folder.read(input, at)
+                };
+                tile[i] = folder.combine(tile[i], folder.keep(mask, x));
+            });
+        }
+    }
+    tile
+}
+
+fn vectors<S: Simd>(count: usize) -> Steps {
+    Steps {
+        count,
+        stride: S::LANES,
+    }
+}
+
+/// Folds `count` whole vectors of each of `T` rows, in two levels.
+#[inline(never)]
+unsafe fn chains<S: Simd, E: Element, F: Fold, const T: usize>(
+    folder: Folder<S, E, F>,
+    mut from: *const E,
+    apart: usize,
+    mut count: usize,
+) -> [S::F; T] {
+    folder.simd.enter(
+        #[inline(always)]
+        move || {
+            let mut tile = [folder.identity(); T];
+            while count > 0 {
+                let (mut chain, mut taken) = ([folder.identity(); T], count.min(CHAIN));
+                // SAFETY: the caller vouches for the elements.
+                unsafe {
+                    if const { !E::DTYPE.is_float() } && count >= 4 {
+                        // Bytes are read four vectors at a time.
+                        taken = count.min(4 * CHAIN) & !3;
+                        let bytes: [_; T] = folder.sweep_bytes(
+                            from,
+                            apart,
+                            Steps {
+                                count: taken / 4,
+                                stride: 4 * S::LANES,
+                            },
+                        );
+                        unroll!(T, |i| unroll!(4, |j| chain[i] =
+                            folder.combine(chain[i], bytes[i][j])));
+                    } else {
+                        folder.sweep(&mut chain, from, apart, vectors::<S>(taken));
+                    }
+                }
+                unroll!(T, |i| tile[i] = folder.combine(tile[i], chain[i]));
+                (from, count) = (
+                    black_box(from.wrapping_add(taken * S::LANES)),
+                    count - taken,
+                );
+            }
+            tile
+        },
+    )
+}

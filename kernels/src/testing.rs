@@ -1,0 +1,56 @@
+//! What the property tests of all operators share.
+
+use kerntune_space::{Isa, Target, Workload};
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+
+use crate::Plan;
+use crate::trial::{Data, Trial};
+
+pub(crate) const DTYPES: [&str; 5] = ["f32", "f16", "bf16", "i8", "u8"];
+
+/// `KERNTUNE_CASES=20` makes each property test twenty times as long.
+pub(crate) fn cases(usual: usize) -> usize {
+    usual * std::env::var("KERNTUNE_CASES").map_or(1, |factor| factor.parse().expect("a number"))
+}
+
+pub(crate) fn pick<T: Copy>(rng: &mut ChaCha8Rng, items: &[T]) -> T {
+    *items.choose(rng).unwrap()
+}
+
+pub(crate) fn hold(trial: &mut Trial, plan: &Plan, target: &Target) {
+    if let Err(mismatch) = trial.check(plan) {
+        panic!("{plan:?} on {target}: {mismatch}");
+    }
+}
+
+pub(crate) fn hold_random_schedules(
+    rule: &str,
+    random_workload: fn(&str, &mut ChaCha8Rng) -> Workload,
+) {
+    let mut rng = ChaCha8Rng::seed_from_u64(rule.len() as u64);
+    for case in 0..cases(80) {
+        let workload = random_workload(rule, &mut rng);
+        let mut trial = Trial::new(
+            &workload,
+            [Data::Whole, Data::Random][case % 2],
+            case as u64,
+        )
+        .unwrap();
+        for isa in Isa::available() {
+            let target = Target::host()
+                .with_isa(isa)
+                .with_threads(pick(&mut rng, &[1, 1, 2, 5]));
+            let space = workload.space(&target).unwrap();
+            for schedule in space
+                .sample(3, &mut rng)
+                .iter()
+                .chain([space.default_schedule()])
+            {
+                let plan = trial.plan(schedule, &target).unwrap();
+                hold(&mut trial, &plan, &target);
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The schedules of reductions, their gradients and global pooling.
+//!
+//! The knobs depend only on the axes, and their values only grow with the extents. So a schedule of
+//! one shape is valid for every larger one.
+
+use crate::op::{Reduction, Statistic};
+use crate::{Dtype, Isa, Knob, Schedule, Space, SpaceBuilder, Target};
+
+/// The fewest elements of each sum that a thread takes. It bounds the scratch memory for totals.
+const LEAST_SHARE: usize = 64;
+/// Defaults expect a tensor of up to so many bytes to be in a core's own cache.
+const NEAR: usize = 2 << 20;
+/// Defaults expect a tensor of more bytes than this to be in no cache.
+const FAR: usize = 16 << 20;
+/// The fewest bytes for which a default starts another thread.
+const THREAD_BYTES: usize = 512 << 10;
+
+/// Whether a kernel for eight rows at a time is compiled, beside the one for four.
+pub const fn has_eight_streams(dtype: Dtype, max: bool, isa: Isa) -> bool {
+    dtype.is_float() && !max && isa.lanes() >= 8
+}
+
+pub(super) fn space(reduction: &Reduction, target: &Target) -> Space {
+    let bytes = reduction.kept() * reduction.count() * reduction.input.bytes();
+    let inner = reduction.runs[reduction.runs.len() - 1];
+    let (mut space, mut default) = if reduction.backward {
+        backward(bytes, inner.extent * reduction.input.bytes(), target.isa())
+    } else if inner.reduced {
+        rows(reduction, bytes, target.isa())
+    } else {
+        columns(reduction, bytes, inner.extent)
+    };
+    if target.threads() > 1 {
+        let most = [reduction.kept(), reduction.count() / LEAST_SHARE];
+        let worthwhile = |&threads: &usize| {
+            threads <= bytes / THREAD_BYTES
+                && (reduction.backward || threads <= most[0].max(most[1]))
+        };
+        let threads = super::thread_counts(target)
+            .filter(worthwhile)
+            .last()
+            .unwrap_or(1);
+        space = space.knob(Knob::new("threads", super::thread_counts(target)));
+        default = default.with("threads", threads);
+        if !reduction.backward {
+            space = space
+                .knob(Knob::new("split", ["none", "kept", "reduced"]))
+                .condition("(threads == 1) == (split == 'none')")
+                .condition(format!("split != 'kept' or threads <= {}", most[0]))
+                .condition(format!("split != 'reduced' or threads <= {}", most[1]));
+            default = default.with("split", split(reduction, threads, most));
+        }
+    }
+    space
+        .default_schedule(default)
+        .build()
+        .expect("one thread can run any reduction")
+}
+
+/// The split that gives each thread one stretch of memory, where the extents allow it.
+fn split(reduction: &Reduction, threads: usize, [kept, reduced]: [usize; 2]) -> &'static str {
+    let outermost = reduction
+        .loops()
+        .into_iter()
+        .find(|run| run.extent >= 4 * threads);
+    match threads {
+        1 => "none",
+        _ if threads > kept || threads <= reduced && outermost.is_some_and(|run| run.reduced) => {
+            "reduced"
+        }
+        _ => "kept",
+    }
+}
+
+fn backward(bytes: usize, row_bytes: usize, isa: Isa) -> (SpaceBuilder, Schedule) {
+    let can_stream = matches!(isa, Isa::Avx2 | Isa::Avx512);
+    let stores = ["cached"]
+        .into_iter()
+        .chain(can_stream.then_some("streaming"));
+    // Where a row ends within a cache line, that line is read after all.
+    let streams = can_stream && bytes > FAR && (row_bytes.is_multiple_of(64) || row_bytes > 4096);
+    let default = Schedule::default().with("store", if streams { "streaming" } else { "cached" });
+    (Space::builder().knob(Knob::new("store", stores)), default)
+}
+
+/// The contiguous axis is reduced.
+fn rows(reduction: &Reduction, bytes: usize, isa: Isa) -> (SpaceBuilder, Schedule) {
+    let eight = has_eight_streams(reduction.input, reduction.statistic == Statistic::Max, isa);
+    let (streams, blocks) = (
+        if eight { &[4, 8][..] } else { &[4] },
+        covering(&[512, 4096], reduction.kept()),
+    );
+    let space = Space::builder()
+        .knob(Knob::new("streams", streams.iter().copied()))
+        .knob(Knob::new("block", blocks.iter().copied()))
+        .knob(Knob::new("prefetch", [false, true]));
+    (space, default(streams, blocks, bytes))
+}
+
+/// The contiguous axis is kept, and is `width` long.
+fn columns(reduction: &Reduction, bytes: usize, width: usize) -> (SpaceBuilder, Schedule) {
+    let (streams, blocks) = (
+        covering(&[8, 32, 64], reduction.count()),
+        covering(&[4096, 16384], width),
+    );
+    // Many streams pay within a cache, and a narrow tile only on the way from memory.
+    let space = Space::builder()
+        .knob(Knob::new("streams", streams.iter().copied()))
+        .knob(Knob::new("tile", [8usize, 4]))
+        .knob(Knob::new("block", blocks.iter().copied()))
+        .knob(Knob::new("prefetch", [false, true]))
+        .condition("streams < 64 or not prefetch")
+        .condition("tile == 8 or prefetch and block == 4096");
+    let offered = match bytes {
+        ..=NEAR => 3,
+        _ if bytes <= FAR || width < 512 => 2,
+        _ => 1,
+    };
+    (
+        space,
+        default(&streams[..streams.len().min(offered)], blocks, bytes),
+    )
+}
+
+fn default(streams: &[usize], blocks: &[usize], bytes: usize) -> Schedule {
+    Schedule::default()
+        .with("streams", streams[streams.len() - 1])
+        .with("block", blocks[blocks.len() - 1])
+        .with("prefetch", bytes > NEAR)
+}
+
+/// The sizes up to the first that covers `extent`.
+fn covering(sizes: &[usize], extent: usize) -> &[usize] {
+    &sizes[..=sizes
+        .iter()
+        .position(|&size| size >= extent)
+        .unwrap_or(sizes.len() - 1)]
+}
