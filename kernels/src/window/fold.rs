@@ -6,6 +6,7 @@ use kerntune_space::Dtype;
 use kerntune_space::rules::tile::Arithmetic;
 
 use super::span::Divisor;
+use super::{DEPTHWISE, NARROW, POOL};
 use crate::Element;
 use crate::simd::{MAX_LANES, Simd};
 
@@ -31,10 +32,15 @@ pub(super) struct Destination {
 /// Each `unsafe` method needs one whole vector behind each pointer that it is given.
 pub(super) trait Fold: Copy {
     type Simd: Simd;
+    /// Plain numbers, for which zero bits are a value.
     type Vector: Copy;
     const ARITHMETIC: Arithmetic;
+    /// Whether the cargo features ask for it.
+    const ENABLED: bool = POOL;
     /// The packed vectors that come before a channel's weights; 0 where there are no weights.
     const HEADER: usize = 0;
+    /// Whether [`is_elaborate`](Self::is_elaborate) can be true.
+    const HAS_ELABORATE: bool = false;
 
     fn new(simd: Self::Simd, constants: &Constants) -> Self;
 
@@ -72,7 +78,9 @@ impl<S: Simd> Fold for Conv<S> {
     type Simd = S;
     type Vector = S::F;
     const ARITHMETIC: Arithmetic = Arithmetic::Conv;
+    const ENABLED: bool = DEPTHWISE;
     const HEADER: usize = 1;
+    const HAS_ELABORATE: bool = true;
 
     #[inline(always)]
     fn new(simd: S, constants: &Constants) -> Self {
@@ -130,6 +138,7 @@ impl<S: Simd, T: Element> Fold for Quantised<S, T> {
     type Simd = S;
     type Vector = S::I;
     const ARITHMETIC: Arithmetic = Arithmetic::Quantised;
+    const ENABLED: bool = DEPTHWISE && NARROW;
     const HEADER: usize = 2;
 
     #[inline(always)]
@@ -229,6 +238,7 @@ impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
     type Simd = S;
     type Vector = S::B;
     const ARITHMETIC: Arithmetic = Arithmetic::Pool;
+    const ENABLED: bool = POOL && NARROW;
 
     #[inline(always)]
     fn new(simd: S, _: &Constants) -> Self {
@@ -277,6 +287,7 @@ impl<S: Simd> Fold for Mean<S> {
     type Simd = S;
     type Vector = S::F;
     const ARITHMETIC: Arithmetic = Arithmetic::Pool;
+    const HAS_ELABORATE: bool = true;
 
     #[inline(always)]
     fn new(simd: S, constants: &Constants) -> Self {

@@ -7,6 +7,7 @@ mod layout;
 mod pack;
 #[cfg(feature = "trial")]
 pub(crate) mod reference;
+mod site;
 mod span;
 mod stage;
 mod sweep;
@@ -86,23 +87,17 @@ struct Code {
 }
 
 impl Code {
-    /// What stands behind a false constant is not compiled.
     fn new<S: Simd>(window: &Window) -> Self {
         let route = Route::new(window, S::ISA);
         let sweep = match (window.fold, route.arithmetic, route.dtype) {
-            (_, Arithmetic::Conv, _) if DEPTHWISE => compiled::<Conv<S>>,
-            (_, Arithmetic::Quantised, Dtype::I8) if const { DEPTHWISE && NARROW } => {
-                compiled::<Quantised<S, i8>>
-            }
-            (_, Arithmetic::Quantised, _) if const { DEPTHWISE && NARROW } => {
-                compiled::<Quantised<S, u8>>
-            }
-            (Fold::Max, _, Dtype::I8) if const { POOL && NARROW } => compiled::<MaxBytes<S, i8>>,
-            (Fold::Max, _, Dtype::U8) if const { POOL && NARROW } => compiled::<MaxBytes<S, u8>>,
-            (Fold::Max, ..) if POOL => compiled::<Max<S>>,
-            (_, Arithmetic::Wide, _) if POOL => compiled::<WideMean<S>>,
-            _ if POOL => compiled::<Mean<S>>,
-            _ => |_| None,
+            (_, Arithmetic::Conv, _) => compiled::<Conv<S>>,
+            (_, Arithmetic::Quantised, Dtype::I8) => compiled::<Quantised<S, i8>>,
+            (_, Arithmetic::Quantised, _) => compiled::<Quantised<S, u8>>,
+            (_, Arithmetic::Wide, _) => compiled::<WideMean<S>>,
+            (Fold::Max, _, Dtype::I8) => compiled::<MaxBytes<S, i8>>,
+            (Fold::Max, _, Dtype::U8) => compiled::<MaxBytes<S, u8>>,
+            (Fold::Max, ..) => compiled::<Max<S>>,
+            _ => compiled::<Mean<S>>,
         };
         match (window.dtype, route.dtype) {
             (Dtype::F16, _) if NARROW => Self::staging::<S, f16, f32>(sweep),

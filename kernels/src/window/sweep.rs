@@ -5,8 +5,8 @@ use std::ops::Range;
 use kerntune_space::rules::tile::TILES;
 
 use super::fold::{Constants, Fold};
+use super::site::{Site, Track};
 use super::span::Span;
-use super::tile::{Site, Track, compute};
 use crate::simd::Simd;
 
 /// One block of one pass.
@@ -48,10 +48,13 @@ pub(super) fn compiled<F: Fold>(index: usize) -> Option<Sweep> {
 }
 
 fn entry<F: Fold, const T: usize>() -> Option<Sweep> {
-    if const { TILES[T].serves(F::ARITHMETIC, F::Simd::ISA) } {
-        Some(sweep::<F, T>)
-    } else {
-        None
+    // As a constant, this keeps the compiler from looking into the tiles that are passed over.
+    const {
+        if TILES[T].serves(F::ARITHMETIC, F::Simd::ISA) && F::ENABLED {
+            Some(sweep::<F, T> as Sweep)
+        } else {
+            None
+        }
     }
 }
 
@@ -99,7 +102,8 @@ unsafe fn sweep<F: Fold, const T: usize>(job: &Job<'_>) {
                                             } else {
                                                 next
                                             };
-                                            let site = Site {
+                                            let site = Site::<F, T> {
+                                                fold,
                                                 input,
                                                 output,
                                                 channels: channels.add(vector),
@@ -109,7 +113,7 @@ unsafe fn sweep<F: Fold, const T: usize>(job: &Job<'_>) {
                                                 kernel,
                                                 tracks: [depth, rows, columns],
                                             };
-                                            compute::<F, T>(fold, &site);
+                                            Site::COMPUTE(&site);
                                             next += width;
                                         }
                                     },

@@ -1,389 +1,284 @@
 //! The bodies of the register tiles. `T` is a tile's place in [`TILES`], so that its shape is constant.
+//!
+//! Positions within a tile are constant parameters too, so that only the steps that a tile really
+//! takes ever reach the optimiser.
 
 use kerntune_space::rules::tile::{TILES, Unroll};
 
-use super::fold::{Destination, Fold};
-use super::span::{Divisor, PAD, Span};
-use crate::simd::{Simd, unroll};
+use super::fold::Fold;
+use super::site::{Line, Site, blank};
+use super::span::PAD;
+use crate::simd::unroll;
 
-/// Bounds on the arrays that stand for registers. The elements that a tile leaves unused cost nothing.
-const MAX_ROWS: usize = 8;
-const MAX_COLUMNS: usize = 16;
-const MAX_INPUTS: usize = 24;
-const MAX_KERNEL: usize = 13;
+/// The most rows, or vectors of channels, that a tile holds registers for.
+const TALLEST: usize = 8;
 
-/// What a tile reads of a [`Span`], by value, so that the stores to the output can't seem to change it.
-#[derive(Clone, Copy)]
-pub(super) struct Track {
-    offsets: *const isize,
-    divisors: *const Divisor,
-    pitch: isize,
-    first_tap: usize,
-    taps: usize,
-    padded: bool,
+type Grid<F> = [Line<F>; TALLEST];
+
+/// Evaluates `step` with `I` as each constant below `count`, which is at most the length of the list.
+macro_rules! for_constant {
+    ($I:ident in $count:expr, $step:expr) => {
+        for_constant!($I in $count, $step; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20)
+    };
+    ($I:ident in $count:expr, $step:expr; $($i:literal)*) => {{
+        const { assert!($count <= [$($i),*].len()) };
+        $(if const { $count > $i } {
+            const $I: usize = $i;
+            $step
+        })*
+    }};
 }
 
-impl Track {
+/// Calls `method` with `I` as each constant below `count`. The compiler looks into every function that
+/// code names, even behind a false constant, but not into one that a constant passes over.
+macro_rules! call_for_constant {
+    ($I:ident in $count:expr, $method:expr, $arguments:tt) => {
+        for_constant!($I in $count, (const {
+            if $I < $count {
+                $method
+            } else {
+                const $I: usize = 0;
+                $method
+            }
+        })$arguments)
+    };
+}
+
+impl<F: Fold, const T: usize> Site<F, T> {
+    /// Computes the tile. The site must be valid, here and in each method below.
+    pub(super) const COMPUTE: unsafe fn(&Self) = match TILES[T].unroll {
+        Unroll::Window if F::HEADER > 0 => Self::weighted_window,
+        Unroll::Window => Self::separable_window,
+        Unroll::Row => Self::rows,
+        Unroll::None => Self::any_window,
+    };
+
     #[inline(always)]
-    pub(super) fn new(span: &Span) -> Self {
-        Self {
-            offsets: span.offsets.as_ptr(),
-            divisors: span.divisors.as_ptr(),
-            pitch: span.pitch,
-            first_tap: span.taps.start,
-            taps: span.taps.end - span.taps.start,
-            padded: span.padded,
+    unsafe fn weighted_window(&self) {
+        let (mut sums, mut weights) = (blank::<F, TALLEST>(), blank::<F, TALLEST>());
+        // SAFETY: the site is valid.
+        unsafe {
+            let input = self.input(0);
+            call_for_constant!(Y in Self::INPUT_ROWS, Self::weighted_row::<Y>, (self, input, &mut sums, &mut weights));
         }
     }
-}
 
-/// One tile's place in the tensors. Its pointers, with the offsets of its tracks and channels, are valid.
-#[derive(Clone, Copy)]
-pub(super) struct Site {
-    pub(super) input: *const u8,
-    pub(super) output: *mut u8,
-    /// The offsets in the input and the output of each of the tile's vectors of channels.
-    pub(super) channels: *const [isize; 2],
-    /// The packed header and weights of the first vector.
-    pub(super) weights: *const u8,
-    /// The bytes from one vector's header to the next one's.
-    pub(super) weights_step: usize,
-    /// The taps along the rows and the columns.
-    pub(super) kernel: [usize; 2],
-    pub(super) tracks: [Track; 3],
-}
-
-/// # Safety
-/// The tracks of `site` must have been laid out for tile `T`, and its weights packed for `F`.
-#[inline(always)]
-pub(super) unsafe fn compute<F: Fold, const T: usize>(fold: F, site: &Site) {
-    // SAFETY: the caller vouches for the site.
-    unsafe {
-        if const { matches!(TILES[T].unroll, Unroll::Window) && F::HEADER > 0 } {
-            weighted_window::<F, T>(fold, site);
-        } else if const { matches!(TILES[T].unroll, Unroll::Window) } {
-            separable_window::<F, T>(fold, site);
-        } else if const { matches!(TILES[T].unroll, Unroll::Row) } {
-            rows::<F, T>(fold, site);
-        } else if const { TILES[T].w > 1 } && site.tracks[2].padded {
-            taps::<F, T, true>(fold, site);
-        } else {
-            taps::<F, T, false>(fold, site);
+    #[inline(always)]
+    unsafe fn separable_window(&self) {
+        let mut columns = blank::<F, TALLEST>();
+        // SAFETY: the site is valid.
+        unsafe {
+            let input = self.input(0);
+            call_for_constant!(Y in Self::INPUT_ROWS, Self::separable_row::<Y>, (self, input, &mut columns));
         }
     }
-}
 
-/// Slides down the input rows. Each input is loaded once, and each row of outputs is stored as soon as
-/// it is complete, so a tall tile needs no more registers than a low one.
-#[inline(always)]
-unsafe fn weighted_window<F: Fold, const T: usize>(fold: F, site: &Site) {
-    let (kernel, stride, height) = const { (TILES[T].kernel, TILES[T].stride, TILES[T].h) };
-    // SAFETY: the caller vouches for the site.
-    unsafe {
-        let input = site.input.wrapping_offset((*site.channels)[0]);
-        let mut sums = [[fold.start(site.weights); MAX_COLUMNS]; MAX_ROWS];
-        let mut weights = [[sums[0][0]; MAX_KERNEL]; MAX_ROWS];
-        unroll!(TILES[T].inputs(TILES[T].h), |y| {
-            if y < kernel {
-                weights[y] = row_weights::<F, T>(fold, site, y * kernel);
+    #[inline(always)]
+    unsafe fn any_window(&self) {
+        // SAFETY: the site is valid.
+        unsafe {
+            if const { Self::W > 1 } && self.tracks[2].padded {
+                self.taps::<true>()
+            } else {
+                self.taps::<false>()
             }
-            if let Some(row) = input_at::<T>(site.tracks[1], const { TILES[T].h }, y) {
-                unroll!(TILES[T].inputs(TILES[T].w), |x| {
-                    if let Some(column) = input_at::<T>(site.tracks[2], const { TILES[T].w }, x) {
-                        let value = fold.load(input.wrapping_offset(row).wrapping_offset(column));
-                        unroll!(TILES[T].kernel.div_ceil(TILES[T].stride), |back| {
-                            if let Some((i, tap)) = reader(y, back, kernel, stride, height) {
-                                spread::<F, T>(fold, &mut sums[i], value, x, &weights[tap]);
-                            }
-                        });
-                    }
-                });
-            }
-            if let Some(i) = completed(y, kernel, stride) {
-                store_row::<F, T>(fold, site, i, 0, &sums[i]);
-            }
-        });
+        }
     }
-}
 
-/// Folds each input row along its columns, and then those results down the rows.
-#[inline(always)]
-unsafe fn separable_window<F: Fold, const T: usize>(fold: F, site: &Site) {
-    let (kernel, stride) = const { (TILES[T].kernel, TILES[T].stride) };
-    // SAFETY: the caller vouches for the site.
-    unsafe {
-        let input = site.input.wrapping_offset((*site.channels)[0]);
-        let empty = fold.start(site.weights);
-        let mut columns = [[empty; MAX_INPUTS]; MAX_ROWS];
-        unroll!(TILES[T].inputs(TILES[T].h), |y| {
-            if let Some(row) = input_at::<T>(site.tracks[1], const { TILES[T].h }, y) {
-                let values = row_values::<F, T>(fold, site, input.wrapping_offset(row));
-                unroll!(TILES[T].w, |j| columns[j][y] =
-                    fold_line::<F, T>(fold, &values, j));
+    /// One step of a convolution's slide down its input rows. Each input is loaded once, and each row
+    /// of outputs is stored as soon as it is complete, so a tall tile needs few registers.
+    #[inline(always)]
+    unsafe fn weighted_row<const Y: usize>(
+        &self,
+        input: *const u8,
+        sums: &mut Grid<F>,
+        weights: &mut Grid<F>,
+    ) {
+        // SAFETY: the site is valid.
+        unsafe {
+            if const { Y < Self::KERNEL } {
+                self.load_weights(Y * Self::KERNEL, &mut weights[Y]);
             }
-            if let Some(i) = completed(y, kernel, stride) {
-                let mut results = [empty; MAX_COLUMNS];
-                unroll!(TILES[T].w, |j| results[j] =
-                    fold_line::<F, T>(fold, &columns[j], i));
-                store_row::<F, T>(fold, site, i, 0, &results);
+            if const { Y.is_multiple_of(Self::STRIDE) && Y / Self::STRIDE < Self::H } {
+                self.clear(0, &mut sums[Y / Self::STRIDE]);
             }
-        });
-    }
-}
-
-/// Loops over the rows of the window that land on the input, and spells out each row's taps.
-#[inline(always)]
-unsafe fn rows<F: Fold, const T: usize>(fold: F, site: &Site) {
-    // SAFETY: the caller vouches for the site.
-    unsafe {
-        let input = site.input.wrapping_offset((*site.channels)[0]);
-        let mut sums = [fold.start(site.weights); MAX_COLUMNS];
-        each_row(
-            site,
-            #[inline(always)]
-            |row, first_tap| {
+            if let Some(row) = self.row(Y) {
                 let row = input.wrapping_offset(row);
+                call_for_constant!(X in Self::INPUT_COLUMNS, Self::weighted_input::<Y, X>, (self, row, sums, weights));
+            }
+            if const { Self::completes(Y) } {
+                self.store(
+                    const { Self::completed(Y) },
+                    0,
+                    &sums[const { Self::completed(Y) }],
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn weighted_input<const Y: usize, const X: usize>(
+        &self,
+        row: *const u8,
+        sums: &mut Grid<F>,
+        weights: &Grid<F>,
+    ) {
+        // SAFETY: the site is valid.
+        unsafe {
+            let Some(column) = self.column(X) else { return };
+            let value = self.fold.load(row.wrapping_offset(column));
+            for_constant!(I in Self::H, if const { Self::holds(I, Y) } {
+                self.spread::<X>(value, &mut sums[I], &weights[const { Self::tap(I, Y) }]);
+            }; 0 1 2 3 4 5 6);
+        }
+    }
+
+    /// One step of a pooling's slide: folds an input row along its columns, and those results down the rows.
+    #[inline(always)]
+    unsafe fn separable_row<const Y: usize>(&self, input: *const u8, columns: &mut Grid<F>) {
+        let [mut line] = blank::<F, 1>();
+        // SAFETY: the site is valid.
+        unsafe {
+            if let Some(row) = self.row(Y) {
+                self.load_row(input.wrapping_offset(row), &mut line);
+                unroll!(Self::W, |j| columns[j][Y] = self.fold_line(&line, j));
+            } else {
+                unroll!(Self::W, |j| columns[j][Y] = self.start(0));
+            }
+            if const { Self::completes(Y) } {
+                unroll!(Self::W, |j| line[j] =
+                    self.fold_line(&columns[j], const { Self::completed(Y) }));
+                self.store(const { Self::completed(Y) }, 0, &line);
+            }
+        }
+    }
+
+    /// Loops over the rows of the window that land on the input, and spells out each row's taps.
+    #[inline(always)]
+    unsafe fn rows(&self) {
+        let [mut sums] = blank::<F, 1>();
+        // SAFETY: the site is valid.
+        unsafe {
+            let input = self.input(0);
+            self.clear(0, &mut sums);
+            self.each_row(#[inline(always)] |row, first_tap| {
+                let ([mut line], row) = (blank::<F, 1>(), input.wrapping_offset(row));
                 if const { F::HEADER > 0 } {
-                    let weights = row_weights::<F, T>(fold, site, first_tap);
-                    unroll!(TILES[T].inputs(TILES[T].w), |x| {
-                        if let Some(column) = input_at::<T>(site.tracks[2], const { TILES[T].w }, x)
-                        {
-                            spread::<F, T>(
-                                fold,
-                                &mut sums,
-                                fold.load(row.wrapping_offset(column)),
-                                x,
-                                &weights,
-                            );
-                        }
+                    self.load_weights(first_tap, &mut line);
+                    for_constant!(X in Self::INPUT_COLUMNS, if let Some(column) = self.column(X) {
+                        self.spread::<X>(self.fold.load(row.wrapping_offset(column)), &mut sums, &line);
                     });
                 } else {
-                    let values = row_values::<F, T>(fold, site, row);
-                    unroll!(TILES[T].w, |j| sums[j] =
-                        fold.step(sums[j], fold_line::<F, T>(fold, &values, j), sums[j]));
+                    self.load_row(row, &mut line);
+                    unroll!(Self::W, |j| sums[j] = self.fold.step(sums[j], self.fold_line(&line, j), sums[j]));
                 }
-            },
-        );
-        store_row::<F, T>(fold, site, 0, 0, &sums);
+            });
+            self.store(0, 0, &sums);
+        }
     }
-}
 
-/// Loops over every tap, for several columns or several vectors of channels at once.
-#[inline(always)]
-unsafe fn taps<F: Fold, const T: usize, const PADDED: bool>(fold: F, site: &Site) {
-    let (columns, width) = (site.tracks[2], const { TILES[T].w });
-    // SAFETY: the caller vouches for the site.
-    unsafe {
-        let mut sums = [[fold.start(site.weights); MAX_COLUMNS]; MAX_ROWS];
-        let mut inputs = [site.input; MAX_ROWS];
-        unroll!(TILES[T].c, |c| {
-            sums[c] = [fold.start(site.weights.wrapping_add(c * site.weights_step)); MAX_COLUMNS];
-            inputs[c] = site.input.wrapping_offset((*site.channels.add(c))[0]);
-        });
-        each_row(
-            site,
-            #[inline(always)]
-            |row, first_tap| {
-                for tap in 0..columns.taps {
-                    let weights = weight_at::<F>(site, first_tap + columns.first_tap + tap);
-                    unroll!(TILES[T].c, |c| {
-                        let weight = fold.weight(weights.wrapping_add(c * site.weights_step));
-                        unroll!(TILES[T].w, |j| {
-                            let column = *columns.offsets.add(tap * width + j);
-                            if !PADDED || column != PAD {
-                                sums[c][j] = fold.step(
-                                    sums[c][j],
-                                    fold.load(inputs[c].wrapping_offset(row + column)),
-                                    weight,
-                                );
-                            }
+    /// Loops over every tap, for several columns or several vectors of channels at once.
+    #[inline(always)]
+    unsafe fn taps<const PADDED: bool>(&self) {
+        let (columns, mut sums, mut inputs) =
+            (self.tracks[2], blank::<F, TALLEST>(), [self.input; TALLEST]);
+        // SAFETY: the site is valid.
+        unsafe {
+            unroll!(Self::C, |c| {
+                self.clear(c, &mut sums[c]);
+                inputs[c] = self.input(c);
+            });
+            self.each_row(
+                #[inline(always)]
+                |row, first_tap| {
+                    for tap in 0..columns.taps {
+                        unroll!(Self::C, |c| {
+                            let weight = self.weight(c, first_tap + columns.first_tap + tap);
+                            unroll!(Self::W, |j| {
+                                let column = *columns.offsets.add(tap * Self::W + j);
+                                if !PADDED || column != PAD {
+                                    let value = self.fold.load(
+                                        inputs[c].wrapping_offset(row).wrapping_offset(column),
+                                    );
+                                    sums[c][j] = self.fold.step(sums[c][j], value, weight);
+                                }
+                            });
                         });
-                    });
-                }
-            },
-        );
-        unroll!(TILES[T].c, |c| store_row::<F, T>(
-            fold, site, 0, c, &sums[c]
-        ));
-    }
-}
-
-/// Gives `visit` the offset of each row of the window that is on the input, and the index of its first tap.
-#[inline(always)]
-unsafe fn each_row(site: &Site, mut visit: impl FnMut(isize, usize)) {
-    let [depth, rows, _] = site.tracks;
-    for z in 0..depth.taps {
-        let first_row = (depth.first_tap + z) * site.kernel[0] + rows.first_tap;
-        for y in 0..rows.taps {
-            // SAFETY: an axis with one output a tile has one offset for each tap.
-            visit(
-                unsafe { *depth.offsets.add(z) + *rows.offsets.add(y) },
-                (first_row + y) * site.kernel[1],
+                    }
+                },
             );
+            unroll!(Self::C, |c| self.store(0, c, &sums[c]));
         }
     }
-}
 
-/// The offset of input `at` along an unrolled axis, or `None` for padding. Only the margins are tested.
-#[inline(always)]
-unsafe fn input_at<const T: usize>(track: Track, outputs: usize, at: usize) -> Option<isize> {
-    let (margin, kernel, stride) = const { (TILES[T].margin(), TILES[T].kernel, TILES[T].stride) };
-    // SAFETY: the track has an offset for each of the tile's inputs.
-    let offset = unsafe { *track.offsets.add(at) };
-    let inner = at >= margin && at + margin < (outputs - 1) * stride + kernel;
-    if inner || offset != PAD {
-        Some(offset)
-    } else {
-        None
+    /// Adds the input of column `X` to each sum whose window holds it.
+    #[inline(always)]
+    fn spread<const X: usize>(&self, value: F::Vector, sums: &mut Line<F>, weights: &Line<F>) {
+        for_constant!(J in Self::W, if const { Self::holds(J, X) } {
+            sums[J] = self.fold.step(sums[J], value, weights[const { Self::tap(J, X) }]);
+        }; 0 1 2 3 4 5 6 7 8 9 10 11 12 13);
     }
-}
 
-/// The output that is `back` before the last one to read input `at`, and the tap that it reads it with.
-#[inline(always)]
-const fn reader(
-    at: usize,
-    back: usize,
-    kernel: usize,
-    stride: usize,
-    outputs: usize,
-) -> Option<(usize, usize)> {
-    let (output, tap) = (
-        (at / stride).wrapping_sub(back),
-        at % stride + back * stride,
-    );
-    if output < outputs && tap < kernel {
-        Some((output, tap))
-    } else {
-        None
+    /// The fold of window `index` along a line. At stride 1, an even window and the next share all but
+    /// one input; both fold those first, in the same order, and the compiler computes that once.
+    #[inline(always)]
+    fn fold_line(&self, line: &Line<F>, index: usize) -> F::Vector {
+        let first = index * Self::STRIDE;
+        let odd = Self::STRIDE == 1 && index % 2 == 1;
+        let (shared, own) = if odd {
+            (first, first + Self::KERNEL - 1)
+        } else {
+            (first + 1, first)
+        };
+        let mut result = line[shared];
+        unroll!(Self::KERNEL.saturating_sub(2), |tap| result =
+            self.fold.step(result, line[shared + 1 + tap], result));
+        self.fold.step(result, line[own], result)
     }
-}
 
-/// The output whose last input is `at`.
-#[inline(always)]
-const fn completed(at: usize, kernel: usize, stride: usize) -> Option<usize> {
-    if at + 1 >= kernel && (at + 1 - kernel).is_multiple_of(stride) {
-        Some((at + 1 - kernel) / stride)
-    } else {
-        None
+    #[inline(always)]
+    unsafe fn clear(&self, c: usize, sums: &mut Line<F>) {
+        // SAFETY: the site is valid.
+        let start = unsafe { self.start(c) };
+        unroll!(Self::W, |j| sums[j] = start);
     }
-}
 
-/// Adds the input of column `x` to each sum whose window holds it.
-#[inline(always)]
-fn spread<F: Fold, const T: usize>(
-    fold: F,
-    sums: &mut [F::Vector; MAX_COLUMNS],
-    value: F::Vector,
-    x: usize,
-    weights: &[F::Vector; MAX_KERNEL],
-) {
-    let (kernel, stride, width) = const { (TILES[T].kernel, TILES[T].stride, TILES[T].w) };
-    unroll!(TILES[T].kernel.div_ceil(TILES[T].stride), |back| {
-        if let Some((j, tap)) = reader(x, back, kernel, stride, width) {
-            sums[j] = fold.step(sums[j], value, weights[tap]);
-        }
-    });
-}
-
-/// The fold of window `index` along a line. At stride 1, an even window and the next share all but
-/// one input; both fold those first, in the same order, and the compiler computes that once.
-#[inline(always)]
-fn fold_line<F: Fold, const T: usize>(
-    fold: F,
-    line: &[F::Vector; MAX_INPUTS],
-    index: usize,
-) -> F::Vector {
-    let (kernel, stride) = const { (TILES[T].kernel, TILES[T].stride) };
-    let first = index * stride;
-    let (shared, own) = if stride == 1 && index % 2 == 1 {
-        (first, first + kernel - 1)
-    } else {
-        (first + 1, first)
-    };
-    let mut result = line[shared];
-    unroll!(TILES[T].kernel.saturating_sub(2), |tap| result =
-        fold.step(result, line[shared + 1 + tap], result));
-    fold.step(result, line[own], result)
-}
-
-#[inline(always)]
-fn weight_at<F: Fold>(site: &Site, tap: usize) -> *const u8 {
-    site.weights
-        .wrapping_add((F::HEADER + tap) * 4 * F::Simd::LANES)
-}
-
-#[inline(always)]
-unsafe fn row_weights<F: Fold, const T: usize>(
-    fold: F,
-    site: &Site,
-    first_tap: usize,
-) -> [F::Vector; MAX_KERNEL] {
-    // SAFETY: the caller vouches for the weights.
-    unsafe {
-        let mut weights = [fold.weight(weight_at::<F>(site, first_tap)); MAX_KERNEL];
-        unroll!(TILES[T].kernel, |tap| weights[tap] =
-            fold.weight(weight_at::<F>(site, first_tap + tap)));
-        weights
+    #[inline(always)]
+    unsafe fn load_weights(&self, first_tap: usize, weights: &mut Line<F>) {
+        // SAFETY: the site is valid.
+        unroll!(Self::KERNEL, |tap| weights[tap] =
+            unsafe { self.weight(0, first_tap + tap) });
     }
-}
 
-/// One row of inputs, with the result of an empty window in place of padding.
-#[inline(always)]
-unsafe fn row_values<F: Fold, const T: usize>(
-    fold: F,
-    site: &Site,
-    row: *const u8,
-) -> [F::Vector; MAX_INPUTS] {
-    // SAFETY: the caller vouches for the site and the row.
-    unsafe {
-        let mut values = [fold.start(site.weights); MAX_INPUTS];
-        unroll!(TILES[T].inputs(TILES[T].w), |x| {
-            if let Some(column) = input_at::<T>(site.tracks[2], const { TILES[T].w }, x) {
-                values[x] = fold.load(row.wrapping_offset(column));
+    /// One row of inputs, with the result of an empty window in place of padding.
+    #[inline(always)]
+    unsafe fn load_row(&self, row: *const u8, values: &mut Line<F>) {
+        unroll!(Self::INPUT_COLUMNS, |x| {
+            // SAFETY: the site and the row are valid.
+            values[x] = unsafe {
+                match self.column(x) {
+                    Some(column) => self.fold.load(row.wrapping_offset(column)),
+                    None => self.start(0),
+                }
             }
         });
-        values
     }
-}
 
-/// Finishes row `i` of vector `c`.
-#[inline(always)]
-unsafe fn store_row<F: Fold, const T: usize>(
-    fold: F,
-    site: &Site,
-    i: usize,
-    c: usize,
-    sums: &[F::Vector; MAX_COLUMNS],
-) {
-    let [depth, rows, columns] = site.tracks;
-    // SAFETY: the caller vouches for the site.
-    unsafe {
-        let first = Destination {
-            at: site
-                .output
-                .wrapping_offset((*site.channels.add(c))[1] + i as isize * rows.pitch),
-            header: site.weights.wrapping_add(c * site.weights_step),
-            divisors: [depth.divisors, rows.divisors.add(i), columns.divisors],
-        };
-        if fold.is_elaborate() {
-            finish::<F, T, true>(fold, sums, first, columns.pitch);
-        } else {
-            finish::<F, T, false>(fold, sums, first, columns.pitch);
-        }
+    /// Whether the window of `output` holds `input`.
+    const fn holds(output: usize, input: usize) -> bool {
+        input >= output * Self::STRIDE && Self::tap(output, input) < Self::KERNEL
     }
-}
 
-#[inline(always)]
-unsafe fn finish<F: Fold, const T: usize, const ELABORATE: bool>(
-    fold: F,
-    sums: &[F::Vector; MAX_COLUMNS],
-    mut to: Destination,
-    pitch: isize,
-) {
-    unroll!(TILES[T].w, |j| {
-        // SAFETY: the caller vouches for a row of outputs and its divisors.
-        unsafe { fold.finish::<ELABORATE>(sums[j], to) };
-        to.at = to.at.wrapping_offset(pitch);
-        to.divisors[2] = to.divisors[2].wrapping_add(1);
-    });
+    const fn tap(output: usize, input: usize) -> usize {
+        input.saturating_sub(output * Self::STRIDE)
+    }
+
+    /// Whether `input` is the last of a window.
+    const fn completes(input: usize) -> bool {
+        Self::tap(Self::completed(input), input) + 1 == Self::KERNEL
+    }
+
+    const fn completed(input: usize) -> usize {
+        (input + 1).saturating_sub(Self::KERNEL) / Self::STRIDE
+    }
 }
