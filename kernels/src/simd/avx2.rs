@@ -5,10 +5,13 @@ use std::arch::x86_64::*;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics, unroll};
+use super::{MAX_LANES, Simd, intrinsics, pinning, unroll};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
+
+pinning!(pinned, __m256, "avx", ymm_reg, "/* {0} */");
+pinning!(pinned_int, __m256i, "avx", ymm_reg, "/* {0} */");
 
 impl Simd for Avx2 {
     const ISA: Isa = Isa::Avx2;
@@ -69,6 +72,9 @@ impl Simd for Avx2 {
         fn mul_add_short(a: __m256i, b: __m256i, c: __m256i) -> __m256i { _mm256_add_epi32(c, _mm256_madd_epi16(a, b)) }
         fn to_float(x: __m256i) -> __m256 { _mm256_cvtepi32_ps(x) }
         fn round(x: __m256) -> __m256i { _mm256_cvtps_epi32(x) }
+
+        fn pin(x: __m256) -> __m256 { pinned(x) }
+        fn pin_int(x: __m256i) -> __m256i { pinned_int(x) }
 
         fn splat_byte(x: u8) -> __m256i { _mm256_set1_epi8(x as i8) }
         fn max_i8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epi8(a, b) }

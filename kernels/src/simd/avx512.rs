@@ -5,10 +5,13 @@ use std::arch::x86_64::*;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics, unroll};
+use super::{MAX_LANES, Simd, intrinsics, pinning, unroll};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
+
+pinning!(pinned, __m512, "avx512f", zmm_reg, "/* {0} */");
+pinning!(pinned_int, __m512i, "avx512f", zmm_reg, "/* {0} */");
 
 impl Simd for Avx512 {
     const ISA: Isa = Isa::Avx512;
@@ -65,6 +68,9 @@ impl Simd for Avx512 {
         fn mul_add_short(a: __m512i, b: __m512i, c: __m512i) -> __m512i { _mm512_dpwssd_epi32(c, a, b) }
         fn to_float(x: __m512i) -> __m512 { _mm512_cvtepi32_ps(x) }
         fn round(x: __m512) -> __m512i { _mm512_cvtps_epi32(x) }
+
+        fn pin(x: __m512) -> __m512 { pinned(x) }
+        fn pin_int(x: __m512i) -> __m512i { pinned_int(x) }
 
         fn splat_byte(x: u8) -> __m512i { _mm512_set1_epi8(x as i8) }
         fn max_i8(a: __m512i, b: __m512i) -> __m512i { _mm512_max_epi8(a, b) }

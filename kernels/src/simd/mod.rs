@@ -31,6 +31,11 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// The instruction set whose schedules this runs.
     const ISA: Isa;
     const LANES: usize = Self::ISA.lanes();
+    const REGISTERS: usize = if matches!(Self::ISA, Isa::Avx512 | Isa::Neon) {
+        32
+    } else {
+        16
+    };
     /// `LANES` of `f32`.
     type F: Copy;
     /// `LANES` of `i32`.
@@ -75,6 +80,16 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn to_float(self, x: Self::I) -> Self::F;
     /// To nearest, ties to even, for magnitudes below 2^22.
     fn round(self, x: Self::F) -> Self::I;
+
+    /// The same value, which the optimiser must have computed by this point.
+    #[inline(always)]
+    fn pin(self, x: Self::F) -> Self::F {
+        x
+    }
+    #[inline(always)]
+    fn pin_int(self, x: Self::I) -> Self::I {
+        x
+    }
 
     fn splat_byte(self, x: u8) -> Self::B;
     fn max_i8(self, a: Self::B, b: Self::B) -> Self::B;
@@ -251,6 +266,22 @@ macro_rules! intrinsics {
     )*};
 }
 pub(crate) use intrinsics;
+
+/// Defines a function that holds its argument in a register of this class, and does nothing.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! pinning {
+    ($name:ident, $type:ty, $feature:literal, $class:ident, $comment:literal) => {
+        #[inline]
+        #[target_feature(enable = $feature)]
+        fn $name(mut x: $type) -> $type {
+            // SAFETY: there is no instruction.
+            unsafe { std::arch::asm!($comment, inout($class) x, options(nomem, nostack, preserves_flags)) };
+            x
+        }
+    };
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use pinning;
 
 /// Repeats `body` for each index below a constant of at most 24. A loop would be left to the
 /// compiler's judgement, and where that declines to unroll it, a tile's registers become memory.

@@ -6,10 +6,13 @@ use std::arch::asm;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics, unroll};
+use super::{MAX_LANES, Simd, intrinsics, pinning, unroll};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(());
+
+pinning!(pinned, float32x4_t, "neon", vreg, "/* {0:v} */");
+pinning!(pinned_int, int32x4_t, "neon", vreg, "/* {0:v} */");
 
 impl Simd for Neon {
     const ISA: Isa = Isa::Neon;
@@ -55,6 +58,9 @@ impl Simd for Neon {
         fn mul_add_short(a: int32x4_t, b: int32x4_t, c: int32x4_t) -> int32x4_t { vmlal_s16(c, vmovn_s32(a), vmovn_s32(b)) }
         fn to_float(x: int32x4_t) -> float32x4_t { vcvtq_f32_s32(x) }
         fn round(x: float32x4_t) -> int32x4_t { vcvtnq_s32_f32(x) }
+
+        fn pin(x: float32x4_t) -> float32x4_t { pinned(x) }
+        fn pin_int(x: int32x4_t) -> int32x4_t { pinned_int(x) }
 
         fn splat_byte(x: u8) -> uint8x16_t { vdupq_n_u8(x) }
         fn max_i8(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t {

@@ -58,6 +58,13 @@ pub(super) trait Fold: Copy {
     /// Takes in one tap. A fold without weights takes in partial results this way too.
     fn step(self, sum: Self::Vector, x: Self::Vector, weight: Self::Vector) -> Self::Vector;
 
+    /// The same sum, computed here and not later. The compiler would put steps off until after the next
+    /// branch, and run out of registers for their inputs.
+    #[inline(always)]
+    fn pin(self, sum: Self::Vector) -> Self::Vector {
+        sum
+    }
+
     /// Whether to finish in the costlier of two ways. A tile asks once for a row of results.
     #[inline(always)]
     fn is_elaborate(self) -> bool {
@@ -105,6 +112,11 @@ impl<S: Simd> Fold for Conv<S> {
     #[inline(always)]
     fn step(self, sum: S::F, x: S::F, weight: S::F) -> S::F {
         self.simd.mul_add(x, weight, sum)
+    }
+
+    #[inline(always)]
+    fn pin(self, sum: S::F) -> S::F {
+        self.simd.pin(sum)
     }
 
     #[inline(always)]
@@ -175,6 +187,11 @@ impl<S: Simd, T: Element> Fold for Quantised<S, T> {
     #[inline(always)]
     fn step(self, sum: S::I, x: S::I, weight: S::I) -> S::I {
         self.simd.mul_add_short(x, weight, sum)
+    }
+
+    #[inline(always)]
+    fn pin(self, sum: S::I) -> S::I {
+        self.simd.pin_int(sum)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kerntune_space::op::{Axis, Fold, Window};
-use kerntune_space::rules::route::{Route, pitch, planes};
+use kerntune_space::rules::route::{Route, footprint, planes};
 use kerntune_space::rules::tile::{TILES, Tile, Unroll};
 use kerntune_space::rules::window::{SPLITS, tile_index};
 use kerntune_space::{Isa, Schedule};
@@ -156,27 +156,17 @@ fn cuts(
     vectors: &[Range<usize>],
 ) -> [Cut; 5] {
     let [depth, rows, columns] = window.three_axes();
-    let footprint = |outputs: usize, axis: &Axis| {
-        if tile.unroll == Unroll::None || outputs == 1 {
-            outputs
-        } else {
-            outputs * pitch(axis)
-        }
-    };
+    let [height, width] = footprint(tile, &[depth, rows, columns]);
     let in_scratch = route.stages_input || number(schedule, "passes") == Some(2);
     let axes = [
         (planes(window).0, 1, None),
         (depth.output, 1, in_scratch.then_some(SCRATCH_DEPTH)),
         (
             rows.output,
-            footprint(tile.h, &rows),
+            height,
             number(schedule, "block_h").or(in_scratch.then_some(1)),
         ),
-        (
-            columns.output,
-            footprint(tile.w, &columns),
-            number(schedule, "block_w"),
-        ),
+        (columns.output, width, number(schedule, "block_w")),
         (
             vectors.len(),
             tile.c,

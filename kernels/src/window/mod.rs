@@ -7,6 +7,7 @@ mod layout;
 mod pack;
 #[cfg(feature = "trial")]
 pub(crate) mod reference;
+mod ruler;
 mod site;
 mod span;
 mod stage;

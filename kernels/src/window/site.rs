@@ -3,11 +3,13 @@
 use kerntune_space::rules::tile::TILES;
 
 use super::fold::{Destination, Fold};
-use super::span::{Divisor, PAD, Span};
+use super::ruler::{Ruler, opaque};
+use super::span::{Divisor, Span};
+
 use crate::simd::{Simd, unroll};
 
 /// The most vectors along one axis of a tile. The elements that a tile leaves unused cost nothing.
-const LONGEST: usize = 24;
+pub(super) const LONGEST: usize = 24;
 
 /// A row or a column of registers.
 pub(super) type Line<F> = [<F as Fold>::Vector; LONGEST];
@@ -24,10 +26,14 @@ pub(super) fn blank<F: Fold, const N: usize>() -> [Line<F>; N] {
 pub(super) struct Track {
     pub(super) offsets: *const isize,
     divisors: *const Divisor,
+    outputs: Ruler,
     pitch: isize,
+    pub(super) inputs: Ruler,
+    pub(super) spacing: isize,
+    pub(super) origin: isize,
     pub(super) first_tap: usize,
     pub(super) taps: usize,
-    pub(super) padded: bool,
+    pub(super) padding: u32,
 }
 
 impl Track {
@@ -36,10 +42,14 @@ impl Track {
         Self {
             offsets: span.offsets.as_ptr(),
             divisors: span.divisors.as_ptr(),
+            outputs: Ruler::new(span.pitch),
             pitch: span.pitch,
+            inputs: Ruler::new(span.spacing),
+            spacing: span.spacing,
+            origin: span.origin,
             first_tap: span.taps.start,
             taps: span.taps.end - span.taps.start,
-            padded: span.padded,
+            padding: span.padding,
         }
     }
 }
@@ -79,36 +89,18 @@ impl<F: Fold, const T: usize> Site<F, T> {
             .wrapping_offset(unsafe { (*self.channels.add(c))[0] })
     }
 
-    /// The offset of input row `y`, or `None` for padding. Only the margins are tested.
+    /// Whether input row `y` is on the input and not on padding. Only the margins are tested.
     #[inline(always)]
-    pub(super) unsafe fn row(&self, y: usize) -> Option<isize> {
-        // SAFETY: an unrolled track has an offset for each of the tile's inputs.
-        Self::unless_padding(
-            unsafe { *self.tracks[1].offsets.add(y) },
-            y,
-            Self::INPUT_ROWS,
-        )
+    pub(super) fn has_row(&self, y: usize) -> bool {
+        (y >= Self::MARGIN && y + Self::MARGIN < Self::INPUT_ROWS)
+            || self.tracks[1].padding & 1 << y == 0
     }
 
-    /// As [`row`](Self::row), for input column `x`.
+    /// As [`has_row`](Self::has_row), for input column `x`.
     #[inline(always)]
-    pub(super) unsafe fn column(&self, x: usize) -> Option<isize> {
-        // SAFETY: as above.
-        Self::unless_padding(
-            unsafe { *self.tracks[2].offsets.add(x) },
-            x,
-            Self::INPUT_COLUMNS,
-        )
-    }
-
-    #[inline(always)]
-    fn unless_padding(offset: isize, at: usize, inputs: usize) -> Option<isize> {
-        let inner = at >= Self::MARGIN && at + Self::MARGIN < inputs;
-        if inner || offset != PAD {
-            Some(offset)
-        } else {
-            None
-        }
+    pub(super) fn has_column(&self, x: usize) -> bool {
+        (x >= Self::MARGIN && x + Self::MARGIN < Self::INPUT_COLUMNS)
+            || self.tracks[2].padding & 1 << x == 0
     }
 
     /// Gives `visit` the offset of each row of the window that is on the input, and the index of its first tap.
@@ -126,7 +118,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
     }
 
     #[inline(always)]
-    fn header(&self, c: usize) -> *const u8 {
+    pub(super) fn header(&self, c: usize) -> *const u8 {
         self.weights.wrapping_add(c * self.weights_step)
     }
 
@@ -138,29 +130,34 @@ impl<F: Fold, const T: usize> Site<F, T> {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn weight(&self, c: usize, tap: usize) -> F::Vector {
-        // SAFETY: the site is valid.
+    pub(super) unsafe fn weight(&self, header: *const u8, tap: usize) -> F::Vector {
+        // SAFETY: the site is valid, and `header` is one of its own.
         unsafe {
-            self.fold.weight(
-                self.header(c)
-                    .wrapping_add((F::HEADER + tap) * 4 * F::Simd::LANES),
-            )
+            self.fold
+                .weight(header.wrapping_add((F::HEADER + tap) * 4 * F::Simd::LANES))
         }
     }
 
-    /// Finishes row `i` of vector `c`.
+    /// The first output of vector `c`.
     #[inline(always)]
-    pub(super) unsafe fn store(&self, i: usize, c: usize, results: &Line<F>) {
+    pub(super) unsafe fn output(&self, c: usize) -> *const u8 {
+        // SAFETY: the site is valid.
+        self.output
+            .wrapping_offset(unsafe { (*self.channels.add(c))[1] })
+    }
+
+    /// Finishes row `i` of vector `c` at `row`, and moves that on to the next.
+    #[inline(always)]
+    pub(super) unsafe fn store(&self, row: &mut *const u8, i: usize, c: usize, results: &Line<F>) {
         let [depth, rows, columns] = self.tracks;
         // SAFETY: the site is valid.
         unsafe {
             let first = Destination {
-                at: self
-                    .output
-                    .wrapping_offset((*self.channels.add(c))[1] + i as isize * rows.pitch),
+                at: opaque(*row).cast_mut(),
                 header: self.header(c),
                 divisors: [depth.divisors, rows.divisors.add(i), columns.divisors],
             };
+            *row = first.at.wrapping_offset(rows.pitch);
             if const { F::HAS_ELABORATE } && self.fold.is_elaborate() {
                 self.finish::<true>(results, first);
             } else {
@@ -171,10 +168,12 @@ impl<F: Fold, const T: usize> Site<F, T> {
 
     #[inline(always)]
     unsafe fn finish<const ELABORATE: bool>(&self, results: &Line<F>, mut to: Destination) {
+        let mut cursor = to.at.cast_const();
         unroll!(Self::W, |j| {
+            to.at = self.tracks[2].outputs.at(&mut cursor, j).cast_mut();
             // SAFETY: the site is valid.
             unsafe { self.fold.finish::<ELABORATE>(results[j], to) };
-            to.at = to.at.wrapping_offset(self.tracks[2].pitch);
+
             to.divisors[2] = to.divisors[2].wrapping_add(1);
         });
     }

@@ -35,8 +35,12 @@ pub(super) struct Span {
     pub(super) taps: Range<usize>,
     /// For each of `taps`, the offset from `input` of each input that a tile reads.
     pub(super) offsets: Vec<isize>,
-    /// Whether any offset is [`PAD`].
-    pub(super) padded: bool,
+    /// Bit `i` is set where input `i` is [`PAD`], for any of the taps.
+    pub(super) padding: u32,
+    /// Where the inputs of an unrolled axis are evenly spaced: that spacing, and the offset that the
+    /// first has, or would have if it weren't padding.
+    pub(super) spacing: isize,
+    pub(super) origin: isize,
     /// For each output of a tile.
     pub(super) divisors: Vec<Divisor>,
 }
@@ -122,7 +126,17 @@ impl Walk<'_> {
                 }
             }
         }
-        span.padded = span.offsets.contains(&PAD);
+        let inputs = span.offsets.len() / span.taps.len().max(1);
+        let padded = span
+            .offsets
+            .iter()
+            .enumerate()
+            .filter(|&(_, &offset)| offset == PAD);
+        span.padding = padded.fold(0, |bits, (i, _)| bits | 1 << (i % inputs));
+        span.spacing = self.from.step().wrapping_mul(axis.dilation) as isize;
+        span.origin = span
+            .spacing
+            .wrapping_mul(-(span.padding.trailing_ones() as isize));
         span.input = span
             .offsets
             .iter()

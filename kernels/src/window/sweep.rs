@@ -22,6 +22,7 @@ pub(super) struct Job<'a> {
     pub(super) weights: *const u8,
     pub(super) weights_step: usize,
     pub(super) kernel: [usize; 2],
+
     pub(super) constants: &'a Constants,
 }
 
@@ -113,6 +114,7 @@ unsafe fn sweep<F: Fold, const T: usize>(job: &Job<'_>) {
                                                 kernel,
                                                 tracks: [depth, rows, columns],
                                             };
+
                                             Site::COMPUTE(&site);
                                             next += width;
                                         }

@@ -6,14 +6,16 @@
 use kerntune_space::rules::tile::{TILES, Unroll};
 
 use super::fold::Fold;
-use super::site::{Line, Site, blank};
+use super::ruler::opaque;
+use super::site::{LONGEST, Line, Site, blank};
 use super::span::PAD;
-use crate::simd::unroll;
+use crate::simd::{Simd, unroll};
 
 /// The most rows, or vectors of channels, that a tile holds registers for.
 const TALLEST: usize = 8;
 
 type Grid<F> = [Line<F>; TALLEST];
+type Offsets = [isize; LONGEST];
 
 /// Evaluates `step` with `I` as each constant below `count`, which is at most the length of the list.
 macro_rules! for_constant {
@@ -53,13 +55,34 @@ impl<F: Fold, const T: usize> Site<F, T> {
         Unroll::None => Self::any_window,
     };
 
+    /// Whether the weights that a tile will need again fit in registers beside its sums.
+    const HOLDS_WEIGHTS: bool = {
+        let (kernel, stride) = (Self::KERNEL, Self::STRIDE);
+        let weight_rows = if (Self::H - 1) * stride < kernel {
+            (Self::H - 1) * stride + 1
+        } else {
+            kernel
+        };
+        let sum_rows = if Self::H < kernel.div_ceil(stride) {
+            Self::H
+        } else {
+            kernel.div_ceil(stride)
+        };
+        weight_rows * kernel + sum_rows * Self::W < F::Simd::REGISTERS
+    };
+
     #[inline(always)]
     unsafe fn weighted_window(&self) {
         let (mut sums, mut weights) = (blank::<F, TALLEST>(), blank::<F, TALLEST>());
+        let [_, rows, columns] = self.tracks;
         // SAFETY: the site is valid.
         unsafe {
-            let input = self.input(0);
-            call_for_constant!(Y in Self::INPUT_ROWS, Self::weighted_row::<Y>, (self, input, &mut sums, &mut weights));
+            let mut at = [
+                self.input(0)
+                    .wrapping_offset(rows.origin.wrapping_add(columns.origin)),
+                self.output(0),
+            ];
+            call_for_constant!(Y in Self::INPUT_ROWS, Self::weighted_row::<Y>, (self, &mut at, &mut sums, &mut weights));
         }
     }
 
@@ -68,8 +91,8 @@ impl<F: Fold, const T: usize> Site<F, T> {
         let mut columns = blank::<F, TALLEST>();
         // SAFETY: the site is valid.
         unsafe {
-            let input = self.input(0);
-            call_for_constant!(Y in Self::INPUT_ROWS, Self::separable_row::<Y>, (self, input, &mut columns));
+            let (mut at, offsets) = ([self.input(0), self.output(0)], self.column_offsets());
+            call_for_constant!(Y in Self::INPUT_ROWS, Self::separable_row::<Y>, (self, &mut at, &offsets, &mut columns));
         }
     }
 
@@ -77,7 +100,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
     unsafe fn any_window(&self) {
         // SAFETY: the site is valid.
         unsafe {
-            if const { Self::W > 1 } && self.tracks[2].padded {
+            if const { Self::W > 1 } && self.tracks[2].padding != 0 {
                 self.taps::<true>()
             } else {
                 self.taps::<false>()
@@ -90,24 +113,31 @@ impl<F: Fold, const T: usize> Site<F, T> {
     #[inline(always)]
     unsafe fn weighted_row<const Y: usize>(
         &self,
-        input: *const u8,
+        [input, output]: &mut [*const u8; 2],
         sums: &mut Grid<F>,
         weights: &mut Grid<F>,
     ) {
         // SAFETY: the site is valid.
         unsafe {
-            if const { Y < Self::KERNEL } {
-                self.load_weights(Y * Self::KERNEL, &mut weights[Y]);
+            if const { !Self::HOLDS_WEIGHTS } {
+                let header = opaque(self.header(0));
+                for_constant!(TAP in Self::KERNEL, if const { Y >= TAP && (Y - TAP).is_multiple_of(Self::STRIDE) && (Y - TAP) / Self::STRIDE < Self::H } {
+                    self.load_weights(header, TAP * Self::KERNEL, &mut weights[TAP]);
+                }; 0 1 2 3 4 5 6);
+            } else if const { Y < Self::KERNEL } {
+                self.load_weights(self.header(0), Y * Self::KERNEL, &mut weights[Y]);
             }
             if const { Y.is_multiple_of(Self::STRIDE) && Y / Self::STRIDE < Self::H } {
                 self.clear(0, &mut sums[Y / Self::STRIDE]);
             }
-            if let Some(row) = self.row(Y) {
-                let row = input.wrapping_offset(row);
-                call_for_constant!(X in Self::INPUT_COLUMNS, Self::weighted_input::<Y, X>, (self, row, sums, weights));
+            let mut cursor = opaque(*input);
+            *input = cursor.wrapping_offset(self.tracks[1].spacing);
+            if self.has_row(Y) {
+                call_for_constant!(X in Self::INPUT_COLUMNS, Self::weighted_input::<Y, X>, (self, &mut cursor, sums, weights));
             }
             if const { Self::completes(Y) } {
                 self.store(
+                    output,
                     const { Self::completed(Y) },
                     0,
                     &sums[const { Self::completed(Y) }],
@@ -119,14 +149,14 @@ impl<F: Fold, const T: usize> Site<F, T> {
     #[inline(always)]
     unsafe fn weighted_input<const Y: usize, const X: usize>(
         &self,
-        row: *const u8,
+        cursor: &mut *const u8,
         sums: &mut Grid<F>,
         weights: &Grid<F>,
     ) {
-        // SAFETY: the site is valid.
-        unsafe {
-            let Some(column) = self.column(X) else { return };
-            let value = self.fold.load(row.wrapping_offset(column));
+        let at = self.tracks[2].inputs.at(cursor, X);
+        if self.has_column(X) {
+            // SAFETY: the site is valid.
+            let value = unsafe { self.fold.load(at) };
             for_constant!(I in Self::H, if const { Self::holds(I, Y) } {
                 self.spread::<X>(value, &mut sums[I], &weights[const { Self::tap(I, Y) }]);
             }; 0 1 2 3 4 5 6);
@@ -135,12 +165,21 @@ impl<F: Fold, const T: usize> Site<F, T> {
 
     /// One step of a pooling's slide: folds an input row along its columns, and those results down the rows.
     #[inline(always)]
-    unsafe fn separable_row<const Y: usize>(&self, input: *const u8, columns: &mut Grid<F>) {
+    unsafe fn separable_row<const Y: usize>(
+        &self,
+        [input, output]: &mut [*const u8; 2],
+        offsets: &Offsets,
+        columns: &mut Grid<F>,
+    ) {
         let [mut line] = blank::<F, 1>();
         // SAFETY: the site is valid.
         unsafe {
-            if let Some(row) = self.row(Y) {
-                self.load_row(input.wrapping_offset(row), &mut line);
+            if self.has_row(Y) {
+                self.load_row(
+                    input.wrapping_offset(*self.tracks[1].offsets.add(Y)),
+                    offsets,
+                    &mut line,
+                );
                 unroll!(Self::W, |j| columns[j][Y] = self.fold_line(&line, j));
             } else {
                 unroll!(Self::W, |j| columns[j][Y] = self.start(0));
@@ -148,7 +187,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
             if const { Self::completes(Y) } {
                 unroll!(Self::W, |j| line[j] =
                     self.fold_line(&columns[j], const { Self::completed(Y) }));
-                self.store(const { Self::completed(Y) }, 0, &line);
+                self.store(output, const { Self::completed(Y) }, 0, &line);
             }
         }
     }
@@ -156,44 +195,54 @@ impl<F: Fold, const T: usize> Site<F, T> {
     /// Loops over the rows of the window that land on the input, and spells out each row's taps.
     #[inline(always)]
     unsafe fn rows(&self) {
-        let [mut sums] = blank::<F, 1>();
+        let (mut sums, columns) = (blank::<F, TALLEST>(), self.tracks[2]);
         // SAFETY: the site is valid.
         unsafe {
-            let input = self.input(0);
-            self.clear(0, &mut sums);
-            self.each_row(#[inline(always)] |row, first_tap| {
-                let ([mut line], row) = (blank::<F, 1>(), input.wrapping_offset(row));
-                if const { F::HEADER > 0 } {
-                    self.load_weights(first_tap, &mut line);
-                    for_constant!(X in Self::INPUT_COLUMNS, if let Some(column) = self.column(X) {
-                        self.spread::<X>(self.fold.load(row.wrapping_offset(column)), &mut sums, &line);
-                    });
-                } else {
-                    self.load_row(row, &mut line);
-                    unroll!(Self::W, |j| sums[j] = self.fold.step(sums[j], self.fold_line(&line, j), sums[j]));
-                }
-            });
-            self.store(0, 0, &sums);
+            let inputs = self.begin_vectors(&mut sums);
+            self.each_row(
+                #[inline(always)]
+                |row, first_tap| {
+                    unroll!(Self::C, |c| {
+                        let ([mut line], row, sums) = (
+                            blank::<F, 1>(),
+                            inputs[c].wrapping_offset(row),
+                            &mut sums[c],
+                        );
+                        if const { F::HEADER > 0 } {
+                            self.load_weights(self.header(c), first_tap, &mut line);
+                            let mut cursor = opaque(row.wrapping_offset(columns.origin));
+                            for_constant!(X in Self::INPUT_COLUMNS, {
+                                let at = columns.inputs.at(&mut cursor, X);
+                                if self.has_column(X) {
+                                    self.spread::<X>(self.fold.load(at), sums, &line);
+                                }
+                            });
+                        } else {
+                            self.load_row(row, &self.column_offsets(), &mut line);
+                            unroll!(Self::W, |j| sums[j] =
+                                self.fold.step(sums[j], self.fold_line(&line, j), sums[j]));
+                        }
+                    })
+                },
+            );
+            self.store_vectors(&sums);
         }
     }
 
     /// Loops over every tap, for several columns or several vectors of channels at once.
     #[inline(always)]
     unsafe fn taps<const PADDED: bool>(&self) {
-        let (columns, mut sums, mut inputs) =
-            (self.tracks[2], blank::<F, TALLEST>(), [self.input; TALLEST]);
+        let (columns, mut sums) = (self.tracks[2], blank::<F, TALLEST>());
         // SAFETY: the site is valid.
         unsafe {
-            unroll!(Self::C, |c| {
-                self.clear(c, &mut sums[c]);
-                inputs[c] = self.input(c);
-            });
+            let inputs = self.begin_vectors(&mut sums);
             self.each_row(
                 #[inline(always)]
                 |row, first_tap| {
                     for tap in 0..columns.taps {
                         unroll!(Self::C, |c| {
-                            let weight = self.weight(c, first_tap + columns.first_tap + tap);
+                            let weight =
+                                self.weight(self.header(c), first_tap + columns.first_tap + tap);
                             unroll!(Self::W, |j| {
                                 let column = *columns.offsets.add(tap * Self::W + j);
                                 if !PADDED || column != PAD {
@@ -207,8 +256,30 @@ impl<F: Fold, const T: usize> Site<F, T> {
                     }
                 },
             );
-            unroll!(Self::C, |c| self.store(0, c, &sums[c]));
+            self.store_vectors(&sums);
         }
+    }
+
+    /// Starts a row of sums for each vector of channels, and gives the input of each.
+    #[inline(always)]
+    unsafe fn begin_vectors(&self, sums: &mut Grid<F>) -> [*const u8; TALLEST] {
+        let mut inputs = [std::ptr::null(); TALLEST];
+        unroll!(Self::C, |c| {
+            // SAFETY: the site is valid.
+            unsafe {
+                self.clear(c, &mut sums[c]);
+                inputs[c] = self.input(c);
+            }
+        });
+        inputs
+    }
+
+    #[inline(always)]
+    unsafe fn store_vectors(&self, sums: &Grid<F>) {
+        // SAFETY: the site is valid.
+        unroll!(Self::C, |c| unsafe {
+            self.store(&mut self.output(c), 0, c, &sums[c])
+        });
     }
 
     /// Adds the input of column `X` to each sum whose window holds it.
@@ -216,6 +287,9 @@ impl<F: Fold, const T: usize> Site<F, T> {
     fn spread<const X: usize>(&self, value: F::Vector, sums: &mut Line<F>, weights: &Line<F>) {
         for_constant!(J in Self::W, if const { Self::holds(J, X) } {
             sums[J] = self.fold.step(sums[J], value, weights[const { Self::tap(J, X) }]);
+            if const { Self::tap(J, X) + 1 == Self::KERNEL } {
+                sums[J] = self.fold.pin(sums[J]);
+            }
         }; 0 1 2 3 4 5 6 7 8 9 10 11 12 13);
     }
 
@@ -244,21 +318,33 @@ impl<F: Fold, const T: usize> Site<F, T> {
     }
 
     #[inline(always)]
-    unsafe fn load_weights(&self, first_tap: usize, weights: &mut Line<F>) {
+    unsafe fn load_weights(&self, header: *const u8, first_tap: usize, weights: &mut Line<F>) {
         // SAFETY: the site is valid.
         unroll!(Self::KERNEL, |tap| weights[tap] =
-            unsafe { self.weight(0, first_tap + tap) });
+            unsafe { self.weight(header, first_tap + tap) });
+    }
+
+    /// A pooling's input may be stored in blocks, so its columns need not be evenly spaced.
+    #[inline(always)]
+    unsafe fn column_offsets(&self) -> Offsets {
+        let mut offsets = [0; LONGEST];
+        // SAFETY: an unrolled track has an offset for each of the tile's inputs.
+        unroll!(Self::INPUT_COLUMNS, |x| offsets[x] =
+            unsafe { *self.tracks[2].offsets.add(x) });
+        offsets
     }
 
     /// One row of inputs, with the result of an empty window in place of padding.
     #[inline(always)]
-    unsafe fn load_row(&self, row: *const u8, values: &mut Line<F>) {
+    unsafe fn load_row(&self, row: *const u8, offsets: &Offsets, values: &mut Line<F>) {
+        let row = opaque(row);
         unroll!(Self::INPUT_COLUMNS, |x| {
             // SAFETY: the site and the row are valid.
             values[x] = unsafe {
-                match self.column(x) {
-                    Some(column) => self.fold.load(row.wrapping_offset(column)),
-                    None => self.start(0),
+                if self.has_column(x) {
+                    self.fold.load(row.wrapping_offset(offsets[x]))
+                } else {
+                    self.start(0)
                 }
             }
         });

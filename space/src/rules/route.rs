@@ -92,24 +92,33 @@ pub fn pitch(axis: &Axis) -> usize {
     axis.dilation / crate::op::gcd(axis.stride, axis.dilation)
 }
 
-/// Whether `tile` can cover these rows and columns, with `depth` taps along the third axis.
-pub(super) fn fits(tile: &Tile, [depth, rows, columns]: &[Axis; 3]) -> bool {
-    let unrolls = |axis: &Axis, outputs: usize| {
+/// Whether `tile` knows these windows, given enough outputs.
+pub(super) fn knows(tile: &Tile, [depth, rows, columns]: &[Axis; 3]) -> bool {
+    let unrolls = |axis: &Axis| {
         let last = axis.taps(axis.output - 1);
         let overhang = axis.kernel - last.inside.end;
         axis.kernel == tile.kernel
             && axis.stride * pitch(axis) == tile.stride * axis.dilation
-            && outputs * pitch(axis) <= axis.output
             && axis.before.max(axis.after) <= tile.margin() * axis.dilation
             && overhang <= tile.margin()
     };
     match tile.unroll {
         Unroll::Window => {
-            *depth == Axis::identity(depth.input)
-                && unrolls(rows, tile.h)
-                && unrolls(columns, tile.w)
+            *depth == Axis::identity(depth.input) && unrolls(rows) && unrolls(columns)
         }
-        Unroll::Row => unrolls(columns, tile.w),
-        Unroll::None => tile.w <= columns.output,
+        Unroll::Row => unrolls(columns),
+        Unroll::None => true,
     }
+}
+
+/// The rows and columns of outputs that one tile reaches across.
+pub fn footprint(tile: &Tile, [_, rows, columns]: &[Axis; 3]) -> [usize; 2] {
+    let across = |outputs: usize, axis: &Axis| {
+        if tile.unroll == Unroll::None || outputs == 1 {
+            outputs
+        } else {
+            outputs * pitch(axis)
+        }
+    };
+    [across(tile.h, rows), across(tile.w, columns)]
 }

@@ -120,6 +120,15 @@ const fn row(kernel: usize, stride: usize, w: usize, arithmetics: u8, isas: u8) 
     }
 }
 
+/// Eight lanes are half a cache line. Where a tile's pixels fall into few sets, the other half may be
+/// evicted before the next vector comes to it; this tile takes both at once.
+const fn whole_line(stride: usize, w: usize) -> Tile {
+    Tile {
+        c: 2,
+        ..row(3, stride, w, CONV, FEW)
+    }
+}
+
 const fn any(w: usize, c: usize, arithmetics: u8) -> Tile {
     Tile {
         unroll: Unroll::None,
@@ -128,30 +137,36 @@ const fn any(w: usize, c: usize, arithmetics: u8) -> Tile {
     }
 }
 
-/// Every tile. Of those that suit a workload about equally well, the earliest is its default.
+/// Every tile.
 pub const TILES: &[Tile] = &[
-    window(3, 1, [4, 7], WEIGHTED, MANY),
-    window(3, 1, [2, 7], WEIGHTED, MANY),
-    window(3, 1, [7, 7], CONV, MANY),
-    window(3, 1, [4, 4], WEIGHTED, MANY),
+    window(3, 1, [7, 7], WEIGHTED, MANY),
     window(3, 1, [7, 4], CONV, MANY),
-    window(3, 1, [7, 2], CONV, MANY),
-    window(3, 1, [2, 4], WEIGHTED, BOTH),
-    window(3, 1, [1, 7], WEIGHTED, BOTH),
+    window(3, 1, [7, 2], WEIGHTED, BOTH),
+    window(3, 1, [5, 5], CONV, MANY),
+    window(3, 1, [4, 4], WEIGHTED, MANY),
     window(3, 1, [4, 2], CONV, BOTH),
-    window(3, 2, [1, 7], WEIGHTED, BOTH),
-    window(3, 2, [2, 7], CONV, MANY),
-    window(3, 2, [2, 4], WEIGHTED, BOTH),
-    window(3, 2, [1, 4], WEIGHTED, BOTH),
-    window(3, 2, [4, 4], WEIGHTED, MANY),
-    window(3, 2, [7, 2], CONV, MANY),
+    window(3, 1, [2, 7], WEIGHTED, MANY),
+    window(3, 1, [2, 4], WEIGHTED, FEW),
+    window(3, 1, [1, 7], WEIGHTED, BOTH),
+    window(3, 2, [7, 7], WEIGHTED, MANY),
+    window(3, 2, [7, 4], CONV, FEW),
+    window(3, 2, [7, 2], CONV, BOTH),
+    window(3, 2, [4, 4], WEIGHTED, BOTH),
+    window(3, 2, [4, 2], CONV, BOTH),
     window(3, 2, [4, 1], CONV, BOTH),
-    window(3, 2, [1, 2], CONV, BOTH),
-    window(5, 1, [2, 7], WEIGHTED, MANY),
+    window(3, 2, [2, 7], WEIGHTED, MANY),
+    window(3, 2, [2, 4], WEIGHTED, BOTH),
+    window(3, 2, [2, 2], CONV, BOTH),
+    window(3, 2, [1, 7], WEIGHTED, BOTH),
     window(5, 1, [3, 4], CONV, MANY),
+    window(5, 1, [2, 7], WEIGHTED, MANY),
+    window(5, 1, [2, 5], CONV, MANY),
+    window(5, 1, [1, 7], CONV, FEW),
+    window(5, 2, [7, 4], CONV, MANY),
     window(5, 2, [2, 7], CONV, MANY),
-    window(5, 2, [2, 4], CONV, MANY),
+    window(5, 2, [1, 7], CONV, BOTH),
     window(7, 1, [2, 7], CONV, MANY),
+    window(7, 1, [2, 4], CONV, MANY),
     window(2, 2, [1, 4], POOL, BOTH),
     window(2, 2, [1, 1], POOL, BOTH),
     window(3, 1, [6, 2], POOL, BOTH),
@@ -164,6 +179,9 @@ pub const TILES: &[Tile] = &[
     window(5, 1, [4, 2], POOL, BOTH),
     row(3, 1, 7, WEIGHTED | POOL, BOTH),
     row(3, 2, 4, WEIGHTED | POOL, BOTH),
+    whole_line(1, 5),
+    whole_line(1, 4),
+    whole_line(2, 4),
     row(4, 1, 7, CONV, BOTH),
     row(5, 1, 7, WEIGHTED, BOTH),
     row(5, 1, 14, CONV, MANY),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::route::{Route, fits, pitch, planes};
+use super::route::{Route, footprint, knows, pitch, planes};
 use super::tile::{Arithmetic, TILES, Tile, Unroll};
 use crate::op::{Axis, Window};
 use crate::{Isa, Knob, Schedule, Space, Target, Value};
@@ -41,19 +41,22 @@ struct Width {
 impl Width {
     fn new(window: &Window, isa: Isa) -> Self {
         let (route, axes) = (Route::new(window, isa), window.three_axes());
-        let suits = |tile: &&Tile| {
-            tile.serves(route.arithmetic, isa)
-                && fits(tile, &axes)
-                && (tile.c == 1 || !route.stages_input && tile.c * route.lanes <= planes(window).1)
+        let known = || {
+            TILES
+                .iter()
+                .filter(|tile| tile.serves(route.arithmetic, isa) && knows(tile, &axes))
         };
-        let mut tiles: Vec<Tile> = TILES.iter().filter(suits).copied().collect();
-        // Where the smallest shapes get an unrolled tile too, the general ones never win.
-        if route.arithmetic != Arithmetic::Pool
-            && tiles[0].unroll != Unroll::None
-            && axes[2].output >= 7
-        {
-            tiles.retain(|tile| tile.unroll != Unroll::None || (tile.w, tile.c) == (1, 1));
-        }
+        // Beside unrolled convolutions, the general tiles are only for outputs too small for those.
+        let redundant =
+            route.arithmetic != Arithmetic::Pool && known().any(|tile| tile.unroll != Unroll::None);
+        let fits = |tile: &&Tile| {
+            let [height, width] = footprint(tile, &axes);
+            height <= axes[1].output
+                && width <= axes[2].output
+                && (tile.c == 1 || !route.stages_input && tile.c * route.lanes <= planes(window).1)
+                && !(redundant && tile.unroll == Unroll::None && tile.w > 1)
+        };
+        let tiles = known().filter(fits).copied().collect();
         Self {
             bits: 32 * isa.lanes(),
             route,
@@ -132,9 +135,7 @@ pub(super) fn space(window: &Window, target: &Target) -> Space {
         }
         space = space.knob(Knob::new(name, blocks[i].clone()));
     }
-    space = space
-        .knob(Knob::new("order", ["hwc", "chw"]))
-        .knob(Knob::new("prefetch", [0usize]));
+    space = space.knob(Knob::new("order", ["hwc", "chw"]));
     if staged {
         space = space.condition(format!("order == 'chw' or block_c < {channels}"));
     } else {
@@ -221,16 +222,51 @@ fn covering(sizes: &[usize], extent: usize) -> Vec<Value> {
     sizes[..=last].iter().map(|&size| size.into()).collect()
 }
 
-fn default(window: &Window, width: &Width, blocks: &[Vec<Value>; 3]) -> Schedule {
+/// A guess at the instructions that a tile spends on each vector of results.
+fn cost(window: &Window, width: &Width, tile: &Tile) -> f64 {
+    /// Beyond this, tensors stream from the last cache, which serves narrow tiles best.
+    const STREAMED: usize = 1 << 20;
+    /// Pixels that are a multiple of this apart crowd into few sets of the first cache.
+    const CROWDED: usize = 1024;
     let [_, rows, columns] = window.three_axes();
-    // A last tile that overlaps its neighbour computes some outputs twice.
-    let work = |tile: &Tile| {
-        rows.output.next_multiple_of(tile.h) * columns.output.next_multiple_of(tile.w)
+    let (taps, results) = (window.taps(), tile.h * tile.w * tile.c);
+    let (loads, rounds) = match tile.unroll {
+        Unroll::Window => (tile.inputs(tile.h) * tile.inputs(tile.w), 1),
+        Unroll::Row => (
+            taps / tile.kernel * tile.inputs(tile.w) * tile.c,
+            1 + taps / tile.kernel,
+        ),
+        Unroll::None => (taps * results, 1 + taps),
     };
-    let frugal = |tile: &&Tile| {
-        6 * work(tile) <= 7 * rows.output * columns.output && tile.unroll == width.tiles[0].unroll
+    let weights = if window.weights().is_some() {
+        taps * tile.c
+    } else {
+        0
     };
-    let tile = width.tiles.iter().find(frugal).unwrap_or(&width.tiles[0]);
+    let mut cost = taps as f64 + (2 * loads + weights + 12 * rounds) as f64 / results as f64;
+    // A last tile that overlaps its neighbour computes some results twice.
+    for (outputs, size) in [
+        (rows.output, tile.h),
+        (columns.output, tile.w),
+        (planes(window).1.div_ceil(width.route.lanes), tile.c),
+    ] {
+        cost *= outputs.next_multiple_of(size) as f64 / outputs as f64;
+    }
+    if !width.route.stages_input && tile.unroll == Unroll::Window && taps <= 9 {
+        let streamed = window.input().bytes() + window.output().bytes() > STREAMED && tile.w > 2;
+        let crowded =
+            (window.channels * window.dtype.bytes()).is_multiple_of(CROWDED) && tile.h > 2;
+        cost *= if streamed || crowded { 1.5 } else { 1.0 };
+    }
+    cost
+}
+
+fn default(window: &Window, width: &Width, blocks: &[Vec<Value>; 3]) -> Schedule {
+    let tile = width
+        .tiles
+        .iter()
+        .min_by(|a, b| cost(window, width, a).total_cmp(&cost(window, width, b)));
+    let tile = tile.expect("a tile of one output fits anything");
     let [h, w, c] = blocks.each_ref().map(|values| {
         &values[if width.route.stages_input {
             1.min(values.len() - 1)
