@@ -13,6 +13,17 @@ pub(crate) struct Avx512(());
 pinning!(pinned, __m512, "avx512f", zmm_reg, "/* {0} */");
 pinning!(pinned_int, __m512i, "avx512f", zmm_reg, "/* {0} */");
 
+/// The compiler would split the intrinsic into a multiplication and an addition, at twice the cost.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn dot_product(a: __m512i, b: __m512i, mut sum: __m512i) -> __m512i {
+    // SAFETY: the instruction is enabled, and touches only these registers.
+    unsafe {
+        std::arch::asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags));
+    }
+    sum
+}
+
 impl Simd for Avx512 {
     const ISA: Isa = Isa::Avx512;
     type F = __m512;
@@ -65,7 +76,7 @@ impl Simd for Avx512 {
 
         fn splat_int(x: i32) -> __m512i { _mm512_set1_epi32(x) }
         fn add_int(a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi32(a, b) }
-        fn mul_add_short(a: __m512i, b: __m512i, c: __m512i) -> __m512i { _mm512_dpwssd_epi32(c, a, b) }
+        fn mul_add_short(a: __m512i, b: __m512i, c: __m512i) -> __m512i { dot_product(a, b, c) }
         fn to_float(x: __m512i) -> __m512 { _mm512_cvtepi32_ps(x) }
         fn round(x: __m512) -> __m512i { _mm512_cvtps_epi32(x) }
 

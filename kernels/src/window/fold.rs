@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use kerntune_space::Dtype;
-use kerntune_space::rules::tile::Arithmetic;
+use kerntune_space::rules::window::tile::Arithmetic;
 
 use super::span::Divisor;
 use super::{DEPTHWISE, NARROW, POOL};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use kerntune_space::op::{Axis, Fold, Window};
-use kerntune_space::rules::route::{Route, footprint, planes};
-use kerntune_space::rules::tile::{TILES, Tile, Unroll};
+use kerntune_space::rules::window::route::{Route, footprint, planes};
+use kerntune_space::rules::window::tile::{TILES, Tile, Unroll};
 use kerntune_space::rules::window::{SPLITS, tile_index};
 use kerntune_space::{Isa, Schedule};
 

@@ -19,9 +19,9 @@ mod view;
 
 use half::{bf16, f16};
 use kerntune_space::op::{Fold, Window};
-use kerntune_space::rules::route::Route;
-use kerntune_space::rules::tile::Arithmetic;
 use kerntune_space::rules::window::isa_of;
+use kerntune_space::rules::window::route::Route;
+use kerntune_space::rules::window::tile::Arithmetic;
 use kerntune_space::{Dtype, Schedule, Target};
 
 use crate::error::require;

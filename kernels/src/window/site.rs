@@ -1,6 +1,6 @@
 //! One tile's place in the tensors, and the loads and stores that all tiles share.
 
-use kerntune_space::rules::tile::TILES;
+use kerntune_space::rules::window::tile::TILES;
 
 use super::fold::{Destination, Fold};
 use super::ruler::{Ruler, opaque};

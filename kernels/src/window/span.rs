@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use kerntune_space::op::Axis;
-use kerntune_space::rules::route::pitch;
-use kerntune_space::rules::tile::Tile;
+use kerntune_space::rules::window::route::pitch;
+use kerntune_space::rules::window::tile::Tile;
 
 use super::view::Stride;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kerntune_space::rules::tile::TILES;
+use kerntune_space::rules::window::tile::TILES;
 
 use super::fold::{Constants, Fold};
 use super::site::{Site, Track};

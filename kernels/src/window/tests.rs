@@ -1,7 +1,7 @@
 //! Holds the schedules of random workloads against the reference, between guard pages.
 
 use kerntune_space::op::Op;
-use kerntune_space::rules::tile::TILES;
+use kerntune_space::rules::window::tile::{Arithmetic, TILES};
 use kerntune_space::rules::window::{isa_of, tile_index};
 use kerntune_space::{Isa, Schedule, Target, Workload};
 use rand::RngExt;
@@ -127,7 +127,7 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
 }
 
 /// Runs each tile of the table in each type, with padding on all sides and a last tile that overlaps.
-fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) -> Plan) -> usize {
+fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) -> Plan) {
     let mut seen = Vec::new();
     let mut windows: Vec<_> = TILES
         .iter()
@@ -142,6 +142,8 @@ fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) 
         {
             let channels = if kernel == 1 {
                 136
+            } else if kernel == 3 && dtype == "f32" {
+                35
             } else if rule == "pool_max" {
                 65
             } else {
@@ -175,25 +177,31 @@ fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) 
     }
     seen.sort_unstable();
     seen.dedup();
-    seen.len()
+    let served = |&i: &usize| {
+        [Arithmetic::Conv, Arithmetic::Quantised, Arithmetic::Pool]
+            .iter()
+            .any(|&kind| TILES[i].serves(kind, target.isa()))
+    };
+    assert_eq!(
+        seen,
+        (0..TILES.len()).filter(served).collect::<Vec<_>>(),
+        "on {target}"
+    );
 }
 
 #[test]
 fn every_tile_matches_the_reference() {
     for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
-        assert!(
-            hold_every_tile(&target, |trial, _, schedule| trial
-                .plan(schedule, &target)
-                .unwrap())
-                > 1
-        );
+        hold_every_tile(&target, |trial, _, schedule| {
+            trial.plan(schedule, &target).unwrap()
+        });
     }
 }
 
 #[test]
 fn avx512_schedules_match_the_reference_on_any_cpu() {
     let target = Target::host().with_isa(Isa::Avx512);
-    let tiles = hold_every_tile(&target, |trial, workload, schedule| {
+    hold_every_tile(&target, |trial, workload, schedule| {
         let weights = trial.weights();
         let plan = Plan::with_kernel(
             workload,
@@ -212,5 +220,4 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
         );
         plan.unwrap()
     });
-    assert_eq!(tiles, TILES.len());
 }

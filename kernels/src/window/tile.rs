@@ -3,7 +3,7 @@
 //! Positions within a tile are constant parameters too, so that only the steps that a tile really
 //! takes ever reach the optimiser.
 
-use kerntune_space::rules::tile::{TILES, Unroll};
+use kerntune_space::rules::window::tile::{TILES, Unroll};
 
 use super::fold::Fold;
 use super::ruler::opaque;

@@ -4,10 +4,7 @@
 
 pub mod reduce;
 mod reduce_keys;
-pub mod route;
-pub mod tile;
 pub mod window;
-mod window_keys;
 
 use crate::op::{Op, Reduction};
 use crate::workload::keys::Keys;
@@ -22,11 +19,11 @@ pub(crate) struct Rule {
 }
 
 pub(crate) static RULES: [Rule; 9] = [
-    window_keys::DEPTHWISE_CONV,
-    window_keys::POOL_MAX,
-    window_keys::POOL_AVG,
-    window_keys::ADAPTIVE_POOL_MAX,
-    window_keys::ADAPTIVE_POOL_AVG,
+    window::keys::DEPTHWISE_CONV,
+    window::keys::POOL_MAX,
+    window::keys::POOL_AVG,
+    window::keys::ADAPTIVE_POOL_MAX,
+    window::keys::ADAPTIVE_POOL_AVG,
     reduce_keys::REDUCE_SUM,
     reduce_keys::REDUCE_MEAN,
     reduce_keys::REDUCE_SUM_BACKWARD,

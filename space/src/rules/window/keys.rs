@@ -1,7 +1,7 @@
 //! The keys of pooling and depthwise convolution.
 
-use super::Rule;
 use crate::op::{Axis, Depthwise, Fold, Op, Window};
+use crate::rules::Rule;
 use crate::workload::keys::{Keys, Role, check_size};
 use crate::workload::line::join;
 use crate::{Dtype, Layout, WorkloadError};
@@ -10,7 +10,7 @@ const MAX_DILATION: usize = 1 << 16;
 /// Another kernel or stride means other register tiles, so it counts for more than another extent.
 const WINDOW_WEIGHT: f64 = 4.0;
 
-pub(super) const DEPTHWISE_CONV: Rule = Rule {
+pub(crate) const DEPTHWISE_CONV: Rule = Rule {
     name: "depthwise_conv",
     version: 1,
     keys: &[
@@ -29,7 +29,7 @@ pub(super) const DEPTHWISE_CONV: Rule = Rule {
     read: depthwise,
 };
 
-pub(super) const POOL_MAX: Rule = Rule {
+pub(crate) const POOL_MAX: Rule = Rule {
     name: "pool_max",
     version: 1,
     keys: &[
@@ -38,7 +38,7 @@ pub(super) const POOL_MAX: Rule = Rule {
     read: |keys| finish(pool(keys)?),
 };
 
-pub(super) const POOL_AVG: Rule = Rule {
+pub(crate) const POOL_AVG: Rule = Rule {
     name: "pool_avg",
     version: 1,
     keys: &[
@@ -63,14 +63,14 @@ pub(super) const POOL_AVG: Rule = Rule {
     },
 };
 
-pub(super) const ADAPTIVE_POOL_MAX: Rule = Rule {
+pub(crate) const ADAPTIVE_POOL_MAX: Rule = Rule {
     name: "adaptive_pool_max",
     version: 1,
     keys: &["shape", "dtype", "layout", "block", "out"],
     read: |keys| adaptive(keys, Fold::Max),
 };
 
-pub(super) const ADAPTIVE_POOL_AVG: Rule = Rule {
+pub(crate) const ADAPTIVE_POOL_AVG: Rule = Rule {
     name: "adaptive_pool_avg",
     read: |keys| {
         adaptive(

@@ -1,0 +1,289 @@
+//! The schedules of pooling and depthwise convolution.
+
+pub(super) mod keys;
+pub mod route;
+pub mod tile;
+mod width;
+
+use std::collections::BTreeSet;
+
+pub use width::{isa_of, tile_index};
+
+use crate::op::{Axis, Window};
+use crate::{Knob, Schedule, Space, SpaceBuilder, Target, Value};
+use route::{pitch, planes};
+use tile::{Arithmetic, Tile, Unroll};
+use width::Width;
+
+/// The value of a block knob that leaves its axis whole.
+const ALL: &str = "all";
+/// The names of the `split` knob for the batch, depth, rows, columns and channels.
+pub const SPLITS: [&str; 5] = ["n", "d", "h", "w", "c"];
+/// The least work, in bytes moved and taps folded, for which the default takes another thread.
+const WORK_PER_THREAD: usize = 1 << 20;
+
+pub(super) fn space(window: &Window, target: &Target) -> Space {
+    let widths = Width::offered(window, target.isa());
+    let mut draft = Draft {
+        window,
+        tile: widths[0].likely_best(window),
+        widths: &widths,
+        space: Space::builder(),
+        default: Vec::new(),
+    };
+    draft.tiles();
+    draft.blocks();
+    draft.passes();
+    draft.threads(target);
+    let default: Schedule = draft.default.into_iter().collect();
+    draft
+        .space
+        .default_schedule(default)
+        .build()
+        .expect("a window has a valid schedule")
+}
+
+/// A space and its default, knob by knob.
+struct Draft<'a> {
+    window: &'a Window,
+    /// The first is the default's.
+    widths: &'a [Width],
+    /// The default's.
+    tile: Tile,
+    space: SpaceBuilder,
+    default: Vec<(&'static str, Value)>,
+}
+
+impl Draft<'_> {
+    fn knob<T: Into<Value>>(
+        &mut self,
+        name: &'static str,
+        values: impl IntoIterator<Item = T>,
+        default: T,
+    ) {
+        self.space = std::mem::take(&mut self.space).knob(Knob::new(name, values));
+        self.default.push((name, default.into()));
+    }
+
+    fn condition(&mut self, text: impl Into<String>) {
+        self.space = std::mem::take(&mut self.space).condition(text);
+    }
+
+    fn offered<T: Ord>(&self, of: impl Fn(&Tile) -> T) -> BTreeSet<T> {
+        self.widths
+            .iter()
+            .flat_map(|width| &width.tiles)
+            .map(of)
+            .collect()
+    }
+
+    /// The rows, columns and channels of a tile, as conditions write them.
+    fn tile_extents(&self) -> [String; 3] {
+        let lane_bits = self.widths[0].bits / self.widths[0].route.lanes;
+        [
+            "tile_h".into(),
+            "tile_w".into(),
+            format!("tile_c * vector // {lane_bits}"),
+        ]
+    }
+
+    fn tiles(&mut self) {
+        let (widths, tile) = (self.widths, self.tile);
+        self.knob(
+            "vector",
+            widths.iter().rev().map(|width| width.bits),
+            widths[0].bits,
+        );
+        self.knob(
+            "unroll",
+            self.offered(|tile| tile.unroll)
+                .into_iter()
+                .map(Unroll::name),
+            tile.unroll.name(),
+        );
+        self.knob("tile_h", self.offered(|tile| tile.h), tile.h);
+        self.knob("tile_w", self.offered(|tile| tile.w), tile.w);
+        self.knob("tile_c", self.offered(|tile| tile.c), tile.c);
+        for width in widths {
+            self.condition(width.condition());
+        }
+    }
+
+    fn blocks(&mut self) {
+        let [_, rows, columns] = self.window.three_axes();
+        let (route, channels) = (self.widths[0].route, planes(self.window).1);
+        let tiles = [
+            self.offered(|tile| tile.h),
+            self.offered(|tile| tile.w),
+            self.offered(|tile| tile.c * route.lanes),
+        ];
+        let (sizes, usual) = if route.stages_input {
+            // The default's block spans about as many input rows whatever the windows are.
+            let tall = rows.input / rows.output > 2;
+            let sizes = [
+                covering(&[2, 8, 32], rows.output),
+                covering(&[32, 128, 512], columns.output),
+                covering(&[16, 64], channels),
+            ];
+            (sizes, [usize::from(!tall), 1, 0])
+        } else {
+            (
+                [
+                    dividing(&[8], rows.output),
+                    dividing(&[8, 32], columns.output),
+                    dividing(&[16, 64, 256], channels),
+                ],
+                [usize::MAX; 3],
+            )
+        };
+        for (i, name) in ["block_h", "block_w", "block_c"].into_iter().enumerate() {
+            // A block holds at least one tile. Only the largest size may have to grow for that.
+            let last = sizes[i].len() - 1;
+            let holds =
+                |size: &Value, tile: usize| size.as_int().is_none_or(|size| tile <= size as usize);
+            for size in sizes[i][..last]
+                .iter()
+                .filter(|size| !tiles[i].iter().all(|&tile| holds(size, tile)))
+            {
+                self.condition(format!(
+                    "{name} != {size} or {} <= {size}",
+                    self.tile_extents()[i]
+                ));
+            }
+            let own = [self.tile.h, self.tile.w, self.tile.c * route.lanes][i];
+            let default = (usual[i]..last)
+                .find(|&at| holds(&sizes[i][at], own))
+                .unwrap_or(last);
+            self.knob(name, sizes[i].clone(), sizes[i][default].clone());
+        }
+        self.knob(
+            "order",
+            ["hwc", "chw"],
+            if route.stages_input { "chw" } else { "hwc" },
+        );
+        // What these leave out would run the same loops as a simpler schedule.
+        if route.stages_input {
+            let outputs = self
+                .window
+                .axes
+                .iter()
+                .map(|axis| axis.output)
+                .product::<usize>();
+            self.condition(format!(
+                "order == 'chw' or block_c < {channels} and block_h * block_w < {outputs}"
+            ));
+        } else {
+            self.condition(format!(
+                "block_h == '{ALL}' or order == 'hwc' and block_c != '{ALL}'"
+            ));
+            self.condition(format!(
+                "order == 'hwc' or block_c != '{ALL}' and block_w != '{ALL}'"
+            ));
+        }
+    }
+
+    /// Overlapping pooling windows can be folded down the rows first, and then along the columns.
+    fn passes(&mut self) {
+        let [depth, rows, columns] = self.window.three_axes();
+        let overlaps = |axis: Axis| axis.stride > 0 && axis.kernel > axis.stride.max(2);
+        if self.widths[0].route.arithmetic == Arithmetic::Pool
+            && overlaps(columns)
+            && (overlaps(rows) || overlaps(depth))
+        {
+            self.knob(
+                "passes",
+                [1usize, 2],
+                if self.tile.unroll == Unroll::None {
+                    2
+                } else {
+                    1
+                },
+            );
+            self.condition("passes == 1 or unroll == 'none'");
+        }
+    }
+
+    fn threads(&mut self, target: &Target) {
+        if target.threads() == 1 {
+            return;
+        }
+        let [depth, rows, columns] = self.window.three_axes();
+        let (images, channels) = planes(self.window);
+        // Columns interleave in memory, so they are split only where there are no rows to split.
+        let columns = if rows.output == 1 {
+            columns.output / pitch(&columns)
+        } else {
+            1
+        };
+        let extents = [
+            images,
+            depth.output,
+            rows.output / pitch(&rows),
+            columns,
+            channels,
+        ];
+        let splits: Vec<usize> = (0..SPLITS.len()).filter(|&i| extents[i] > 1).collect();
+
+        let own = [
+            1,
+            1,
+            self.tile.h,
+            self.tile.w,
+            self.tile.c * self.widths[0].route.lanes,
+        ];
+        let work = self.window.input().bytes().saturating_add(
+            self.window
+                .output()
+                .bytes()
+                .saturating_mul(self.window.taps())
+                / 4,
+        );
+        let counts: Vec<usize> = super::thread_counts(target).collect();
+        let worthwhile = counts
+            .iter()
+            .rev()
+            .filter(|&&count| count > 1 && count <= work / WORK_PER_THREAD);
+        let mut options = worthwhile.flat_map(|&count| splits.iter().map(move |&i| (count, i)));
+        let default = options.find(|&(count, i)| count * own[i] <= extents[i]);
+        self.knob(
+            "threads",
+            counts.iter().copied(),
+            default.map_or(1, |(count, _)| count),
+        );
+        self.knob(
+            "split",
+            ["none"]
+                .into_iter()
+                .chain(splits.iter().map(|&i| SPLITS[i])),
+            default.map_or("none", |(_, i)| SPLITS[i]),
+        );
+
+        let [h, w, c] = self
+            .tile_extents()
+            .map(|extent| format!("threads * {extent}"));
+        let needs = ["threads", "threads", &h, &w, &c];
+        let enough = splits.iter().map(|&i| {
+            format!(
+                " or split == '{}' and {} <= {}",
+                SPLITS[i], needs[i], extents[i]
+            )
+        });
+        self.condition("(threads == 1) == (split == 'none')");
+        self.condition(format!("threads == 1{}", enough.collect::<String>()));
+    }
+}
+
+/// The sizes that cut `extent` into two or more blocks, and the whole.
+fn dividing(sizes: &[usize], extent: usize) -> Vec<Value> {
+    let sizes = sizes.iter().filter(|&&size| 2 * size <= extent);
+    sizes.map(|&size| size.into()).chain([ALL.into()]).collect()
+}
+
+/// The sizes up to the first that covers `extent`. Scratch memory holds a block, so none is unbounded.
+fn covering(sizes: &[usize], extent: usize) -> Vec<Value> {
+    let last = sizes
+        .iter()
+        .position(|&size| size >= extent)
+        .unwrap_or(sizes.len() - 1);
+    sizes[..=last].iter().map(|&size| size.into()).collect()
+}
