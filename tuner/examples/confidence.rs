@@ -39,6 +39,15 @@ fn main() {
         percent(samples / (200 * count) as f64)
     );
 
+    println!(
+        "24 unchanged rows fail the gate: {}",
+        percent(figures::gate_fails(runs, 1.0))
+    );
+    println!(
+        "with one that is 10% slower: {}",
+        percent(figures::gate_fails(runs, 1.1))
+    );
+
     for hours in [2, 8, 48] {
         let (share, longest) = figures::slow_trials(runs, hours);
         let (share, longest) = (percent(share), percent(longest));

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 const WARM_UP: Duration = Duration::from_micros(60);
 /// Thousands of clock ticks, yet short enough that most batches meet no interrupt.
 const BATCH: Duration = Duration::from_micros(120);
-/// A call this long warms itself up.
-const LONG_CALL: Duration = Duration::from_millis(10);
+/// In a call this long, what the candidate before left behind is lost.
+const LONG_CALL: Duration = Duration::from_millis(3);
 /// Ends the warm-up of a call that the compiler has removed.
 const MOST_CALLS: u32 = 1 << 24;
 

@@ -1,5 +1,6 @@
 //! The tensors of one workload, and the checks and samples that are made on them.
 
+use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
@@ -12,11 +13,18 @@ use kerntune_tuner::{Cause, Failure, time_batch};
 const SHAPES: u64 = 6;
 /// The tensors' contents sway no time, so every run has the same.
 const SEED: u64 = 0;
+/// The most schedules whose plans are kept, and the most bytes of weights that those may hold.
+const KEPT_SCHEDULES: usize = 48;
+const KEPT_BYTES: usize = 8 << 20;
 
 pub(super) struct Stand {
     trial: Trial,
     shapes: Vec<Workload>,
     target: Target,
+    /// A plan for each shape, of the schedules that ran last, the latest first. Making one takes
+    /// about as long as a sample.
+    plans: VecDeque<(Schedule, Vec<Plan>)>,
+    kept: usize,
 }
 
 fn failing<E: Display>(cause: Cause) -> impl Fn(E) -> Failure {
@@ -26,28 +34,49 @@ fn failing<E: Display>(cause: Cause) -> impl Fn(E) -> Failure {
 impl Stand {
     pub(super) fn new(workload: &Workload, target: Target) -> Result<Self, Failure> {
         let trial = Trial::new(workload, Data::Whole, SEED).map_err(failing(Cause::Setup))?;
+        let shapes = shapes(workload).map_err(failing(Cause::Setup))?;
+        let weights = workload.weights().map_or(1, |weights| weights.bytes()) * shapes.len();
+        let kept = (KEPT_BYTES / weights).clamp(1, KEPT_SCHEDULES);
         Ok(Self {
             trial,
-            shapes: shapes(workload).map_err(failing(Cause::Setup))?,
+            shapes,
             target,
+            plans: VecDeque::new(),
+            kept,
         })
     }
 
-    /// Plans are not kept. Making one costs less than a sample, and so the weights of every
-    /// schedule lie in the same place, and none is favoured by where it was put.
-    fn plan(&mut self, shape: usize, schedule: &Schedule) -> Result<Plan, Failure> {
-        self.trial
-            .reshape(&self.shapes[shape])
-            .map_err(failing(Cause::Setup))?;
-        self.trial
-            .plan(schedule, &self.target)
-            .map_err(failing(Cause::Build))
+    /// Turns the trial to each shape, and hands it to `step` with the plan of `schedule`.
+    fn on_each_shape(
+        &mut self,
+        schedule: &Schedule,
+        mut step: impl FnMut(&mut Trial, &Plan) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let place = self
+            .plans
+            .iter()
+            .position(|(planned, _)| planned == schedule);
+        let known = place.and_then(|place| self.plans.remove(place));
+        let (schedule, mut plans) = known.unwrap_or_else(|| (schedule.clone(), Vec::new()));
+        self.plans.truncate(self.kept - 1);
+        for (number, shape) in self.shapes.iter().enumerate() {
+            self.trial.reshape(shape).map_err(failing(Cause::Setup))?;
+            if plans.len() == number {
+                plans.push(
+                    self.trial
+                        .plan(&schedule, &self.target)
+                        .map_err(failing(Cause::Build))?,
+                );
+            }
+            step(&mut self.trial, &plans[number])?;
+        }
+        self.plans.push_front((schedule, plans));
+        Ok(())
     }
 
     pub(super) fn check(&mut self, schedule: &Schedule) -> Result<(), Failure> {
-        (0..self.shapes.len()).try_for_each(|shape| {
-            let plan = self.plan(shape, schedule)?;
-            self.trial.check(&plan).map_err(failing(Cause::WrongResult))
+        self.on_each_shape(schedule, |trial, plan| {
+            trial.check(plan).map_err(failing(Cause::WrongResult))
         })
     }
 
@@ -57,20 +86,19 @@ impl Stand {
         schedule: &Schedule,
         time: Duration,
     ) -> Result<Vec<f64>, Failure> {
-        let plans = (0..self.shapes.len()).map(|shape| self.plan(shape, schedule));
-        let plans: Vec<Plan> = plans.collect::<Result<_, _>>()?;
-        let (start, mut samples) = (Instant::now(), Vec::new());
+        let (start, cache) = (Instant::now(), self.target.cache());
+        let mut samples = Vec::new();
         while samples.is_empty() || start.elapsed() < time {
-            let mut sample = 1.0;
-            for (shape, plan) in self.shapes.iter().zip(&plans) {
-                self.trial.reshape(shape).map_err(failing(Cause::Setup))?;
-                sample *= match self.target.cache() {
-                    Cache::Cold => time_cold(&mut self.trial, plan),
-                    _ => time_batch(|| self.trial.run(plan)),
+            let mut product = 1.0;
+            self.on_each_shape(schedule, |trial, plan| {
+                product *= match cache {
+                    Cache::Cold => time_cold(trial, plan),
+                    _ => time_batch(|| trial.run(plan)),
                 };
-            }
+                Ok(())
+            })?;
             // To the picosecond, which keeps the log short.
-            samples.push((sample.powf(1.0 / plans.len() as f64) * 1e6).round() / 1e6);
+            samples.push((product.powf(1.0 / self.shapes.len() as f64) * 1e6).round() / 1e6);
         }
         Ok(samples)
     }

@@ -155,3 +155,29 @@ impl Ran {
             .collect()
     }
 }
+
+/// Waits for something that another process does.
+#[track_caller]
+pub(crate) fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let held = (0..10_000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        holds()
+    });
+    assert!(held, "it never came true that {what}");
+}
+
+#[track_caller]
+pub(crate) fn assert_ends(pid: &str) {
+    let stat = || fs::read_to_string(format!("/proc/{pid}/stat"));
+    eventually("the process has ended", || {
+        stat().map_or(true, |stat| stat.contains(") Z "))
+    });
+}
+
+/// Sends a signal, such as `TERM`, to a process.
+pub(crate) fn send(signal: &str, pid: impl std::fmt::Display) {
+    let sent = Command::new("sh")
+        .args(["-c", &format!("kill -s {signal} {pid}")])
+        .status();
+    assert!(sent.unwrap().success());
+}

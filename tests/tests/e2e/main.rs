@@ -11,4 +11,6 @@ mod recorded;
 mod run;
 mod slurm;
 mod terminal;
+mod tuning;
+mod worker;
 mod workloads;

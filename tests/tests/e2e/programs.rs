@@ -2,12 +2,10 @@
 
 use std::fs;
 use std::process::{Command, Stdio};
-use std::thread::sleep;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Ran, Sandbox, root};
+use crate::fixture::{Ran, Sandbox, assert_ends, eventually, root, send};
 
 /// A sandbox whose `run.sh` is this script.
 fn with_script(script: &str) -> Sandbox {
@@ -36,21 +34,8 @@ fn outcome(ran: Ran) -> Value {
     json!([line["schedule"]["a"], line["trials"], line["failed"]])
 }
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let held = (0..1000).any(|_| {
-        sleep(Duration::from_millis(10));
-        holds()
-    });
-    assert!(held, "it never came true that {what}");
-}
-
 fn assert_ended(sandbox: &Sandbox, pid_file: &str) {
-    for pid in sandbox.read(pid_file).lines() {
-        let stat = || fs::read_to_string(format!("/proc/{pid}/stat"));
-        eventually("the child has ended", || {
-            stat().map_or(true, |stat| stat.contains(") Z "))
-        });
-    }
+    sandbox.read(pid_file).lines().for_each(assert_ends);
 }
 
 #[test]
@@ -121,10 +106,7 @@ fn a_signal_leaves_no_program_behind() {
             .spawn()
             .unwrap();
         eventually("the program runs", || sandbox.path("pids").exists());
-        Command::new("sh")
-            .args(["-c", &format!("kill -s {signal} {}", tuner.id())])
-            .status()
-            .unwrap();
+        send(signal, tuner.id());
         assert_eq!(tuner.wait().unwrap().code(), status);
         assert_ended(&sandbox, "pids");
         assert!(status.is_none() || fs::read_dir(sandbox.path("tmp")).unwrap().next().is_none());

@@ -177,7 +177,8 @@ impl Search<'_, '_> {
         const PRECISION: f64 = 0.005;
         let mut pair = vec![winner];
         pair.extend((winner != DEFAULT && self.field.works(DEFAULT)).then_some(DEFAULT));
-        let wanted = (3.0 * self.field.standings.noise() / PRECISION).powi(2) as usize;
+        let noise = self.field.standings.measured_noise().unwrap_or(0.0);
+        let wanted = (3.0 * noise / PRECISION).powi(2) as usize;
         let fitting = ((end - self.session.now()) / self.field.round_cost(&pair)) as usize;
         let rounds = wanted
             .clamp(TELLING_ROUNDS, MOST_TIMING_ROUNDS)

@@ -192,13 +192,13 @@ impl Search<'_, '_> {
         let next = self.session.now() + self.batch_time(exploration);
         if let Some(deadline) = self.deadline() {
             // With nothing that works yet, any trial is better than none.
-            return next + self.reserve(deadline, true) > deadline && exploration.best.is_some();
+            return next + self.reserve(deadline) > deadline && exploration.best.is_some();
         }
         if limits.trials.is_some() || self.start.strategy == "exhaustive" {
             return false;
         }
         if let Some(end) = self.allowance().filter(|_| exploration.best.is_some()) {
-            return next + self.reserve(end, false) > end && tried >= FEWEST_TRIALS;
+            return next + self.reserve(end) > end && tried >= FEWEST_TRIALS;
         }
         let found = exploration.best.unwrap_or(0);
         tried > found + PATIENCE.max(found / 2)
@@ -215,21 +215,29 @@ impl Search<'_, '_> {
     }
 
     /// The seconds before `end` to keep for deciding.
-    fn reserve(&self, end: f64, is_deadline: bool) -> f64 {
+    fn reserve(&self, end: f64) -> f64 {
         let finalists = self.finalists();
         let round = self.field.round_cost(&finalists);
         let (least, share) = (
             FEWEST_ROUNDS as f64 * round,
             DECIDING_SHARE * (end - self.began),
         );
-        if least > share {
-            return if is_deadline { 0.0 } else { least };
+        let sample = self
+            .field
+            .leader()
+            .map_or(0.0, |leader| self.field.cost(leader));
+        if least <= share {
+            share.min(
+                RACE_SAMPLES * sample + (MOST_FINAL_ROUNDS + MOST_TIMING_ROUNDS) as f64 * round,
+            )
+        } else if self.deadline().is_none() {
+            least
+        } else if share / 2.0 > 4.0 * sample {
+            // Nothing can be confirmed, but a short race still weeds out a lucky leader.
+            share / 2.0
+        } else {
+            0.0
         }
-        let race = RACE_SAMPLES
-            * finalists
-                .last()
-                .map_or(0.0, |&leader| self.field.cost(leader));
-        share.min(race + (MOST_FINAL_ROUNDS + MOST_TIMING_ROUNDS) as f64 * round)
     }
 
     /// Builds the schedules together, then checks each and takes its first sample.

@@ -132,9 +132,9 @@ impl Standings {
             .map_or(0, |entry| entry.samples.len())
     }
 
-    /// The standard deviation of the logarithm of one sample.
-    pub(super) fn noise(&self) -> f64 {
-        self.noise
+    /// The standard deviation of the logarithm of one sample, once enough have been repeated.
+    pub(super) fn measured_noise(&self) -> Option<f64> {
+        (self.steps_at_refit >= STEPS_TO_KNOW_NOISE).then_some(self.noise)
     }
 
     /// Whether a trial's last sample lies further from the one before than noise explains.

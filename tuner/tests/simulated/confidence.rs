@@ -129,3 +129,9 @@ fn tuning_again_never_makes_things_worse() {
     times[31] = 2000.0;
     assert_eq!(summary(tune(&times, tuner(5).with_trials(2))), (0, 3));
 }
+
+#[test]
+fn the_gate_of_a_comparison_lets_noise_pass_and_stops_a_slowdown() {
+    assert!(figures::gate_fails(20, 1.0) <= 0.1);
+    assert!(figures::gate_fails(20, 1.1) >= 0.8);
+}

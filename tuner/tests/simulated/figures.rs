@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use kerntune_tuner::Outcome;
+use kerntune_space::{Schedule, Workload};
+use kerntune_tuner::{Comparison, Outcome, Verdict};
 
 use crate::machine::{Machine, id, spread, tuner};
 
@@ -94,4 +95,25 @@ pub(crate) fn slow_trials(runs: u64, hours: u64) -> (f64, f64) {
         machine.sampled.iter().collect::<HashSet<_>>().len() as f64 / machine.sampled.len() as f64
     });
     (share, longest)
+}
+
+/// How often a comparison of 24 rows calls one slower, where the last takes `change` times as long
+/// after and the others are unchanged.
+pub(crate) fn gate_fails(runs: u64, change: f64) -> f64 {
+    const ROWS: usize = 24;
+    let workload = Workload::custom("simulated n=1").unwrap();
+    let schedules: [Schedule; 3] = [0, 1, 2].map(|id| format!("id={id}").parse().unwrap());
+    mean(runs, |seed| {
+        // Samples this slow get the fewest rounds that a comparison allows by itself.
+        let mut machine = Machine::new(vec![20e3, 20e3, 20e3 * change], seed);
+        let mut comparison = Comparison::new(ROWS, 3.0, Duration::MAX, seed);
+        f64::from((1..=ROWS).any(|row| {
+            let pair = [&schedules[0], &schedules[1 + row / ROWS]];
+            comparison
+                .row(&mut machine, &workload, pair, None)
+                .unwrap()
+                .verdict()
+                == Verdict::Slower
+        }))
+    })
 }
