@@ -52,7 +52,7 @@ fn main() {
         let (share, longest) = figures::slow_trials(runs, hours);
         let (share, longest) = (percent(share), percent(longest));
         println!(
-            "ten-minute trials for {hours} hours: {share} go to new schedules, and the longest run takes {longest}"
+            "ten-minute trials for {hours} hours: {share} goes to new schedules, and the longest run takes {longest}"
         );
     }
 }

@@ -78,7 +78,7 @@ pub(crate) fn regret_of_fixed_count(runs: u64, count: usize) -> f64 {
     })
 }
 
-/// With trials of about ten minutes and a budget of `hours`: the share of the samples that went
+/// With trials of about ten minutes and a budget of `hours`: the share of the time that went
 /// to new schedules, and the longest run as a share of the budget.
 pub(crate) fn slow_trials(runs: u64, hours: u64) -> (f64, f64) {
     let budget = Duration::from_secs(hours * 3600);
@@ -92,7 +92,9 @@ pub(crate) fn slow_trials(runs: u64, hours: u64) -> (f64, f64) {
                 .with_timeout(budget),
         );
         longest = longest.max(machine.clock.div_duration_f64(budget));
-        machine.sampled.iter().collect::<HashSet<_>>().len() as f64 / machine.sampled.len() as f64
+        let time = |&(_, id): &(u32, usize)| machine.times[id];
+        let distinct: HashSet<_> = machine.sampled.iter().collect();
+        distinct.into_iter().map(time).sum::<f64>() / machine.sampled.iter().map(time).sum::<f64>()
     });
     (share, longest)
 }
