@@ -69,10 +69,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         }
     };
     if args.count {
-        if space.quick_count().is_none() {
-            output::note("these conditions allow no quick count, so every schedule is visited");
-        }
-        output::line(space.count())?;
+        output::line(count(&space)?)?;
     } else if args.list {
         space.iter().try_for_each(print)?;
     } else if let Some(count) = args.sample {
@@ -86,6 +83,16 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         describe(&workload, &space)?;
     }
     Ok(Status::Done)
+}
+
+fn count(space: &Space) -> Result<u128> {
+    if space.quick_count().is_none() {
+        output::note("counting this space may take long; --sample and `tune` need no count");
+    }
+    match space.count() {
+        u128::MAX => Err(Error::new("the space has more than 2**128 schedules")),
+        count => Ok(count),
+    }
 }
 
 pub(crate) fn no_space(workload: &Workload) -> Error {
@@ -146,6 +153,6 @@ fn describe(workload: &Workload, space: &Space) -> Result<()> {
     output::line(match space.quick_count() {
         Some(1) => "1 schedule".to_owned(),
         Some(count) => format!("{count} schedules"),
-        None => "The schedules can't be counted quickly; --count visits them all.".to_owned(),
+        None => "The schedules can't be counted quickly.".to_owned(),
     })
 }

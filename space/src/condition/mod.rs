@@ -10,6 +10,7 @@ mod in_c;
 mod lex;
 mod parse;
 mod scalar;
+mod sieve;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,6 +22,7 @@ pub(crate) use evaluate::{is_list, list};
 pub(crate) use in_c::in_c;
 pub(crate) use lex::is_name;
 pub(crate) use scalar::Scalar;
+pub(crate) use sieve::{LANES, Sieve};
 
 /// The values that a condition may name besides the knobs.
 pub(crate) type Constants = BTreeMap<String, Value>;

@@ -65,7 +65,7 @@ impl Scalar {
             .map_or(Undefined, |truth| if truth { then } else { otherwise })
     }
 
-    fn float(self) -> Option<f64> {
+    pub(super) fn float(self) -> Option<f64> {
         match self {
             Int(int) => Some(int as f64),
             Float(float) => Some(float),

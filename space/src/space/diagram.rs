@@ -10,7 +10,7 @@ use crate::condition::{Scalar, Stages};
 
 /// What a diagram may take, in bytes and in gates evaluated, before it is given up.
 const MAX_BYTES: usize = 48 << 20;
-const MAX_WORK: usize = 30_000_000;
+const MAX_WORK: usize = 20_000_000;
 
 pub(super) struct Diagram {
     order: Vec<usize>,
@@ -80,6 +80,44 @@ impl Diagram {
         }
         point
     }
+}
+
+/// Counts as a diagram does, but keeps no edges and never gives up. It stops at `u128::MAX`.
+pub(super) fn count(parts: &Parts) -> u128 {
+    let order = parts.circuit.natural_order(parts.knobs().len());
+    let sizes: Vec<u32> = order.iter().map(|&knob| parts.size(knob)).collect();
+    count_from(
+        0,
+        &sizes,
+        &mut parts.circuit.stages(&order),
+        &mut HashMap::new(),
+    )
+}
+
+fn count_from(
+    stage: usize,
+    sizes: &[u32],
+    stages: &mut Stages,
+    known: &mut HashMap<(usize, Vec<Scalar>), u128>,
+) -> u128 {
+    const MOST_STATES: usize = 1 << 21;
+    let Some(&size) = sizes.get(stage) else {
+        return 1;
+    };
+    let state = stages.state(stage);
+    if let Some(count) = known.get(&state) {
+        return *count;
+    }
+    let mut total = 0u128;
+    for position in 0..size {
+        if stages.set(stage, position) {
+            total = total.saturating_add(count_from(stage + 1, sizes, stages, known));
+        }
+    }
+    if known.len() < MOST_STATES {
+        known.insert(state, total);
+    }
+    total
 }
 
 impl Builder<'_> {

@@ -88,11 +88,11 @@ impl Space {
         &self.0.default
     }
 
-    /// The exact number of schedules. Where [`quick_count`](Self::quick_count) has none, this
-    /// visits them all, which can take very long.
+    /// The exact number of schedules. Where [`quick_count`](Self::quick_count) has none, this can
+    /// take very long. A number too large to hold is `u128::MAX`.
     pub fn count(&self) -> u128 {
         self.quick_count()
-            .unwrap_or_else(|| self.0.points().count() as u128)
+            .unwrap_or_else(|| diagram::count(&self.0))
     }
 
     /// The exact number of schedules, if a fraction of a second finds it. It does unless the

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use rand::{Rng, RngExt};
 
 use super::{Parts, Point};
+use crate::condition::{LANES, Sieve};
 
 /// How many draws in a row may bring nothing new before drawing is given up.
-const PATIENCE: u64 = 20_000_000;
+const PATIENCE: usize = 50_000_000;
 /// Up to this many raw points, a space that drawing fails on is walked.
 const WALKABLE: f64 = 1e9;
 
@@ -46,27 +47,30 @@ impl Parts {
         }
     }
 
-    /// Draws raw points, and drops each at the first condition that it breaks.
+    /// Draws raw points, and keeps the valid ones.
     fn draw(&self, n: usize, seed: u64) -> Vec<Point> {
         let order = self.circuit.natural_order(self.knobs().len());
-        let sizes: Vec<u32> = order.iter().map(|&knob| self.size(knob)).collect();
-        let mut stages = self.circuit.stages(&order);
+        let (mut sieve, mut stages) = (Sieve::new(&self.circuit), self.circuit.stages(&order));
         let mut dice = Dice(seed);
-        let mut point = vec![0; order.len()];
+        let mut rows = vec![[0; LANES]; order.len()];
         let (mut seen, mut found, mut misses) = (HashSet::new(), Vec::new(), 0);
         while found.len() < n && misses < PATIENCE {
-            let valid = order
-                .iter()
-                .zip(&sizes)
-                .enumerate()
-                .all(|(stage, (&knob, &size))| {
-                    point[knob] = dice.roll(size);
-                    stages.set(stage, point[knob])
-                });
-            misses += 1;
-            if valid && seen.insert(point.clone()) {
-                found.push(point.clone());
-                misses = 0;
+            for (knob, row) in rows.iter_mut().enumerate() {
+                dice.roll(self.size(knob), row);
+            }
+            misses += LANES;
+            for lane in sieve.sift(&rows) {
+                if order
+                    .iter()
+                    .enumerate()
+                    .all(|(stage, &knob)| stages.set(stage, rows[knob][lane]))
+                {
+                    let point: Point = rows.iter().map(|row| row[lane]).collect();
+                    if found.len() < n && seen.insert(point.clone()) {
+                        found.push(point);
+                        misses = 0;
+                    }
+                }
             }
         }
         found
@@ -91,10 +95,16 @@ fn ranks(count: u128, n: usize, rng: &mut (impl Rng + ?Sized)) -> impl Iterator<
 struct Dice(u64);
 
 impl Dice {
-    fn roll(&mut self, sides: u32) -> u32 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((u128::from(mixed) * u128::from(sides)) >> 64) as u32
+    /// Each random word gives two rolls, which use up at most 40 of its 64 bits.
+    fn roll(&mut self, sides: u32, row: &mut [u32; LANES]) {
+        for rolls in row.chunks_exact_mut(2) {
+            self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+            let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            let mut fraction = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+            for roll in rolls {
+                let scaled = u128::from(fraction) * u128::from(sides);
+                (*roll, fraction) = ((scaled >> 64) as u32, scaled as u64);
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ const MEMORY: usize = 1 << 19;
 /// A dead end that was quicker than this to explore is not worth remembering.
 const COSTLY: u64 = 64;
 /// The work, in gates, that the search for a default may take in each direction.
-const DEFAULT_WORK: u64 = 20_000_000;
+const DEFAULT_WORK: u64 = 8_000_000;
 
 pub(super) struct Walk<'a> {
     parts: &'a Parts,

@@ -148,7 +148,7 @@ fn samples_are_uniform_whether_or_not_the_space_can_be_counted() {
     let small = digits(2, "k0 <= k1");
     assert_uniform((0..2000).map(|_| small.sample(5, rng).remove(4)).collect());
     let vast = digits(45, "k0 <= k1");
-    assert_eq!(vast.quick_count(), None);
+    assert_eq!((vast.quick_count(), vast.count()), (None, u128::MAX));
     assert_uniform(vast.sample(2000, rng));
 }
 
@@ -189,4 +189,22 @@ fn the_nearest_schedule_goes_by_ratio_and_changes_little() {
         "tile=64 unroll=8 order=ji"
     );
     assert_eq!(nearest("tile=1000"), "tile=64 unroll=1 order=ij");
+}
+
+#[test]
+fn a_space_with_no_quick_count_is_still_counted_and_sampled() {
+    let knobs = Space::builder()
+        .knob(Knob::new("a", 1..=1400))
+        .knob(Knob::new("b", 1..=1400));
+    let space = knobs.condition("a != b").build().unwrap();
+    assert_eq!((space.quick_count(), space.count()), (None, 1400 * 1399));
+    let sample = space.sample(500, &mut Generator::seed_from_u64(1));
+    assert_eq!(
+        sample
+            .iter()
+            .filter(|drawn| drawn.size("a") != drawn.size("b"))
+            .collect::<BTreeSet<_>>()
+            .len(),
+        500
+    );
 }

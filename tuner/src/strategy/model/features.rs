@@ -3,7 +3,6 @@
 //! The distance between two schedules in one feature is `min(|a - b|, 1)`. So an ordered feature
 //! runs from -0.5 to 0.5, and an unordered one gives each value an integer of its own.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kerntune_space::{Knob, Schedule, Space, Value};
@@ -133,15 +132,13 @@ fn tables(knob: &Knob) -> Vec<(Kind, Vec<f32>)> {
 
 /// Spreads the distinct items evenly, in order.
 fn places<T: Ord>(items: &[T]) -> Vec<f32> {
-    let mut ranks: BTreeMap<&T, usize> = items.iter().map(|item| (item, 0)).collect();
-    ranks
-        .values_mut()
-        .enumerate()
-        .for_each(|(rank, slot)| *slot = rank);
-    let last = (ranks.len() - 1).max(1) as f32;
+    let mut distinct: Vec<&T> = items.iter().collect();
+    distinct.sort();
+    distinct.dedup();
+    let last = (distinct.len() - 1).max(1) as f32;
     items
         .iter()
-        .map(|item| ranks[item] as f32 / last - 0.5)
+        .map(|item| distinct.partition_point(|other| *other < item) as f32 / last - 0.5)
         .collect()
 }
 
