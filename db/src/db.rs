@@ -35,7 +35,7 @@ impl Db {
     }
 
     pub(crate) fn from_contents(contents: Contents, path: Option<PathBuf>) -> Self {
-        let mut index = Index::default();
+        let mut index = Index::with_capacity(contents.records.len());
         for (_, record) in contents.records {
             index.insert(record);
         }

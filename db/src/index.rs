@@ -1,6 +1,7 @@
 //! The records in memory, arranged for exact and nearest lookups.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::iter;
 
 use kerntune_space::{Target, Workload};
@@ -15,7 +16,7 @@ const CHUNK: usize = 512;
 pub(crate) struct Index {
     records: Vec<Record>,
     /// The latest record of each workload key, by a digest of the key.
-    by_key: HashMap<u128, usize>,
+    by_key: HashMap<u128, usize, BuildHasherDefault<LowBits>>,
     /// For each record, the one before it with the same workload key.
     earlier: Vec<Option<usize>>,
     by_family: HashMap<Box<str>, Vec<Group>>,
@@ -76,7 +77,32 @@ fn digest(workload: &Workload) -> u128 {
     half(0) << 64 | half(0x9e37_79b9_7f4a_7c15)
 }
 
+/// A digest needs no second hashing.
+#[derive(Default)]
+struct LowBits(u64);
+
+impl Hasher for LowBits {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes
+            .first_chunk()
+            .map_or(0, |&first| u64::from_ne_bytes(first));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
 impl Index {
+    pub(crate) fn with_capacity(records: usize) -> Self {
+        let by_key = HashMap::with_capacity_and_hasher(records, BuildHasherDefault::new());
+        Self {
+            records: Vec::with_capacity(records),
+            by_key,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn records(&self) -> &[Record] {
         &self.records
     }

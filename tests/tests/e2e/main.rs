@@ -8,6 +8,7 @@ mod lookup;
 mod onnx;
 mod programs;
 mod recorded;
+mod report;
 mod run;
 mod slurm;
 mod terminal;

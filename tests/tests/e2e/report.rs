@@ -1,0 +1,184 @@
+//! `report`, and its page in a real browser.
+
+use serde_json::Value;
+
+use crate::fixture::{Ran, SMALL, Sandbox, canonical};
+
+const MARKUP: &str = "<img/src=x>";
+
+/// A program whose time depends most on `tile`, less on `order` and not on `idle`, and that fails in two ways.
+fn tuned_program() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "case $1$3 in 5a) echo '{MARKUP}' >&2; exit 1;; 6b) echo result=1;; *) echo result=0;; esac
+        [ \"$2\" = ij ] && echo time_us=$((900 / $1)) || echo time_us=$((700 / $1))"
+    );
+    sandbox.write("kernel.sh", script);
+    let order = format!("order=ij,{MARKUP}");
+    let space = [
+        "--knob",
+        "idle=a,b",
+        "--knob",
+        &order,
+        "--knob",
+        "tile=1..6",
+        "--strategy",
+        "exhaustive",
+    ];
+    let run = [
+        "--run",
+        "sh kernel.sh {tile} {order} {idle}",
+        "--log",
+        "run.log",
+        "--tag",
+        &format!("cc={MARKUP}"),
+    ];
+    sandbox
+        .run(["tune", "copy name=<b>&"].iter().chain(&space).chain(&run))
+        .succeeds();
+    sandbox
+}
+
+fn page(sandbox: &Sandbox) -> String {
+    sandbox
+        .run(["report", "run.log", "--output", "page.html"])
+        .succeeds();
+    sandbox.read("page.html")
+}
+
+/// The page's text, with `|` between that of its elements.
+fn words(page: &str) -> String {
+    let body = page.split_once("<body>").unwrap().1;
+    let texts = body
+        .split('<')
+        .filter_map(|tag| Some(tag.split_once('>')?.1.trim()));
+    texts
+        .filter(|text| !text.is_empty())
+        .collect::<Vec<_>>()
+        .join("|")
+}
+
+#[test]
+fn the_page_ranks_knobs_counts_failures_and_keeps_text_as_text() {
+    let page = page(&tuned_program());
+    assert!(
+        !page.contains(MARKUP)
+            && !page.contains("<b>&")
+            && !page.contains("http:")
+            && !page.contains("https:")
+    );
+    let words = words(&page);
+    for expected in [
+        "copy name=&lt;b&gt;&amp;|116 µs|7.76×",
+        "explains alone.|tile|9",
+        "timed trial.|order|tile|ij|&lt;img/src=x&gt;|1|7.76|6.03|2|3.88|3.02|",
+        "Best time against trials",
+        "|crashed|2|",
+        "|wrong result|2|",
+    ] {
+        assert!(words.contains(expected), "no `{expected}` in {words}");
+    }
+}
+
+#[test]
+fn a_built_in_workload_has_its_share_of_bandwidth_and_a_cut_log_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(["tune", SMALL, "--trials", "4", "--log", "run.log"])
+        .succeeds();
+    let whole = words(&page(&sandbox));
+    assert!(
+        whole.contains(&canonical(SMALL))
+            && whole.contains(" GB/s")
+            && whole.contains("plain pass"),
+        "{whole}"
+    );
+
+    let log = sandbox.read("run.log");
+    sandbox.write("run.log", &log[..log.find("Verdict").unwrap() + 20]);
+    let cut = words(&page(&sandbox));
+    assert!(
+        cut.contains("ends before its run did") && cut.contains("no result"),
+        "{cut}"
+    );
+
+    sandbox
+        .run(["report", "run.log", "--output", "./run.log"])
+        .refuses("both the log and the page");
+    sandbox
+        .run(["report", "kerntune.ron"])
+        .refuses("not a kerntune log");
+}
+
+/// Opens every row, and replaces the page with what the browser made of it.
+const PROBE: &str = "<script>
+    const folded = document.documentElement.scrollHeight;
+    document.querySelectorAll('details').forEach(row => row.open = true);
+    const light = colour => colour.match(/\\d+/g).slice(0, 3).reduce((sum, part) => sum + part / 765, 0);
+    const { scrollWidth, clientWidth } = document.documentElement, style = getComputedStyle(document.body);
+    document.documentElement.textContent = JSON.stringify({
+        folded, overflow: scrollWidth - clientWidth, page: light(style.backgroundColor), ink: light(style.color),
+        plots: [...document.querySelectorAll('svg .best')].filter(line => line.getBoundingClientRect().width > 0).length,
+        requests: performance.getEntriesByType('resource').length + document.images.length,
+    });
+</script>";
+
+fn render(sandbox: &Sandbox, width: u32, dark: bool) -> Value {
+    let mut chromium = sandbox.program("chromium");
+    chromium.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+    ]);
+    chromium.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--user-data-dir=profile",
+    ]);
+    chromium.arg(format!("--window-size={width},900"));
+    chromium.arg(format!(
+        "--blink-settings=preferredColorScheme={}",
+        u8::from(!dark)
+    ));
+    let dom = Ran::of(chromium.arg("--dump-dom").arg(sandbox.path("probed.html")))
+        .succeeds()
+        .stdout;
+    serde_json::from_str(&dom[dom.find('{').unwrap()..=dom.rfind('}').unwrap()]).unwrap()
+}
+
+#[test]
+#[ignore = "needs Chromium, which .ci/setup/debian.sh installs"]
+fn the_page_fits_in_light_and_dark_for_1_workload_and_for_500() {
+    let many = Sandbox::new();
+    many.write(
+        "layers.txt",
+        (1..=500)
+            .map(|channels| format!("pool_max shape=1x2x2x{channels} kernel=2\n"))
+            .collect::<String>(),
+    );
+    many.run(["tune", "layers.txt", "--trials", "2", "--log", "run.log"])
+        .succeeds();
+    for (sandbox, workloads) in [(tuned_program(), 1), (many, 500)] {
+        // The page forbids all scripts, the probe among them.
+        sandbox.write(
+            "probed.html",
+            page(&sandbox).replace("Content-Security-Policy", "unused") + PROBE,
+        );
+        for (width, dark) in [(1280, false), (500, true)] {
+            let seen = render(&sandbox, width, dark);
+            let figure = |name: &str| seen[name].as_f64().unwrap();
+            assert_eq!(
+                [figure("overflow"), figure("requests"), figure("plots")],
+                [0.0, 0.0, workloads.into()],
+                "{seen}"
+            );
+            assert!(
+                (figure("page") < 0.5) == dark && (figure("page") - figure("ink")).abs() > 0.7,
+                "{seen}"
+            );
+            assert!(figure("folded") < 4500.0, "{seen}");
+        }
+    }
+}
