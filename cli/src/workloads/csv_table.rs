@@ -70,7 +70,7 @@ impl<'a> Table<'a> {
                 .iter()
                 .map(|cell| heading(cell))
                 .eq(self.headings.iter().cloned());
-            if !is_heading && !cells.first().is_some_and(|cell| cell.starts_with('#')) {
+            if !is_heading && !cells.first().is_some_and(|cell| is_comment(cell)) {
                 entries.extend(
                     self.entry(&cells, &used, rule, rules)
                         .at(format_args!("{name}: line {line}"))?,
@@ -164,7 +164,7 @@ impl<'a> Table<'a> {
         }
         let is_window = values.contains_key("kernel") || values.contains_key("out");
         for (key, value) in values {
-            if key == "shape" && !is_window && has_thousands(&value) {
+            if key == "shape" && !is_window && has_thousands(&value, ',') {
                 return Err(Error::new(format_args!(
                     "the shape `{value}` may be one number or several; put x between extents"
                 )));
@@ -192,6 +192,12 @@ fn heading(cell: &str) -> String {
         .map_or(name, |(_, key)| (*key).to_owned())
 }
 
+/// A spreadsheet's errors, such as `#N/A`, start like a comment.
+fn is_comment(cell: &str) -> bool {
+    cell.strip_prefix('#')
+        .is_some_and(|rest| !rest.starts_with(|c: char| c.is_uppercase() || c == '#'))
+}
+
 fn is_slip(heading: &str, key: &str) -> bool {
     let is_part = key != "out"
         && heading
@@ -211,11 +217,11 @@ fn plain(cell: &str) -> &str {
     }
 }
 
-fn has_thousands(value: &str) -> bool {
-    let (first, rest) = value.split_once(',').unwrap_or_default();
+fn has_thousands(value: &str, mark: char) -> bool {
+    let (first, rest) = value.split_once(mark).unwrap_or_default();
     (1..=3).contains(&first.len())
         && rest
-            .split(',')
+            .split(mark)
             .all(|group| group.len() == 3 && group.parse::<u16>().is_ok())
 }
 
@@ -226,9 +232,19 @@ fn whole_number(
 ) -> Result<u32> {
     let name = column.to_uppercase();
     match values.remove(column) {
-        Some(text) => text
-            .parse()
-            .map_err(|_| Error::new(format_args!("{name} is `{text}`, not a plain whole number"))),
+        Some(text) => {
+            // `1.024` can only be a thousand and more, but `1.000` may be one.
+            let is_grouping = |&mark: &char| {
+                has_thousands(&text, mark) && (mark.is_whitespace() || !text.ends_with("000"))
+            };
+            let mark = [',', '.', ' ', '\u{a0}', '\u{202f}']
+                .into_iter()
+                .find(is_grouping);
+            let digits = text.replace(|c| Some(c) == mark, "");
+            digits.parse().map_err(|_| {
+                Error::new(format_args!("{name} is `{text}`, not a plain whole number"))
+            })
+        }
         None => default.ok_or_else(|| Error::new(format_args!("the row has no {name}"))),
     }
 }

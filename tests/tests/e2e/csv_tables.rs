@@ -57,6 +57,16 @@ fn xnnpack_padding_is_the_total_of_an_axis() {
 }
 
 #[test]
+fn thousands_may_be_grouped() {
+    for channels in ["1,024", "1.024", "1\u{a0}024"] {
+        assert_reads(
+            &format!("H;W;KH;KW;G\n7;7;3;3;{channels}"),
+            &["depthwise_conv shape=1x7x7x1024 kernel=3"],
+        );
+    }
+}
+
+#[test]
 fn a_flag_may_give_the_rule_and_a_column_the_count() {
     let ran = read(
         "layer,shape,kernel,count\nstem,1x8x8x4,2,3\n",
@@ -91,7 +101,11 @@ fn an_unclear_table_gets_its_line_and_cause() {
             "line 2: the shape `16,777,216` may be one number or several",
         ),
         ("rule,shape,pad,padding\n", "two columns are named `pad`"),
-        ("H;W;KH;KW;G\n7;7;3;3;1.024\n", "line 2: G is `1.024`"),
+        ("H;W;KH;KW;G\n7;7;3;3;1.000\n", "line 2: G is `1.000`"),
+        (
+            "H,W,KH,KW,G\n# a note\n#N/A,7,3,3,8\n",
+            "line 3: H is `#N/A`",
+        ),
         ("H,W,KH,KW\n7,7,3,3\n", "line 2: the row has no G"),
         ("7,7,3,3,2,2,1,1,32\n", "no row of headings"),
     ] {

@@ -70,7 +70,7 @@ fn the_page_ranks_knobs_counts_failures_and_keeps_text_as_text() {
     let words = words(&page);
     for expected in [
         "copy name=&lt;b&gt;&amp;|116 µs|7.76×",
-        "explains alone.|tile|9",
+        "explains.|tile|9",
         "timed trial.|order|tile|ij|&lt;img/src=x&gt;|1|7.76|6.03|2|3.88|3.02|",
         "Best time against trials",
         "|crashed|2|",

@@ -1,7 +1,5 @@
 //! Which knobs matter, judged from the trials of a search.
 
-use std::collections::BTreeMap;
-
 use kerntune_space::{Knob, Schedule};
 use kerntune_tuner::TaskHistory;
 
@@ -13,26 +11,51 @@ pub(super) struct Factor<'a> {
     knob: &'a Knob,
     /// The positions of the tried values, in groups.
     levels: Vec<Vec<usize>>,
-    /// The share of the variance of log time that it explains alone, less what chance would.
+    /// The share of the variance of log time that it explains, less what chance would.
     pub(super) importance: f64,
 }
 
 impl<'a> Factor<'a> {
     /// The factors of a task, the most important first.
+    ///
+    /// Each is judged on what those before it have left unexplained. Otherwise one strong knob
+    /// would drown the rest, and a search's habit of pairing values would pass for an effect.
     pub(super) fn ranked(task: &'a TaskHistory) -> Vec<Self> {
-        let times: Vec<_> = task
+        let timed = task
             .trials
             .iter()
-            .filter_map(|trial| Some((&trial.schedule, trial.us?.ln())))
-            .collect();
-        let mut factors: Vec<_> = task
+            .filter_map(|trial| Some((&trial.schedule, trial.us?.ln())));
+        let mut times: Vec<_> = timed.collect();
+        let mut rest: Vec<_> = task
             .space
             .knobs()
             .iter()
             .filter_map(|knob| Self::new(knob, &times))
             .collect();
-        factors.sort_by(|a, b| b.importance.total_cmp(&a.importance));
-        factors
+        let (mut ranked, mut unexplained) = (Vec::new(), 1.0);
+        while let Some((at, share)) = (rest
+            .iter()
+            .map(|factor| explained(&factor.groups(&times)))
+            .enumerate())
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
+        {
+            let factor = rest.remove(at);
+            let means: Vec<f64> = factor
+                .groups(&times)
+                .iter()
+                .map(|group| mean(group))
+                .collect();
+            for (schedule, time) in &mut times {
+                *time -= factor.level(schedule).map_or(0.0, |level| means[level]);
+            }
+            ranked.push(Self {
+                importance: unexplained * share,
+                ..factor
+            });
+            unexplained *= 1.0 - share;
+        }
+        ranked.sort_by(|a, b| b.importance.total_cmp(&a.importance));
+        ranked
     }
 
     fn new(knob: &'a Knob, times: &[(&Schedule, f64)]) -> Option<Self> {
@@ -49,22 +72,22 @@ impl<'a> Factor<'a> {
             .chunks(tried.len().div_ceil(MOST_LEVELS))
             .map(<[usize]>::to_vec)
             .collect();
-        let factor = Self {
+        Some(Self {
             knob,
             levels,
             importance: 0.0,
-        };
-        let mut groups = BTreeMap::<_, Vec<f64>>::new();
-        for (schedule, time) in times {
-            groups
-                .entry(factor.level(schedule))
-                .or_default()
-                .push(*time);
-        }
-        Some(Self {
-            importance: explained(&groups.into_values().collect::<Vec<_>>()),
-            ..factor
         })
+    }
+
+    /// The times at each level.
+    fn groups(&self, times: &[(&Schedule, f64)]) -> Vec<Vec<f64>> {
+        let mut groups = vec![Vec::new(); self.levels.len()];
+        for (schedule, time) in times {
+            if let Some(level) = self.level(schedule) {
+                groups[level].push(*time);
+            }
+        }
+        groups
     }
 
     pub(super) fn name(&self) -> &'a str {
@@ -92,10 +115,14 @@ fn position(knob: &Knob, schedule: &Schedule) -> Option<usize> {
     knob.position(schedule.get(knob.name())?)
 }
 
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
 /// Adjusted R² of a one-way analysis of variance, so that many levels are no advantage.
 fn explained(groups: &[Vec<f64>]) -> f64 {
     let squares = |values: &[f64]| {
-        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        let mean = mean(values);
         values
             .iter()
             .map(|value| (value - mean).powi(2))

@@ -200,7 +200,7 @@ impl Row<'_> {
             plots::progress(task),
             plots::importance(
                 "Which knobs matter",
-                "The share of the spread of times that each explains alone.",
+                "The share of the spread of times that each explains.",
                 &shares
             ),
             plots::heat_map(task, &self.factors),
