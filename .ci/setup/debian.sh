@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Installs the Slurm that slurm/two-nodes.sh starts, and the browser that renders reports.
+# Installs Slurm for slurm/two-nodes.sh, a browser to render reports, and AArch64's linker and emulator.
 set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 apt-get update -qq
 apt-get install -y -qq --no-install-recommends \
-    slurmctld slurmd slurm-client munge iproute2 chromium fonts-dejavu-core g++
+    slurmctld slurmd slurm-client munge iproute2 chromium fonts-dejavu-core g++ \
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

@@ -7,6 +7,7 @@ mod fixture;
 mod lookup;
 mod onnx;
 mod programs;
+mod pytorch;
 mod recorded;
 mod report;
 mod run;
