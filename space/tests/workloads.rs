@@ -3,7 +3,8 @@
 use kerntune_space::{Dtype, Isa, Layout, Target, Workload};
 
 fn read(line: &str) -> Workload {
-    line.parse().unwrap_or_else(|error| panic!("{line}: {error}"))
+    line.parse()
+        .unwrap_or_else(|error| panic!("{line}: {error}"))
 }
 
 #[test]
@@ -17,9 +18,21 @@ fn equal_workloads_print_as_one_line() {
                 "depthwise_conv shape=1,56,56,144 kernel=3 stride=2 pad=1 clamp=0,6 dilation=1 multiplier=1 layout=nhwc in_zero=0",
             ][..],
         ),
-        ("pool_max dtype=i8 shape=1x9x9x4 block=8x8x32 kernel=3x1 pad=1x0", &["pool_max pad=1,0,1,0 kernel=3x1 block=8x8x32 shape=1x9x9x4 dtype=i8 ceil=False"]),
-        ("pool_avg layout=nchw shape=1x4x9x9 kernel=2x2 pad=0,0,1,1", &["pool_avg shape=1x4x9..9x9 kernel=2 pad=0,0,1,1 layout=NCHW"]),
-        ("reduce_sum shape=5..9x7 axes=0,1 add=0.001", &["reduce_sum shape=5 .. 9x7 add=1e-3", "reduce_sum shape=5..9x7 axes=-1,0 add=.001"]),
+        (
+            "pool_max dtype=i8 shape=1x9x9x4 block=8x8x32 kernel=3x1 pad=1x0",
+            &["pool_max pad=1,0,1,0 kernel=3x1 block=8x8x32 shape=1x9x9x4 dtype=i8 ceil=False"],
+        ),
+        (
+            "pool_avg layout=nchw shape=1x4x9x9 kernel=2x2 pad=0,0,1,1",
+            &["pool_avg shape=1x4x9..9x9 kernel=2 pad=0,0,1,1 layout=NCHW"],
+        ),
+        (
+            "reduce_sum shape=5..9x7 axes=0,1 add=0.001",
+            &[
+                "reduce_sum shape=5 .. 9x7 add=1e-3",
+                "reduce_sum shape=5..9x7 axes=-1,0 add=.001",
+            ],
+        ),
     ] {
         for line in others.iter().chain([&canonical]) {
             assert_eq!(read(line).to_string(), canonical, "{line}");
@@ -32,29 +45,71 @@ fn a_bad_line_names_its_cause() {
     for (line, cause) in [
         ("", "starts with the name of a rule"),
         ("pool_mx shape=1x4x4 kernel=2", "did you mean `pool_max`?"),
-        ("pool_max shape=1x4x4 kernel=2 strides=2", "did you mean `stride`?"),
+        (
+            "pool_max shape=1x4x4 kernel=2 strides=2",
+            "did you mean `stride`?",
+        ),
         ("pool_max shape=1x4x4 kernel=2 kernel=2", "given twice"),
         ("pool_max shape=1x4x4 kernel", "expected key=value"),
         ("pool_max shape=1x4x4", "needs the key `kernel`"),
         ("pool_max shape=1x0x4 kernel=2", "can't be zero"),
         ("pool_max shape=1x4x4 kernel=2 stride=0", "can't be zero"),
         ("pool_max shape=1x4x4 kernel=2 pad=-1", "can't be negative"),
-        ("pool_max shape=1x99999999999999999999999x4 kernel=2", "too large"),
-        ("pool_max shape=4294967296x4294967296x4 kernel=2", "too large"),
-        ("pool_max shape=1x4x4x4 kernel=2 block=2000000000x2000000000x2", "too large"),
+        (
+            "pool_max shape=1x99999999999999999999999x4 kernel=2",
+            "too large",
+        ),
+        (
+            "pool_max shape=4294967296x4294967296x4 kernel=2",
+            "too large",
+        ),
+        (
+            "pool_max shape=1x4x4x4 kernel=2 block=2000000000x2000000000x2",
+            "too large",
+        ),
         ("pool_max shape=1x9..4x4 kernel=2", "9..4 is empty"),
         ("pool_max shape=4x4 kernel=2", "one to three spatial axes"),
-        ("pool_max shape=1x4x4x4 kernel=2x2x2", "one for each of the 2 spatial axes"),
-        ("pool_max shape=1x1x1x1 kernel=2", "the kernel of 2 spans 2 elements, more than the extent of 1"),
-        ("pool_max shape=1x1..9x1 kernel=2", "more than the extent of 1"),
+        (
+            "pool_max shape=1x4x4x4 kernel=2x2x2",
+            "one for each of the 2 spatial axes",
+        ),
+        (
+            "pool_max shape=1x1x1x1 kernel=2",
+            "the kernel of 2 spans 2 elements, more than the extent of 1",
+        ),
+        (
+            "pool_max shape=1x1..9x1 kernel=2",
+            "more than the extent of 1",
+        ),
         ("pool_max shape=1x4x4 kernel=2 pad=2", "only padding"),
-        ("pool_max shape=1x4x4 kernel=2 dtype=f64", "expected one of f32, f16, bf16, i8, u8"),
-        ("pool_max layout=nchw shape=1x4x4x4 kernel=2 block=2x2x2", "nhwc"),
-        ("depthwise_conv shape=1x4x4 kernel=2 clamp=6,0", "the smaller first"),
-        ("depthwise_conv shape=1x4x4 kernel=2 clamp=0,nan", "not a number"),
-        ("depthwise_conv shape=1x4x4 kernel=2 in_zero=1", "only i8 and u8"),
-        ("depthwise_conv dtype=i8 shape=1x4x4 kernel=2 out_zero=128", "-128 to 127"),
-        ("depthwise_conv shape=1x4x4x4x4 kernel=2000000000 pad=2000000000", "too large"),
+        (
+            "pool_max shape=1x4x4 kernel=2 dtype=f64",
+            "expected one of f32, f16, bf16, i8, u8",
+        ),
+        (
+            "pool_max layout=nchw shape=1x4x4x4 kernel=2 block=2x2x2",
+            "nhwc",
+        ),
+        (
+            "depthwise_conv shape=1x4x4 kernel=2 clamp=6,0",
+            "the smaller first",
+        ),
+        (
+            "depthwise_conv shape=1x4x4 kernel=2 clamp=0,nan",
+            "not a number",
+        ),
+        (
+            "depthwise_conv shape=1x4x4 kernel=2 in_zero=1",
+            "only i8 and u8",
+        ),
+        (
+            "depthwise_conv dtype=i8 shape=1x4x4 kernel=2 out_zero=128",
+            "-128 to 127",
+        ),
+        (
+            "depthwise_conv shape=1x4x4x4x4 kernel=2000000000 pad=2000000000",
+            "too large",
+        ),
         ("reduce_sum shape=4x4 axes=2", "from -2 to 1"),
         ("reduce_sum shape=4x4 axes=1,-1", "given twice"),
         ("reduce_sum dtype=i8 shape=4 add=1", "only floats"),
@@ -69,15 +124,26 @@ fn a_bad_line_names_its_cause() {
 
 #[test]
 fn typed_constructors_build_what_the_line_says() {
-    let built = Workload::depthwise_conv(&[1, 8, 9, 9], &[3]).dtype(Dtype::U8).layout(Layout::Nchw);
-    let built = built.stride(&[2, 1]).dilation(&[2]).pad(&[0, 0, 1, 1]).multiplier(2).clamp(3.0, 200.0).zero_points(7, 3);
+    let built = Workload::depthwise_conv(&[1, 8, 9, 9], &[3])
+        .dtype(Dtype::U8)
+        .layout(Layout::Nchw);
+    let built = built
+        .stride(&[2, 1])
+        .dilation(&[2])
+        .pad(&[0, 0, 1, 1])
+        .multiplier(2)
+        .clamp(3.0, 200.0)
+        .zero_points(7, 3);
     let line = "depthwise_conv dtype=u8 layout=nchw shape=1x8x9x9 kernel=3x3 stride=2x1 dilation=2 pad=0,0,1,1 \
                 multiplier=2 clamp=3,200 in_zero=7 out_zero=3";
     let built = built.build().unwrap();
     assert_eq!(built.to_string(), line);
     assert_eq!(built.output().unwrap().shape(), [1, 16, 3, 6]);
     assert_eq!(built.weights().unwrap().shape(), [3, 3, 16]);
-    let mean = Workload::reduce_mean(&[2, 3, 4], &[-1]).add_constant(0.5).build().unwrap();
+    let mean = Workload::reduce_mean(&[2, 3, 4], &[-1])
+        .add_constant(0.5)
+        .build()
+        .unwrap();
     assert_eq!(mean, read("reduce_mean shape=2x3x4 axes=2 add=0.5"));
     assert!(Workload::pool_max(&[], &[]).build().is_err());
 }
@@ -93,13 +159,26 @@ fn values_that_change_no_loop_share_a_key() {
 fn a_range_contains_its_shapes() {
     let range = read("pool_max shape=1x8..12x8x4 kernel=3");
     assert!(range.contains(&range.with_extents(&[1, 12, 8, 4]).unwrap()));
-    for other in ["shape=1x13x8x4 kernel=3", "shape=1x9x8x4 kernel=2", "shape=1x9x8x4 kernel=3 dtype=i8"] {
-        assert!(!range.contains(&read(&format!("pool_max {other}"))), "{other}");
+    for other in [
+        "shape=1x13x8x4 kernel=3",
+        "shape=1x9x8x4 kernel=2",
+        "shape=1x9x8x4 kernel=3 dtype=i8",
+    ] {
+        assert!(
+            !range.contains(&read(&format!("pool_max {other}"))),
+            "{other}"
+        );
     }
     let own = Workload::custom("Transpose N=100..200 mode=Fast").unwrap();
-    assert_eq!(own.with_extents(&[150]).unwrap().to_string(), "transpose mode=Fast n=150");
+    assert_eq!(
+        own.with_extents(&[150]).unwrap().to_string(),
+        "transpose mode=Fast n=150"
+    );
     assert!(own.contains(&own.with_extents(&[150]).unwrap()));
-    assert_eq!(own.distance(&Workload::custom("transpose n=150 mode=slow").unwrap()), None);
+    assert_eq!(
+        own.distance(&Workload::custom("transpose n=150 mode=slow").unwrap()),
+        None
+    );
 }
 
 #[test]
@@ -111,10 +190,15 @@ fn a_schedule_of_a_range_is_valid_for_each_of_its_shapes() {
         "adaptive_pool_avg shape=1x8..30x8..30x64 out=4",
     ] {
         let range = read(line);
-        for target in [Isa::Avx512, Isa::Avx2, Isa::Neon].map(|isa| Target::host().with_isa(isa).with_threads(2)) {
+        for target in [Isa::Avx512, Isa::Avx2, Isa::Neon]
+            .map(|isa| Target::host().with_isa(isa).with_threads(2))
+        {
             let schedules: Vec<_> = range.space(&target).unwrap().iter().collect();
             for step in 0..=7 {
-                let extents = range.extents().into_iter().map(|extent| extent.start() + (extent.end() - extent.start()) * step / 7);
+                let extents = range
+                    .extents()
+                    .into_iter()
+                    .map(|extent| extent.start() + (extent.end() - extent.start()) * step / 7);
                 let shape = range.with_extents(&extents.collect::<Vec<_>>()).unwrap();
                 let space = shape.space(&target).unwrap();
                 for schedule in &schedules {

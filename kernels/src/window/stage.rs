@@ -5,7 +5,10 @@
 use std::slice;
 
 use crate::Element;
-use crate::simd::{MAX_LANES, Simd, unroll};
+use crate::simd::{MAX_LANES, Simd, prefetch, unroll};
+
+/// How far ahead each plane is prefetched. A transposition leaves room for few loads in flight.
+const AHEAD: usize = 192;
 
 /// Evenly spaced pixels of one vector of channels. Offsets and steps count elements of the tensor.
 pub(super) struct Strip {
@@ -48,8 +51,17 @@ pub(super) unsafe fn gather<S: Simd, Stored: Element, Staged: Element>(
                 // SAFETY: the array holds the widest vector.
                 let channels = unsafe { simd.load_i32(strip.channels.as_ptr()) };
                 let repeats = strip.channels[strip.lanes - 1] as usize != strip.lanes - 1;
-                for (pixel, to) in to.chunks_exact_mut(S::LANES).enumerate() {
-                    let values = simd.read(&from[pixel * strip.pixel_step..]);
+                // Lanes past the channels hold whatever follows them, and are never stored to the tensor.
+                let whole = from
+                    .len()
+                    .checked_sub(S::LANES)
+                    .map_or(0, |slack| slack / strip.pixel_step + 1);
+                let (whole, step) = (whole.min(strip.pixels), strip.pixel_step);
+                let (inner, last) = to.split_at_mut(whole * S::LANES);
+
+                for (pixel, to) in inner.chunks_exact_mut(S::LANES).enumerate() {
+                    // SAFETY: a whole vector is left at each of these pixels.
+                    let values = unsafe { simd.load(from.as_ptr().add(pixel * step)) };
                     simd.write(
                         to,
                         if repeats {
@@ -58,6 +70,9 @@ pub(super) unsafe fn gather<S: Simd, Stored: Element, Staged: Element>(
                             values
                         },
                     );
+                }
+                for (pixel, to) in (whole..).zip(last.chunks_exact_mut(S::LANES)) {
+                    simd.write(to, simd.permute(simd.read(&from[pixel * step..]), channels));
                 }
                 return;
             }
@@ -71,9 +86,12 @@ pub(super) unsafe fn gather<S: Simd, Stored: Element, Staged: Element>(
                     let mut rows = [simd.splat(0.0); MAX_LANES];
                     // The last plane has the least tensor left after it.
                     if first + S::LANES <= planes[S::LANES - 1].len() {
-                        // SAFETY: a whole vector is left in each plane.
-                        unroll!(S::LANES, |lane| rows[lane] =
-                            unsafe { simd.load(planes[lane].as_ptr().add(first)) });
+                        unroll!(S::LANES, |lane| {
+                            let at = planes[lane].as_ptr().wrapping_add(first);
+                            prefetch(at.wrapping_byte_add(AHEAD));
+                            // SAFETY: a whole vector is left in each plane.
+                            rows[lane] = unsafe { simd.load(at) };
+                        });
                     } else {
                         unroll!(S::LANES, |lane| rows[lane] =
                             simd.read(&planes[lane][first..]));
@@ -99,23 +117,28 @@ pub(super) unsafe fn scatter<S: Simd, Stored: Element, Staged: Element>(
     // SAFETY: the caller vouches for the CPU.
     let simd = unsafe { S::assume() };
     let from = &bytemuck::cast_slice::<u8, Staged>(scratch)[..strip.pixels * S::LANES];
+    let first = tensor.cast::<Stored>().wrapping_add(strip.start);
     // SAFETY: each use below stays within the strip, which the caller vouches for.
-    let to = |at: usize, len: usize| unsafe {
-        slice::from_raw_parts_mut(tensor.cast::<Stored>().add(strip.start + at), len)
-    };
+    let to = move |at: usize, len: usize| unsafe { slice::from_raw_parts_mut(first.add(at), len) };
     simd.enter(
         #[inline(always)]
         || {
             if strip.channel_step == 1 {
                 // Where pixels touch, a short vector may spill into the next ones, which are written after it.
-                let touching = strip.pixel_step == strip.lanes;
-                for (pixel, from) in from.chunks_exact(S::LANES).enumerate() {
-                    let len = if touching {
-                        (strip.pixels - pixel) * strip.lanes
-                    } else {
-                        strip.lanes
-                    };
-                    simd.write(to(pixel * strip.pixel_step, len), simd.read(from));
+                let (lanes, step) = (strip.lanes, strip.pixel_step);
+                let whole = match lanes {
+                    _ if lanes == S::LANES => strip.pixels,
+                    _ if lanes == step => {
+                        (strip.pixels + 1).saturating_sub(S::LANES.div_ceil(lanes))
+                    }
+                    _ => 0,
+                };
+                let (inner, last) = from.split_at(whole * S::LANES);
+                for (pixel, from) in inner.chunks_exact(S::LANES).enumerate() {
+                    simd.write(to(pixel * step, S::LANES), simd.read(from));
+                }
+                for (pixel, from) in (whole..).zip(last.chunks_exact(S::LANES)) {
+                    simd.write(to(pixel * step, lanes), simd.read(from));
                 }
                 return;
             }

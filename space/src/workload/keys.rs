@@ -35,6 +35,12 @@ pub(super) struct Canonical {
     pub(super) extents: Vec<(u64, u64)>,
 }
 
+impl Canonical {
+    pub(super) fn is_range(&self) -> bool {
+        self.extents.iter().any(|(low, high)| low != high)
+    }
+}
+
 /// Which end of its ranges a workload is read at.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum End {
@@ -173,6 +179,11 @@ impl<'a> Keys<'a> {
         );
         self.canonical.extents = extents;
         Ok(shape)
+    }
+
+    /// Whether the shape, once it is read, has a range among its extents.
+    pub(crate) fn is_range(&self) -> bool {
+        self.canonical.is_range()
     }
 
     /// A list of whole numbers from `least` up.

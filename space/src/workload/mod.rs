@@ -86,7 +86,7 @@ impl Workload {
         let mut keys = Keys::new(&line, End::High);
         let op = (rule.read)(&mut keys)?;
         let canonical = keys.canonical;
-        let is_range = canonical.extents.iter().any(|(low, high)| low != high);
+        let is_range = canonical.is_range();
         let least = is_range
             .then(|| (rule.read)(&mut Keys::new(&line, End::Low)))
             .transpose()?;
@@ -192,11 +192,7 @@ impl Workload {
 
     /// Whether any extent is a range.
     pub fn is_range(&self) -> bool {
-        self.0
-            .canonical
-            .extents
-            .iter()
-            .any(|(low, high)| low != high)
+        self.0.canonical.is_range()
     }
 
     /// The extents of `shape`. For a user's rule, the whole numbers of all of its keys.

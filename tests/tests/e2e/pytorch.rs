@@ -7,6 +7,13 @@ use crate::fixture::{KERNTUNE, Ran, Sandbox, root};
 fn random_workloads_agree_with_pytorch() {
     let sandbox = Sandbox::new();
     let mut script = sandbox.program(root().join("target/python/bin/python"));
-    script.arg(root().join("tests/pytorch/against_pytorch.py")).arg(KERNTUNE);
-    assert!(Ran::of(&mut script).succeeds().stdout.contains("400 of 400"));
+    script
+        .arg(root().join("tests/pytorch/against_pytorch.py"))
+        .arg(KERNTUNE);
+    assert!(
+        Ran::of(&mut script)
+            .succeeds()
+            .stdout
+            .contains("400 of 400")
+    );
 }

@@ -160,6 +160,12 @@ fn sliding(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
                 before + after
             )));
         }
+        // Somewhere in a range, the last window hangs over as far as `ceil` lets it.
+        let after = if keys.is_range() {
+            after + rounding
+        } else {
+            after
+        };
         *axis = Axis {
             input,
             output,
@@ -193,6 +199,10 @@ fn adaptive(keys: &mut Keys<'_>, fold: Fold) -> Result<Op, WorkloadError> {
     let out = keys.per_axis("out", window.axes.len(), None, WINDOW_WEIGHT)?;
     for (axis, output) in window.axes.iter_mut().zip(out) {
         *axis = Axis::adaptive(axis.input, output);
+        // Windows that are regular at one end of a range are not throughout it.
+        if keys.is_range() {
+            axis.stride = 0;
+        }
     }
     let global = window.block.is_none() && window.axes.iter().all(|axis| axis.output == 1);
     if global {

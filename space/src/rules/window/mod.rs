@@ -20,7 +20,7 @@ const ALL: &str = "all";
 /// The names of the `split` knob for the batch, depth, rows, columns and channels.
 pub const SPLITS: [&str; 5] = ["n", "d", "h", "w", "c"];
 /// The least work, in bytes moved and taps folded, for which the default takes another thread.
-const WORK_PER_THREAD: usize = 1 << 20;
+const WORK_PER_THREAD: usize = 1 << 19;
 
 pub(super) fn space(window: &Window, target: &Target) -> Space {
     let widths = Width::offered(window, target.isa());
@@ -190,15 +190,12 @@ impl Draft<'_> {
             && overlaps(columns)
             && (overlaps(rows) || overlaps(depth))
         {
-            self.knob(
-                "passes",
-                [1usize, 2],
-                if self.tile.unroll == Unroll::None {
-                    2
-                } else {
-                    1
-                },
-            );
+            let down = depth.kernel.saturating_mul(rows.kernel);
+            let apart = down
+                .saturating_mul(columns.input.div_ceil(columns.output))
+                .saturating_add(columns.kernel);
+            let pays = self.tile.unroll == Unroll::None && apart <= self.window.taps() / 2;
+            self.knob("passes", [1usize, 2], if pays { 2 } else { 1 });
             self.condition("passes == 1 or unroll == 'none'");
         }
     }

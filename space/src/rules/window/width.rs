@@ -65,8 +65,18 @@ impl Width {
         let detours = |width: &Self| (width.route.stages_output, width.route.partial);
         let fewest = widths.iter().map(detours).min();
         widths.retain(|width| Some(detours(width)) == fewest);
-        let only_baseline = widths[0].bits == 128;
-        widths.retain(|width| width.bits > 128 || only_baseline);
+        // The baseline has only general tiles. It pays where the wider vectors would be mostly empty.
+        let (only, few) = (
+            widths[0].bits == 128,
+            planes(window).1 < Isa::Baseline.lanes(),
+        );
+        widths.retain(|width| {
+            if few {
+                width.bits < 512
+            } else {
+                width.bits > 128 || only
+            }
+        });
         widths
     }
 
