@@ -24,6 +24,11 @@ pub trait Measurer {
         SystemTime::now()
     }
 
+    /// Whether the user has asked to stop. A resumed search asks while it catches up on its log.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
     /// Turns to `workload`, and frees what the one before held. A workload may be opened again.
     fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure>;
 

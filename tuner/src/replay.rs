@@ -5,25 +5,22 @@ use std::path::Path;
 use kerntune_db::{Db, Record};
 
 use crate::TuneError;
-use crate::log::Log;
+use crate::log::Lines;
 use crate::log::format::Event;
 use crate::run::{Run, store_once};
 use crate::session::{Halt, Session};
 
 /// The log of a run.
-pub struct Replay(Option<Log>);
+pub struct Replay(Lines);
 
 impl Replay {
     /// Reads a log. One that was cut short, even within a line, is good up to there.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, TuneError> {
-        Log::read(path.as_ref()).map(Self)
+        Lines::read(path.as_ref()).map(Self)
     }
 
     fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
-        self.0
-            .iter()
-            .flat_map(|log| &log.events)
-            .map(|(_, event)| event)
+        self.0.events.iter().map(|(_, event)| event)
     }
 
     /// The records that the run decided on, in order. They don't depend on today's search.
@@ -32,6 +29,11 @@ impl Replay {
             Event::Verdict(verdict) => verdict.record.as_ref(),
             _ => None,
         })
+    }
+
+    /// The lines that can't be read. Each costs at most one record, and fails a verification.
+    pub fn damage(&self) -> impl Iterator<Item = TuneError> {
+        self.0.damage()
     }
 
     /// Whether the run came to its end.
@@ -52,8 +54,10 @@ impl Replay {
     /// Runs the search again on the logged samples, and fails at the first line that it would
     /// not have written.
     pub fn verify(&self) -> Result<(), TuneError> {
-        let Some(log) = &self.0 else { return Ok(()) };
-        let session = Session::new(log.start.limits, None, None).after(log, log.events.clone());
+        let Some(mut log) = self.0.clone().into_log()? else {
+            return Ok(());
+        };
+        let session = Session::new(log.start.limits, None, None).after(&mut log);
         match Run::new(session, &log.start, &log.tasks, None, &mut |_| {}).finish() {
             Err(Halt::Error(error)) => Err(error),
             _ => Ok(()),

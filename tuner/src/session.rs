@@ -118,9 +118,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Answers from the `events` of `log` first.
-    pub(crate) fn after(mut self, log: &Log, events: VecDeque<(usize, Event)>) -> Self {
-        self.playback = events;
+    /// Takes the events of `log`, and answers from them first.
+    pub(crate) fn after(mut self, log: &mut Log) -> Self {
+        self.playback = std::mem::take(&mut log.events);
         self.path.clone_from(&log.path);
         self.logged_search = log.start.search;
         self.follow_resumes();
@@ -286,6 +286,13 @@ impl<'a> Session<'a> {
         timeout: f64,
         measure: impl FnOnce(&mut dyn Measurer, Duration) -> Result<f64, Failure>,
     ) -> Step<f64> {
+        if self
+            .measurer
+            .as_ref()
+            .is_some_and(|measurer| measurer.is_interrupted())
+        {
+            return Err(TuneError::Interrupted.into());
+        }
         let (line, event) = match self.pop() {
             Some(logged) => logged,
             None => (0, self.measure(request, needs, timeout, measure)?),

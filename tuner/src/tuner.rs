@@ -144,9 +144,9 @@ impl Tuner {
                     file.write(&Event::Resume(limits))?;
                     log.events.push_back((0, Event::Resume(limits)));
                 }
-                let events = std::mem::take(&mut log.events);
+
                 let session =
-                    Session::new(log.start.limits, Some(measurer), writer).after(&log, events);
+                    Session::new(log.start.limits, Some(measurer), writer).after(&mut log);
                 (start, tasks) = (log.start, log.tasks);
                 session
             }

@@ -28,7 +28,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let replay = Replay::open(&args.log)?;
     let mut db = args.db.open()?;
     match args.verify.then(|| replay.verify()) {
-        Some(Err(error @ TuneError::Diverged { .. })) => {
+        Some(Err(error @ (TuneError::Diverged { .. } | TuneError::BadLog { .. }))) => {
             output::error(error);
             return Ok(Status::Failed);
         }
@@ -37,6 +37,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         }
         None => {}
     }
+    replay.damage().for_each(output::warn);
     replay.rebuild(&mut db)?;
     if args.json.on {
         for record in replay.records() {

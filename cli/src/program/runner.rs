@@ -129,6 +129,10 @@ impl Measurer for Runner {
         self.began.elapsed()
     }
 
+    fn is_interrupted(&self) -> bool {
+        crate::signals::pending().is_some()
+    }
+
     fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure> {
         (self.workload, self.long_limit) = (Some(workload.clone()), limit);
         if let Some(reference) = self

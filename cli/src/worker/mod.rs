@@ -89,6 +89,10 @@ impl Measurer for Worker {
         self.began.elapsed()
     }
 
+    fn is_interrupted(&self) -> bool {
+        crate::signals::pending().is_some()
+    }
+
     fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure> {
         self.workload = None;
         self.ask(&Request::Open(workload.clone(), self.target.clone()), limit)?;

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kerntune_tuner::{Cause, Failure};
 
@@ -46,13 +46,15 @@ impl Process {
             return Err(self.obituary());
         }
         line.clear();
-        let mut waited = Duration::ZERO;
+        let (mut waited, mut last) = (Duration::ZERO, Instant::now());
         while let Err(error) = self.socket.read_until(b'\n', &mut line) {
             if error.kind() != ErrorKind::WouldBlock {
                 break;
             }
             signals::check()?;
-            waited += TICK;
+            // A socket rounds its time-out up, so a tick is measured.
+            waited += last.elapsed().min(4 * TICK);
+            last = Instant::now();
             if waited >= limit {
                 return Err(Failure::new(
                     Cause::Timeout,

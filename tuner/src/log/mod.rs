@@ -4,73 +4,117 @@ pub(crate) mod format;
 
 use std::collections::VecDeque;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use self::format::{Event, Header, Start, Task, VERSION};
 use crate::TuneError;
 
-/// A log that has been read.
-pub(crate) struct Log {
-    pub(crate) path: PathBuf,
-    pub(crate) start: Start,
-    pub(crate) tasks: Vec<Task>,
-    /// What follows the tasks, with line numbers.
+/// The lines of a log.
+#[derive(Clone)]
+pub(crate) struct Lines {
+    path: PathBuf,
+    /// With their line numbers.
     pub(crate) events: VecDeque<(usize, Event)>,
+    /// The numbers of the lines that can't be read, and why.
+    damage: Vec<(usize, String)>,
     /// The bytes of the whole lines. A killed writer may have left part of one more.
     length: u64,
 }
 
-impl Log {
-    /// Reads a log. `None` means that its writer was stopped before it had listed the tasks.
-    pub(crate) fn read(path: &Path) -> Result<Option<Self>, TuneError> {
-        let bad = |line, cause| TuneError::BadLog {
-            path: path.to_owned(),
-            line,
-            cause,
-        };
+impl Lines {
+    pub(crate) fn read(path: &Path) -> Result<Self, TuneError> {
         let mut reader = File::open(path)
             .map(BufReader::new)
             .map_err(TuneError::log_io(path))?;
-        let mut length = read_header(&mut reader, path)?;
-        let mut events = VecDeque::new();
+        let length = read_header(&mut reader, path)?;
+        let mut lines = Self {
+            path: path.to_owned(),
+            events: VecDeque::new(),
+            damage: Vec::new(),
+            length,
+        };
         let mut bytes = Vec::new();
         for line in 2.. {
             bytes.clear();
             reader
                 .read_until(b'\n', &mut bytes)
                 .map_err(TuneError::log_io(path))?;
-            let whole = bytes.ends_with(b"\n");
             match ron::de::from_bytes(&bytes) {
-                Ok(event) => events.push_back((line, event)),
-                Err(_) if !whole => break,
+                Ok(event) => lines.events.push_back((line, event)),
+                Err(_) if !bytes.ends_with(b"\n") => break,
                 Err(_) if bytes.trim_ascii().is_empty() => {}
-                Err(error) => {
-                    return Err(bad(line, format!("this line is damaged: {}", error.code)));
-                }
+                Err(error) => lines
+                    .damage
+                    .push((line, format!("this line is damaged: {}", error.code))),
             }
-            length += bytes.len() as u64;
+            lines.length += bytes.len() as u64;
         }
-        let start = match events.pop_front() {
+        Ok(lines)
+    }
+
+    pub(crate) fn damage(&self) -> impl Iterator<Item = TuneError> {
+        self.damage
+            .iter()
+            .map(|(line, cause)| self.bad(*line, cause))
+    }
+
+    fn bad(&self, line: usize, cause: &str) -> TuneError {
+        TuneError::BadLog {
+            path: self.path.clone(),
+            line,
+            cause: cause.to_owned(),
+        }
+    }
+
+    /// The run, of which no line may be damaged. `None` means that its writer was stopped before
+    /// it had listed the tasks.
+    pub(crate) fn into_log(mut self) -> Result<Option<Log>, TuneError> {
+        if let Some(error) = self.damage().next() {
+            return Err(error);
+        }
+        let start = match self.events.pop_front() {
             Some((_, Event::Start(start))) => *start,
-            Some((line, _)) => return Err(bad(line, "expected the run's `Start` line".into())),
+            Some((line, _)) => return Err(self.bad(line, "expected the run's `Start` line")),
             None => return Ok(None),
         };
         let mut tasks = Vec::new();
         while tasks.len() < start.tasks {
-            match events.pop_front() {
+            match self.events.pop_front() {
                 Some((_, Event::Task(task))) => tasks.push(*task),
-                Some((line, _)) => return Err(bad(line, "expected a `Task` line".into())),
+                Some((line, _)) => return Err(self.bad(line, "expected a `Task` line")),
                 None => return Ok(None),
             }
         }
-        Ok(Some(Self {
-            path: path.to_owned(),
+        let Self {
+            path,
+            events,
+            length,
+            ..
+        } = self;
+        Ok(Some(Log {
+            path,
             start,
             tasks,
             events,
             length,
         }))
+    }
+}
+
+/// A run as its log has it.
+pub(crate) struct Log {
+    pub(crate) path: PathBuf,
+    pub(crate) start: Start,
+    pub(crate) tasks: Vec<Task>,
+    /// What follows the tasks, with line numbers.
+    pub(crate) events: VecDeque<(usize, Event)>,
+    length: u64,
+}
+
+impl Log {
+    pub(crate) fn read(path: &Path) -> Result<Option<Self>, TuneError> {
+        Lines::read(path)?.into_log()
     }
 }
 
@@ -154,7 +198,6 @@ impl Writer {
 
     /// Goes on after the last whole line of `log`, which was read from this file.
     pub(crate) fn continue_after(&mut self, log: &Log) -> Result<(), TuneError> {
-        use std::io::{Seek, SeekFrom};
         let mut last = [0];
         (self.file.set_len(log.length))
             .and_then(|()| self.file.seek(SeekFrom::End(-1)))

@@ -64,7 +64,9 @@ fn machine() -> Machine {
 }
 
 fn brief() -> Tuner {
-    tuner(3).with_budget(Duration::from_millis(200))
+    tuner(3)
+        .with_strategy("random")
+        .with_budget(Duration::from_millis(200))
 }
 
 #[test]
@@ -171,7 +173,7 @@ fn the_log_of_another_run_is_refused_and_left_alone() {
     let refusal =
         |tuner: Tuner, mut machine| desk.resume(&tuner, &mut machine).unwrap_err().to_string();
     assert!(refusal(brief().with_seed(9), machine()).contains("its seed is 3, not 9"));
-    assert!(refusal(brief().with_strategy("random"), machine()).contains("its strategy is"));
+    assert!(refusal(brief().with_strategy("exhaustive"), machine()).contains("its strategy is"));
     assert!(
         refusal(brief(), Machine::new(vec![1.0; 3], 3)).contains("`simulated n=1` have changed")
     );
@@ -267,6 +269,8 @@ fn a_log_that_an_editor_has_saved_reads_the_same_and_a_damaged_line_is_named() {
     .unwrap();
     desk.assert_replays();
     fs::write(desk.path("log"), log.replacen("Open(", "Op en(", 1)).unwrap();
+    let replay = Replay::open(desk.path("log")).unwrap();
+    assert_eq!((replay.damage().count(), replay.records().count()), (1, 2));
     assert!(
         desk.verify()
             .unwrap_err()
