@@ -46,7 +46,7 @@ pub enum Match {
     Exact,
     /// It was tuned on this target for a range that holds the shape.
     Range,
-    /// It is borrowed from a similar shape, another CPU model or fewer threads.
+    /// It follows the records of similar shapes, another CPU model or fewer threads.
     Nearest,
     /// It is the rule's default.
     Default,

@@ -192,7 +192,7 @@ impl Index {
         let (mut found, mut taken) = (Vec::new(), 0);
         iter::from_fn(move || {
             if taken == found.len() {
-                found = self.nearest(workload, penalty, (8 * taken).max(1));
+                found = self.nearest(workload, penalty, (8 * taken).max(4));
             }
             let &(_, id) = found.get(taken)?;
             taken += 1;

@@ -6,10 +6,15 @@ use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::{Db, Definition, Found, Match, Reason, Record};
 
-/// What borrowing across CPU models adds to a distance, in doublings of one extent.
+/// What borrowing across CPU models adds to a distance, in units of which a doubled extent is 0.7.
 const OTHER_CPU: f32 = 1.0;
 /// The same for each halving of the threads. A schedule for fewer threads leaves some idle.
 const FEWER_THREADS: f32 = 8.0;
+/// How many of the nearest records must agree on a schedule, and the gain that each must have had.
+const WITNESSES: usize = 3;
+const CLEAR_GAIN: f64 = 1.05;
+/// A little more than two extents doubled, as from one stage of a network to the next.
+const REACH: f64 = 1.5;
 
 impl Db {
     /// The schedule for a workload: its own record, a range that holds it, the nearest record, or the default.
@@ -159,21 +164,48 @@ impl<'db> Query<'db, '_> {
                 .min_by_key(|&reason| reason as u8)
                 .unwrap_or(Reason::NeverTuned),
         );
-        let mut lenders = db
-            .index
-            .nearest_first(workload, |lender| penalty(lender, target));
-        lenders
+        if let Some(mut nearest) = self
+            .lenders()
             .find_map(|record| found(Match::Nearest, reason, record))
-            .unwrap_or_else(|| {
-                let space = space.cloned().or_else(|| db.space(workload, target));
-                let default = space.map(|space| space.default_schedule().clone());
-                Found {
-                    schedule: Cow::Owned(default.unwrap_or_default()),
-                    kind: Match::Default,
-                    reason,
-                    record: None,
-                }
-            })
+        {
+            if let Some(space) = space.filter(|space| {
+                workload.is_builtin() && !self.is_worth_borrowing(space, &nearest.schedule)
+            }) {
+                nearest.schedule = Cow::Owned(space.default_schedule().clone());
+            }
+            return nearest;
+        }
+        let space = space.cloned().or_else(|| db.space(workload, target));
+        let default = space.map(|space| space.default_schedule().clone());
+        Found {
+            schedule: Cow::Owned(default.unwrap_or_default()),
+            kind: Match::Default,
+            reason,
+            record: None,
+        }
+    }
+
+    fn lenders(&self) -> impl Iterator<Item = &'db Record> {
+        self.db
+            .index
+            .nearest_first(self.workload, |lender| penalty(lender, self.target))
+    }
+
+    /// A built-in default follows the shape, and many a winner beats it only through an accident of
+    /// its own, such as how its rows fall in the cache. Such a winner is often far slower one shape
+    /// away. So another shape's schedule is taken only if the nearest records agree on it.
+    fn is_worth_borrowing(&self, space: &Space, borrowed: &Schedule) -> bool {
+        let witnesses: Vec<_> = self.lenders().take(WITNESSES).collect();
+        let distance = witnesses
+            .first()
+            .and_then(|nearest| nearest.workload.distance(self.workload));
+        let agrees = |record: &&Record| {
+            record.gain.is_none_or(|gain| gain.value() >= CLEAR_GAIN)
+                && space.nearest(&record.schedule) == *borrowed
+        };
+        distance.is_some_and(|distance| {
+            distance == 0.0 || (distance <= REACH && witnesses.iter().all(agrees))
+        })
     }
 
     /// What a record offers this workload. Without `space`, the record's own definition judges it.

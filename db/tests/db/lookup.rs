@@ -2,7 +2,7 @@
 
 use std::{fs, thread};
 
-use kerntune_db::{Cache, Db, Definition, Match, Reason, Record, Target, Workload};
+use kerntune_db::{Cache, Db, Definition, Estimate, Match, Reason, Record, Target, Workload};
 use kerntune_space::{Isa, Knob, Space};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -39,6 +39,34 @@ fn exact_beats_the_narrowest_range_which_beats_nearest() {
                 .unwrap()
                 .workload(),
             &layer(lender)
+        );
+    }
+}
+
+#[test]
+fn another_shapes_winner_is_taken_only_if_the_nearest_records_agree_on_it() {
+    let space = layer("15").space(&target()).unwrap();
+    let borrowed = space.nearest(tuned(&layer("14"), &target()).schedule());
+    assert_ne!(&borrowed, space.default_schedule());
+    for (gains, expected) in [
+        ([1.1, 1.2, 1.1, 1.0], &borrowed),
+        ([1.5, 1.5, 1.02, 1.5], space.default_schedule()),
+    ] {
+        let records = ["14", "13", "12", "50"].into_iter().zip(gains);
+        let db = in_memory(records.map(|(size, gain)| {
+            tuned(&layer(size), &target()).with_gain(Estimate::new(gain, None))
+        }));
+        let found = db.lookup(&layer("15"), &target());
+        assert_eq!((found.kind(), found.schedule()), (Match::Nearest, expected));
+        let far = db.lookup(&layer("500"), &target());
+        assert_eq!(
+            far.schedule(),
+            layer("500").space(&target()).unwrap().default_schedule()
+        );
+        let same_shape = db.lookup(&layer("14"), &target().with_cpu("Another"));
+        assert_eq!(
+            same_shape.schedule(),
+            tuned(&layer("14"), &target()).schedule()
         );
     }
 }

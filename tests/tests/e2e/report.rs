@@ -90,7 +90,7 @@ fn a_built_in_workload_has_its_share_of_bandwidth_and_a_cut_log_says_so() {
     assert!(
         whole.contains(&canonical(SMALL))
             && whole.contains(" GB/s")
-            && whole.contains("plain pass"),
+            && whole.contains("plain read"),
         "{whole}"
     );
 

@@ -3,89 +3,56 @@
 //! One figure would not do: a small layer runs from a cache that is many times as fast as memory.
 
 use std::collections::HashMap;
-use std::hint::black_box;
 
+use kerntune_db::Db;
+use kerntune_kernels::trial::{Data, Trial};
 use kerntune_space::{Cache, Target, Workload};
 use kerntune_tuner::{History, time_batch};
-use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::flags;
+use crate::worker::bytes_moved;
 
 /// A pass this large runs from memory, so a larger one would be no slower.
 const MOST_BYTES: f64 = (256 << 20) as f64;
-const BATCHES: usize = 5;
+/// In a smaller one, the call costs more than the bytes.
+const LEAST_BYTES: f64 = 16384.0;
+const BATCHES: usize = 9;
 
-/// For each task, the GB/s of a plain pass over tensors of its size. Only a built-in workload of
-/// one shape, tuned on this model of CPU, has one.
+/// For each task, the GB/s at which the machine reads tensors of its size. Only a built-in
+/// workload of one shape, tuned on this model of CPU, has one.
 pub(super) fn measure(history: &History) -> Result<Vec<Option<f64>>> {
-    let target = &history.target;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    if target.cpu() != Target::host().cpu() || target.threads() > cores {
-        return Ok(vec![None; history.tasks.len()]);
-    }
+    let host = Target::host().with_threads(history.target.threads().min(cores));
+    let is_here = (host.cpu(), host.threads()) == (history.target.cpu(), history.target.threads());
     let mut known = HashMap::new();
-    let mut rate = |pass: Pass| {
-        *known
-            .entry(pass)
-            .or_insert_with(|| pass.gb_per_s(target.threads()))
-    };
-    let tasks = history.tasks.iter();
-    Ok(flags::thread_pool(target)?.install(|| {
-        tasks
-            .map(|task| Pass::like(&task.workload, target).map(&mut rate))
-            .collect()
-    }))
-}
-
-/// The bytes of each of two buffers, of which the first `copied` are copied and the rest compared.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Pass {
-    length: usize,
-    copied: usize,
-}
-
-impl Pass {
-    /// Sizes are rounded, so that hundreds of workloads share a few measurements.
-    fn like(workload: &Workload, target: &Target) -> Option<Self> {
-        let (read, written) = (
-            workload.input()?.bytes() as f64,
-            workload.output()?.bytes() as f64,
-        );
-        let total = if target.cache() == Cache::Cold {
+    let limit = |workload: &Workload| {
+        let bytes = if history.target.cache() == Cache::Cold {
             MOST_BYTES
         } else {
-            (read + written).clamp(1024.0, MOST_BYTES)
+            bytes_moved(workload)
         };
-        let length = ((total.log2() * 2.0).round() / 2.0).exp2() as usize / 2;
-        let quarters = (8.0 * written / (read + written)).round().min(4.0) as usize;
-        (!workload.is_range()).then_some(Self {
-            length,
-            copied: length / 4 * quarters,
-        })
-    }
+        // Rounded down to half an octave, hundreds of workloads share a few measurements.
+        let bytes =
+            ((bytes.clamp(LEAST_BYTES, MOST_BYTES).log2() * 2.0).floor() / 2.0).exp2() as usize;
+        let has_limit = is_here && workload.is_builtin() && !workload.is_range();
+        has_limit.then(|| {
+            *known
+                .entry(bytes)
+                .or_insert_with(|| gb_per_s(bytes, &host).ok())
+        })?
+    };
+    let workloads = history.tasks.iter().map(|task| &task.workload);
+    Ok(flags::thread_pool(&host)?.install(|| workloads.map(limit).collect()))
+}
 
-    /// The C library's copy and comparison use the widest vectors that the CPU has.
-    fn gb_per_s(self, threads: usize) -> f64 {
-        let (source, mut sink) = (vec![1_u8; self.length], vec![1_u8; self.length]);
-        let pass = |(source, sink): (&[u8], &mut [u8])| {
-            let copied = (source.len() as u64 * self.copied as u64 / self.length as u64) as usize;
-            sink[..copied].copy_from_slice(black_box(&source[..copied]));
-            black_box(*black_box(&sink[copied..]) == source[copied..]);
-        };
-        let part = self.length.div_ceil(threads);
-        let mut least_us = f64::INFINITY;
-        for _ in 0..BATCHES {
-            least_us = least_us.min(time_batch(|| pass((&source, &mut sink))));
-            if threads > 1 {
-                least_us = least_us.min(time_batch(|| {
-                    source
-                        .par_chunks(part)
-                        .zip(sink.par_chunks_mut(part))
-                        .for_each(pass)
-                }));
-            }
-        }
-        2.0 * self.length as f64 / least_us / 1e3
-    }
+/// A sum of floats does next to nothing but read, with the widest vectors that the CPU has.
+fn gb_per_s(bytes: usize, host: &Target) -> Result<f64> {
+    let sum = Workload::reduce_sum(&[bytes / 1024 * 256], &[0]).build()?;
+    let mut trial = Trial::new(&sum, Data::Whole, 0)?;
+    let plan = trial.plan(Db::default().lookup(&sum, host).schedule(), host)?;
+    let least_us = (0..BATCHES)
+        .map(|_| time_batch(|| trial.run(&plan)))
+        .fold(f64::INFINITY, f64::min);
+    Ok(bytes_moved(&sum) / least_us / 1e3)
 }

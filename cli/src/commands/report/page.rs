@@ -19,7 +19,7 @@ const EXAMPLES: usize = 3;
 struct Row<'a> {
     task: &'a TaskHistory,
     factors: Vec<Factor<'a>>,
-    /// The GB/s of a plain pass over tensors of its size.
+    /// The GB/s at which the machine reads tensors of its size.
     limit: Option<f64>,
 }
 
@@ -80,7 +80,7 @@ fn summary(history: &History, rows: &[Row]) -> String {
         );
         tiles += &tile(
             format!("{} → {}", micros(before), micros(after)),
-            "default and tuned, counting repeats".into(),
+            "total, default and tuned".into(),
         );
     }
     let tuned = rows.iter().filter(|row| row.task.record.is_some()).count();
@@ -134,7 +134,7 @@ fn workloads(rows: &[Row]) -> String {
         );
     }
     let note = if rows.iter().any(|row| row.limit.is_some()) {
-        "Bandwidth is held against a plain pass over tensors of the same size, measured as this page was written. The share is rough, as the machine's speed moves."
+        "Bandwidth is held against a plain read of as many bytes, measured as this page was written. The share is rough, as the machine's speed moves."
     } else {
         "A share of bandwidth needs a built-in workload of one shape, and a page that is written on the machine that tuned it."
     };
