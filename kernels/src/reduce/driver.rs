@@ -5,8 +5,9 @@ use std::slice;
 use kerntune_space::op::Reduction;
 
 use super::Code;
+use super::cascade::Cascade;
 use super::nest::{Nest, chunks};
-use super::part::{Buffers, Knobs, Part};
+use super::part::{Knobs, Part};
 use crate::plan::{Kernel, LINE};
 use crate::threads::{SharedOutput, each_part};
 
@@ -58,22 +59,33 @@ impl Driver {
         4 * 2 * self.room + 8 * self.totals
     }
 
-    fn carve<'a>(&self, scratch: &'a mut [u8]) -> (Buffers<'a>, &'a mut [f64]) {
+    /// A part's totals, and its two buffers of partial results.
+    fn carve<'a>(&self, scratch: &'a mut [u8]) -> (&'a mut [f64], (&'a mut [f32], &'a mut [f32])) {
         let (totals, floats) = scratch.split_at_mut(8 * self.totals);
-        let (partial, spare) = bytemuck::cast_slice_mut(floats).split_at_mut(self.room);
-        (Buffers { partial, spare }, bytemuck::cast_slice_mut(totals))
+        (
+            bytemuck::cast_slice_mut(totals),
+            bytemuck::cast_slice_mut(floats).split_at_mut(self.room),
+        )
     }
 
     /// # Safety
     /// `output` must be the whole output, and no other thread may run the same part on it.
     unsafe fn run_part(&self, part: &Part, input: &[u8], output: SharedOutput, scratch: &mut [u8]) {
-        let (finish, (mut buffers, totals)) = (&self.code.finish, self.carve(scratch));
+        let (code, finish) = (&self.code, &self.code.finish);
+        let (totals, (partial, spare)) = self.carve(scratch);
+        let mut cascade = Cascade {
+            code,
+            part,
+            input,
+            partial,
+            spare,
+        };
         part.for_each_block(|block| {
             let totals =
                 &mut totals[if self.splits_sums { block.output } else { 0 }..][..block.len()];
-            let carried = part.fold(&self.code, input, block, &mut buffers, totals);
+            let carried = cascade.fold(block, totals);
             if carried || self.splits_sums {
-                finish.carry(buffers.partial, totals, !carried);
+                finish.carry(cascade.partial, totals, !carried);
             }
             if self.splits_sums {
                 return;
@@ -87,9 +99,9 @@ impl Driver {
                 )
             };
             if carried {
-                finish.totals(totals, buffers.spare, output)
+                finish.totals(totals, cascade.spare, output)
             } else {
-                finish.partial(buffers.partial, output)
+                finish.partial(cascade.partial, output)
             }
         });
     }
@@ -97,17 +109,17 @@ impl Driver {
     /// Folds the parts' totals in their order, so that the bits don't depend on which finished first.
     fn merge(&self, output: &mut [u8], scratch: &mut [u8]) {
         let (first, others) = scratch.split_at_mut(self.part_bytes());
-        let (buffers, totals) = self.carve(first);
+        let (totals, (_, spare)) = self.carve(first);
         for other in others.chunks_exact_mut(self.part_bytes()) {
             self.code
                 .finish
-                .merge(self.carve(other).1, &mut totals[..self.outputs]);
+                .merge(self.carve(other).0, &mut totals[..self.outputs]);
         }
         for (start, len) in chunks(self.outputs, self.room) {
             let output = &mut output[start * self.output_bytes..][..len * self.output_bytes];
             self.code
                 .finish
-                .totals(&totals[start..][..len], buffers.spare, output);
+                .totals(&totals[start..][..len], spare, output);
         }
     }
 }

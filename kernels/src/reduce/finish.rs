@@ -51,10 +51,7 @@ impl<S: Simd, F: Fold, O: Element> Finish for Quotient<S, F, O> {
     fn partial(&self, partial: &[f32], output: &mut [u8]) {
         let output: &mut [O] = bytemuck::cast_slice_mut(output);
         if const { matches!(O::DTYPE, Dtype::I64) } {
-            output
-                .iter_mut()
-                .zip(partial)
-                .for_each(|(to, &x)| *to = O::narrow(x.into()));
+            integers(self.simd, partial, bytemuck::cast_slice_mut(output));
         } else {
             divide(self.simd, partial, self.divisor as f32, output);
         }
@@ -63,10 +60,7 @@ impl<S: Simd, F: Fold, O: Element> Finish for Quotient<S, F, O> {
     fn totals(&self, totals: &[f64], spare: &mut [f32], output: &mut [u8]) {
         let output: &mut [O] = bytemuck::cast_slice_mut(output);
         if const { matches!(O::DTYPE, Dtype::I64) } {
-            output
-                .iter_mut()
-                .zip(totals)
-                .for_each(|(to, &x)| *to = O::narrow(x));
+            integers(self.simd, totals, bytemuck::cast_slice_mut(output));
         } else {
             quotients(self.simd, totals, self.divisor, !O::DTYPE.is_float(), spare);
             divide(self.simd, spare, 1.0, output);
@@ -108,7 +102,21 @@ fn quotients<S: Simd>(simd: S, totals: &[f64], divisor: f64, whole: bool, result
     );
 }
 
-/// Fills `output` with the quotients of `input`. Multiplying by a reciprocal would not give a mean of ones as 1.
+#[inline(never)]
+fn integers<S: Simd, T: Copy + Into<f64>>(simd: S, sums: &[T], output: &mut [i64]) {
+    // Beside this, a whole number is the low bits of an f64. A cast would check its range, one at a time.
+    const WHOLE: f64 = 1.5 * (1u64 << 52) as f64;
+    simd.enter(
+        #[inline(always)]
+        move || {
+            for (to, &sum) in output.iter_mut().zip(sums) {
+                *to = (sum.into() + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits()) as i64;
+            }
+        },
+    );
+}
+
+/// Fills `output` with the quotients of `input`, correctly rounded: a mean of ones is 1, and a tie stays one.
 #[inline(never)]
 pub(super) fn divide<S: Simd, I: Element, O: Element>(
     simd: S,
@@ -119,26 +127,40 @@ pub(super) fn divide<S: Simd, I: Element, O: Element>(
     simd.enter(
         #[inline(always)]
         move || {
-            let by = simd.splat(divisor);
             let whole = output.len() - output.len() % S::LANES;
             let pairs = input[..whole]
                 .chunks_exact(S::LANES)
                 .zip(output.chunks_exact_mut(S::LANES));
-            if divisor == 1.0 {
+            let reciprocal = simd.splat(divisor.recip());
+            if divisor.to_bits() << 9 == 0 {
+                // The reciprocal of a power of two is exact.
                 for (from, to) in pairs {
-                    simd.write(to, simd.read(from));
+                    simd.write(to, simd.mul(simd.read(from), reciprocal));
                 }
             } else {
                 for (from, to) in pairs {
-                    simd.write(to, simd.div(simd.read(from), by));
+                    simd.write(to, quotient(simd, simd.read(from), divisor, reciprocal));
                 }
             }
             if whole < output.len() {
                 simd.write(
                     &mut output[whole..],
-                    simd.div(simd.read(&input[whole..]), by),
+                    simd.div(simd.read(&input[whole..]), simd.splat(divisor)),
                 );
             }
         },
     );
+}
+
+/// Dividing sixteen lanes takes as long as loading a dozen vectors. A product, corrected by its
+/// remainder in fused arithmetic, is the same number.
+#[inline(always)]
+fn quotient<S: Simd>(simd: S, x: S::F, divisor: f32, reciprocal: S::F) -> S::F {
+    if const { S::LANES < 16 } {
+        return simd.div(x, simd.splat(divisor));
+    }
+    // The remainder of an infinity would be NaN.
+    let finite = simd.clamp(x, simd.splat(f32::MIN), simd.splat(f32::MAX));
+    let remainder = simd.mul_add(simd.mul(finite, reciprocal), simd.splat(-divisor), finite);
+    simd.mul_add(remainder, reciprocal, simd.mul(x, reciprocal))
 }

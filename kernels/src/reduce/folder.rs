@@ -16,6 +16,13 @@ pub(super) struct Steps {
     pub(super) stride: usize,
 }
 
+impl Steps {
+    pub(super) const ONE: Self = Self {
+        count: 1,
+        stride: 0,
+    };
+}
+
 /// A fold of elements of type `E` on one instruction set.
 #[derive(Clone, Copy)]
 pub(super) struct Folder<S, E, F> {

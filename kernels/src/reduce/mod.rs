@@ -1,9 +1,10 @@
 //! Sums, means, their gradients and global pooling, in every type, on one driver.
 //!
-//! The [`driver`] gives each thread a [`part`], which cuts it into pieces for the vector loops of
-//! [`rows`] and [`columns`]. Only those two and [`finish`] are compiled for each type.
+//! The [`driver`] gives each thread a [`part`], whose [`cascade`] hands pieces to the vector loops
+//! of [`rows`] and [`columns`]. Only those two and [`finish`] are compiled for each type.
 
 mod backward;
+mod cascade;
 mod columns;
 mod driver;
 mod finish;

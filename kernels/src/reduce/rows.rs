@@ -29,12 +29,13 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    fn one(start: usize, len: usize) -> Self {
-        let steps = Steps {
-            count: 1,
-            stride: len,
-        };
+    pub(super) fn new(start: usize, count: usize, stride: usize, len: usize) -> Self {
+        let steps = Steps { count, stride };
         Self { start, steps, len }
+    }
+
+    fn one(start: usize, len: usize) -> Self {
+        Self::new(start, 1, len, len)
     }
 
     fn part(mut self, first: usize, count: usize) -> Self {
@@ -163,18 +164,14 @@ unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
         folder.lanes_from(skipped),
     );
     let mut tile = [folder.identity(); T];
+    // Bytes gain from the wide loads of `chains` before floats need its second level.
+    let most_inline = const { CHAIN / if E::DTYPE.is_float() { 1 } else { 4 } };
     // SAFETY: the `whole` vectors of each row end within it, and a tail ends before the next row does.
     unsafe {
         folder.prefetch::<T>(from, apart);
         unroll!(T, |i| tile[i] =
             folder.keep(mask, folder.load(from.add(i * apart))));
-        if whole
-            > if E::DTYPE.is_float() {
-                CHAIN
-            } else {
-                CHAIN / 4
-            }
-        {
+        if whole > most_inline {
             let long: [_; T] = chains(folder, from.add(S::LANES), apart, whole - 1);
             unroll!(T, |i| tile[i] = folder.combine(tile[i], long[i]));
         } else {

@@ -221,6 +221,23 @@ fn a_constant_that_cancels_the_elements_leaves_zero() {
 }
 
 #[test]
+fn a_mean_is_the_rounded_quotient_of_its_sum() {
+    let mut rng = ChaCha8Rng::seed_from_u64(6);
+    let mut sums = vec![f32::INFINITY, f32::NEG_INFINITY, f32::MAX, 0.0];
+    sums.extend((0..200).map(|_| rng.random_range(-1e4f32..1e4)));
+    for count in [3, 41, 49, 64, 127] {
+        let input = [&sums[..], &vec![0.0; (count - 1) * sums.len()]].concat();
+        let means: Vec<f32> = sums.iter().map(|sum| sum / count as f32).collect();
+        for plan in plans(
+            &format!("reduce_mean shape={count}x{} axes=0", sums.len()),
+            Isa::available(),
+        ) {
+            assert_eq!(run::<f32, f32>(&plan, &input), means, "{plan:?}");
+        }
+    }
+}
+
+#[test]
 fn sums_of_bytes_are_exact_beyond_the_whole_numbers_of_f32() {
     for (shape, count) in [
         ("2x70001 axes=1", 70_001),

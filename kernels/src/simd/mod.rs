@@ -10,16 +10,22 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+#[cfg(any(test, not(target_arch = "x86_64")))]
 mod portable;
+#[cfg(target_arch = "x86_64")]
+mod sse2;
+#[cfg(test)]
+mod tests;
 
 use half::{bf16, f16};
 use kerntune_space::{Dtype, Isa};
 
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::Neon;
+#[cfg(any(test, not(target_arch = "x86_64")))]
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
-pub(crate) use {avx2::Avx2, avx512::Avx512};
+pub(crate) use {avx2::Avx2, avx512::Avx512, sse2::Sse2};
 
 use crate::Element;
 
@@ -227,6 +233,9 @@ pub(crate) fn dispatch<T: WithSimd>(isa: Isa, task: T) -> Option<T::Output> {
             Isa::Avx2 => task.call(Avx2::assume()),
             #[cfg(target_arch = "aarch64")]
             Isa::Neon => task.call(Neon::assume()),
+            #[cfg(target_arch = "x86_64")]
+            _ => task.call(Sse2::assume()),
+            #[cfg(not(target_arch = "x86_64"))]
             _ => task.call(Portable::<4>),
         }
     })

@@ -7,7 +7,7 @@ use kerntune_space::Isa;
 
 use super::{MAX_LANES, Simd, intrinsics};
 
-/// Four lanes are the baseline. Tests also take sixteen, to run AVX-512's schedules on any CPU.
+/// Four lanes are the baseline, except on x86-64. Tests also take sixteen, to run AVX-512's schedules on any CPU.
 #[derive(Clone, Copy)]
 pub(crate) struct Portable<const N: usize>;
 

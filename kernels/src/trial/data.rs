@@ -41,11 +41,17 @@ fn value(dtype: Dtype, data: Data, bits: u64) -> f64 {
 
 pub(super) fn fill_input(op: &Op, data: Data, seed: u64, bytes: &mut [u8]) {
     let dtype = op.input().dtype();
-    let with_nan = data == Data::Random
-        && dtype.is_float()
-        && matches!(op, Op::Window(window) if window.fold == Fold::Max);
+    // Most windows hold no NaN, however large they are.
+    let nan_period = match op {
+        Op::Window(window)
+            if window.fold == Fold::Max && data == Data::Random && dtype.is_float() =>
+        {
+            Some(256.max(4 * window.taps() as u64))
+        }
+        _ => None,
+    };
     let element = |bits: u64| {
-        if with_nan && bits >> 56 == 0 {
+        if nan_period.is_some_and(|period| (bits >> 32).is_multiple_of(period)) {
             f64::NAN
         } else {
             value(dtype, data, bits)

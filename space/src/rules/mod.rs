@@ -44,3 +44,9 @@ fn thread_counts(target: &Target) -> impl Iterator<Item = usize> {
         (count < most).then(|| most.min(count.saturating_mul(2)))
     })
 }
+
+/// The sizes up to the first that covers `extent`.
+fn covering(sizes: &[usize], extent: usize) -> &[usize] {
+    let last = sizes.iter().position(|&size| size >= extent);
+    &sizes[..last.map_or(sizes.len(), |last| last + 1)]
+}

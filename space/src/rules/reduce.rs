@@ -3,13 +3,14 @@
 //! The knobs depend only on the axes, and their values only grow with the extents. So a schedule of
 //! one shape is valid for every larger one.
 
+use super::covering;
 use crate::op::{Reduction, Statistic};
 use crate::{Dtype, Isa, Knob, Schedule, Space, SpaceBuilder, Target};
 
 /// The fewest elements of each sum that a thread takes. It bounds the scratch memory for totals.
 const LEAST_SHARE: usize = 64;
 /// Defaults expect a tensor of up to so many bytes to be in a core's own cache.
-const NEAR: usize = 2 << 20;
+const NEAR: usize = 3 << 19;
 /// Defaults expect a tensor of more bytes than this to be in no cache.
 const FAR: usize = 16 << 20;
 /// The fewest bytes for which a default starts another thread.
@@ -94,45 +95,39 @@ fn rows(reduction: &Reduction, bytes: usize, isa: Isa) -> (SpaceBuilder, Schedul
         .knob(Knob::new("streams", streams.iter().copied()))
         .knob(Knob::new("block", blocks.iter().copied()))
         .knob(Knob::new("prefetch", [false, true]));
-    (space, default(streams, blocks, bytes))
+    (space, default(streams, blocks, bytes > NEAR))
 }
 
 /// The contiguous axis is kept, and is `width` long.
 fn columns(reduction: &Reduction, bytes: usize, width: usize) -> (SpaceBuilder, Schedule) {
     let (streams, blocks) = (
-        covering(&[8, 32, 64], reduction.count()),
+        covering(&[8, 16, 32, 64], reduction.count()),
         covering(&[4096, 16384], width),
     );
-    // Many streams pay within a cache, and a narrow tile only on the way from memory.
+    // Many streams pay only within a cache, and a narrow tile only on the way from memory.
     let space = Space::builder()
         .knob(Knob::new("streams", streams.iter().copied()))
         .knob(Knob::new("tile", [8usize, 4]))
         .knob(Knob::new("block", blocks.iter().copied()))
         .knob(Knob::new("prefetch", [false, true]))
         .condition("streams < 64 or not prefetch")
+        .condition("streams < 32 or block == 4096")
         .condition("tile == 8 or prefetch and block == 4096");
-    let offered = match bytes {
-        ..=NEAR => 3,
-        _ if bytes <= FAR || width < 512 => 2,
-        _ => 1,
+    let up_to = |most: usize| &streams[..streams.partition_point(|&count| count <= most)];
+    let default = match bytes {
+        ..=NEAR => default(streams, &blocks[..1], false),
+        _ if bytes <= FAR => default(up_to(32), &blocks[..1], true).with("tile", 4usize),
+        _ if blocks.len() == 1 => default(up_to(16), blocks, true).with("tile", 4usize),
+        // The CPU's own prefetcher follows rows of many pages.
+        _ => default(up_to(16), blocks, false),
     };
-    (
-        space,
-        default(&streams[..streams.len().min(offered)], blocks, bytes),
-    )
+    (space, default)
 }
 
-fn default(streams: &[usize], blocks: &[usize], bytes: usize) -> Schedule {
+/// The most streams and the largest block among these.
+fn default(streams: &[usize], blocks: &[usize], prefetch: bool) -> Schedule {
     Schedule::default()
         .with("streams", streams[streams.len() - 1])
         .with("block", blocks[blocks.len() - 1])
-        .with("prefetch", bytes > NEAR)
-}
-
-/// The sizes up to the first that covers `extent`.
-fn covering(sizes: &[usize], extent: usize) -> &[usize] {
-    &sizes[..=sizes
-        .iter()
-        .position(|&size| size >= extent)
-        .unwrap_or(sizes.len() - 1)]
+        .with("prefetch", prefetch)
 }

@@ -278,9 +278,8 @@ fn dividing(sizes: &[usize], extent: usize) -> Vec<Value> {
 
 /// The sizes up to the first that covers `extent`. Scratch memory holds a block, so none is unbounded.
 fn covering(sizes: &[usize], extent: usize) -> Vec<Value> {
-    let last = sizes
+    super::covering(sizes, extent)
         .iter()
-        .position(|&size| size >= extent)
-        .unwrap_or(sizes.len() - 1);
-    sizes[..=last].iter().map(|&size| size.into()).collect()
+        .map(|&size| size.into())
+        .collect()
 }
