@@ -78,10 +78,8 @@ impl<S: Simd> Spread<S> {
 
     /// Writes `output`, which starts at byte `at` of the whole and may start or end within a row.
     fn write(&self, gradient: &[u8], mut at: usize, mut output: &mut [u8]) {
-        let (row_bytes, slab) = (
-            self.row.extent * self.element,
-            self.middle.extent * self.outer.extent,
-        );
+        let row_bytes = self.row.extent * self.element;
+        let slab = self.middle.extent * self.outer.extent;
         while !output.is_empty() {
             let (row, within) = (at / row_bytes, at % row_bytes);
             let len = output.len().min(row_bytes - within);
@@ -108,15 +106,8 @@ impl<S: Simd> Spread<S> {
         len: usize,
         output: &mut [u8],
     ) {
-        let Self {
-            simd,
-            row,
-            middle,
-            outer,
-            element,
-            streaming,
-            ..
-        } = *self;
+        let (simd, element, streaming) = (self.simd, self.element, self.streaming);
+        let (row, middle, outer) = (self.row, self.middle, self.outer);
         let mut left = output.len() / len;
         simd.enter(
             #[inline(always)]
@@ -125,16 +116,10 @@ impl<S: Simd> Spread<S> {
                 while left > 0 {
                     let (from, count) = (&gradient[source..], left.min(middle.extent - step));
                     if row.reduced {
-                        for (row, element) in
-                            from[..count * element].chunks_exact(element).enumerate()
-                        {
-                            repeat(
-                                simd,
-                                splat(simd, element),
-                                &mut to[row * len..],
-                                len,
-                                streaming,
-                            );
+                        let elements = from[..count * element].chunks_exact(element);
+                        for (row, element) in elements.enumerate() {
+                            let x = splat(simd, element);
+                            repeat(simd, x, &mut to[row * len..], len, streaming);
                         }
                     } else if len <= 4 * S::LANES {
                         let x = first_vector(simd, from);

@@ -30,73 +30,56 @@ pub(super) trait ColumnKernel: Send + Sync {
 
 impl<S: Simd, E: Element, F: Fold> ColumnKernel for Folder<S, E, F> {
     fn fold(&self, input: &[u8], columns: Columns, results: &mut [f32]) {
-        let (
-            input,
-            Columns {
-                groups,
-                rows,
-                width,
-                passes,
-                tile,
-                ..
-            },
-        ) = (bytemuck::cast_slice(input), columns);
+        let (input, groups, rows) = (bytemuck::cast_slice(input), columns.groups, columns.rows);
+        let (width, passes) = (columns.width, columns.passes);
         let (least, longer) = (rows.count / passes, rows.count % passes);
-        let vectors = width.div_ceil(S::LANES);
-        // Where one tile covers a matrix, the loop over the groups is the tile's own.
-        let together = if passes == 1 && vectors <= 4 {
-            groups.count
-        } else {
-            1
+        let mut run = Run {
+            start: columns.start,
+            tiles: groups,
+            steps: rows,
+            covered: width,
+            fresh: columns.fresh,
         };
-        for group in (0..groups.count).step_by(together) {
+        // Where one tile covers a matrix, the loop over the groups is the tile's own.
+        if passes == 1 && width <= 4 * S::LANES {
+            return self.fold_run(input, run, results);
+        }
+        run.steps.stride *= passes;
+        for group in 0..groups.count {
             for pass in 0..passes {
-                let steps = Steps {
-                    count: least + usize::from(pass < longer),
-                    stride: passes * rows.stride,
-                };
-                let (start, fresh) = (
-                    columns.start + group * groups.stride + pass * rows.stride,
-                    columns.fresh && pass == 0,
-                );
-                let mut done = 0;
-                while done < width {
-                    let left = width - done;
-                    let size = if left > (tile - 1) * S::LANES {
-                        tile
-                    } else {
-                        left.div_ceil(S::LANES).min(4)
-                    };
-                    let covered = left.min(size * S::LANES);
-                    let tiles = match together {
-                        1 => Steps {
-                            count: (left >> (tile * S::LANES).ilog2()).max(1),
-                            stride: covered,
-                        },
-                        _ => groups,
-                    };
-                    let fold_tiles = match size {
-                        1 => fold_tiles::<S, E, F, 1>,
-                        2 => fold_tiles::<S, E, F, 2>,
-                        3 => fold_tiles::<S, E, F, 3>,
-                        4 => fold_tiles::<S, E, F, 4>,
-                        _ => fold_tiles::<S, E, F, 8>,
-                    };
-                    fold_tiles(
-                        *self,
-                        input,
-                        Run {
-                            start: start + done,
-                            tiles,
-                            steps,
-                            covered,
-                            fresh,
-                        },
-                        &mut results[group * width + done..],
-                    );
-                    done += tiles.count * covered;
-                }
+                run.start = columns.start + group * groups.stride + pass * rows.stride;
+                run.steps.count = least + usize::from(pass < longer);
+                run.fresh = columns.fresh && pass == 0;
+                self.fold_across(input, run, columns.tile, &mut results[group * width..]);
             }
+        }
+    }
+}
+
+impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
+    /// Cuts the columns that `run` covers into tiles of `tile` vectors, and smaller ones for the rest.
+    #[inline]
+    fn fold_across(self, input: &[E], mut run: Run, tile: usize, mut results: &mut [f32]) {
+        let (mut left, full) = (run.covered, tile * S::LANES);
+        while left > 0 {
+            let widest = if left + S::LANES > full { tile } else { 4 };
+            run.covered = left.min(widest * S::LANES);
+            run.tiles.count = (left >> full.ilog2()).max(1);
+            run.tiles.stride = run.covered;
+            self.fold_run(input, run, results);
+            let done = run.tiles.count * run.covered;
+            (run.start, left, results) = (run.start + done, left - done, &mut results[done..]);
+        }
+    }
+
+    #[inline]
+    fn fold_run(self, input: &[E], run: Run, results: &mut [f32]) {
+        match run.covered.div_ceil(S::LANES) {
+            1 => fold_tiles::<S, E, F, 1>(self, input, run, results),
+            2 => fold_tiles::<S, E, F, 2>(self, input, run, results),
+            3 => fold_tiles::<S, E, F, 3>(self, input, run, results),
+            4 => fold_tiles::<S, E, F, 4>(self, input, run, results),
+            _ => fold_tiles::<S, E, F, 8>(self, input, run, results),
         }
     }
 }
@@ -126,41 +109,49 @@ fn fold_tiles<S: Simd, E: Element, F: Fold, const T: usize>(
         move || {
             let last_lanes = folder.lanes_below(covered - (T - 1) * S::LANES);
             for index in 0..run.tiles.count {
-                let (start, mut tile) =
-                    (run.start + index * run.tiles.stride, [folder.identity(); T]);
+                let start = run.start + index * run.tiles.stride;
+                let mut tile = [folder.identity(); T];
                 if start + reach <= input.len() {
                     let from = black_box(input.as_ptr().wrapping_add(start));
                     // SAFETY: the last row's vectors end within the input.
-                    unsafe {
-                        if const { !E::DTYPE.is_float() && T == 4 } {
-                            tile.copy_from_slice(
-                                folder.sweep_bytes::<1>(from, 0, steps).as_flattened(),
-                            );
-                        } else if const { !E::DTYPE.is_float() && T == 8 } {
-                            tile.copy_from_slice(
-                                folder
-                                    .sweep_bytes::<2>(from, 4 * S::LANES, steps)
-                                    .as_flattened(),
-                            );
-                        } else {
-                            folder.sweep(&mut tile, from, S::LANES, steps);
-                        }
-                    }
+                    unsafe { sweep(folder, &mut tile, from, steps) };
                 } else {
-                    unroll!(T, |i| tile[i] =
-                        fold_at_end(folder, input, start + i * S::LANES, steps));
+                    let vector = |i| fold_at_end(folder, input, start + i * S::LANES, steps);
+                    unroll!(T, |i| tile[i] = vector(i));
                 }
                 // The lanes past `covered` land on the next tile's results, which a fresh sweep has yet to write.
                 let results = &mut results[index * covered..][..T * S::LANES];
                 if !run.fresh {
                     tile[T - 1] = folder.keep(last_lanes, tile[T - 1]);
-                    unroll!(T, |i| tile[i] =
-                        folder.combine(get(simd, results, i * S::LANES), tile[i]));
+                    unroll!(T, |i| {
+                        tile[i] = folder.combine(get(simd, results, i * S::LANES), tile[i]);
+                    });
                 }
                 unroll!(T, |i| put(simd, results, i * S::LANES, tile[i]));
             }
         },
     );
+}
+
+/// Fills a tile from rows whose vectors are all whole. Bytes are read four vectors at a time.
+#[inline(always)]
+unsafe fn sweep<S: Simd, E: Element, F: Fold, const T: usize>(
+    folder: Folder<S, E, F>,
+    tile: &mut [S::F; T],
+    from: *const E,
+    steps: Steps,
+) {
+    let pitch = 4 * S::LANES;
+    // SAFETY: the caller vouches for the elements.
+    unsafe {
+        if const { !E::DTYPE.is_float() && T == 4 } {
+            tile.copy_from_slice(folder.sweep_bytes::<1>(from, pitch, steps).as_flattened());
+        } else if const { !E::DTYPE.is_float() && T == 8 } {
+            tile.copy_from_slice(folder.sweep_bytes::<2>(from, pitch, steps).as_flattened());
+        } else {
+            folder.sweep(tile, from, S::LANES, steps);
+        }
+    }
 }
 
 /// One vector of columns, whose last rows may reach past the end of the input.

@@ -9,6 +9,7 @@ use crate::simd::{MAX_LANES, Simd};
 pub(super) trait Fold: Copy + Send + Sync + 'static {
     /// The result for no elements.
     const IDENTITY: f32;
+    const IS_MAX: bool = false;
     /// The same operation with each element as its own term.
     type Plain: ByteFold + Default;
 
@@ -123,6 +124,7 @@ pub(super) struct Max;
 
 impl Fold for Max {
     const IDENTITY: f32 = f32::NEG_INFINITY;
+    const IS_MAX: bool = true;
     type Plain = Self;
 
     // In this order, the test for NaN stays out of the chain of dependent instructions.

@@ -52,14 +52,11 @@ pub(crate) fn kernel(
         ("reduce", REDUCE)
     };
     require(feature, enabled)?;
-    let kernel = dispatch(
-        target.isa(),
-        Build {
-            reduction,
-            schedule,
-        },
-    )
-    .ok_or(PlanError::Isa(target.isa()))?;
+    let build = Build {
+        reduction,
+        schedule,
+    };
+    let kernel = dispatch(target.isa(), build).ok_or(PlanError::Isa(target.isa()))?;
     kernel.ok_or(PlanError::Feature(feature))
 }
 
@@ -73,10 +70,7 @@ impl WithSimd for Build<'_> {
     type Output = Option<Box<dyn Kernel>>;
 
     fn call<S: Simd>(self, simd: S) -> Self::Output {
-        let Self {
-            reduction,
-            schedule,
-        } = self;
+        let (reduction, schedule) = (self.reduction, self.schedule);
         let threads = number(schedule, "threads").unwrap_or(1);
         if REDUCE && reduction.backward {
             let divide: Divide<S> = match reduction.input {
@@ -84,27 +78,17 @@ impl WithSimd for Build<'_> {
                 Dtype::Bf16 if NARROW => divide_as::<S, bf16>,
                 _ => divide_as::<S, f32>,
             };
-            return Some(Box::new(Spread::new(
-                simd,
-                reduction,
-                divide,
-                threads,
-                word(schedule, "store") == "streaming",
-            )));
+            let streaming = word(schedule, "store") == "streaming";
+            let spread = Spread::new(simd, reduction, divide, threads, streaming);
+            return Some(Box::new(spread));
         }
-        let (streams, block) = (number(schedule, "streams")?, number(schedule, "block")?);
-        let knobs = match number(schedule, "tile") {
-            Some(tile) => Knobs {
-                streams,
-                tile,
-                block,
-            },
-            // Short rows may yet be read as columns, whose streams cost no registers.
-            None => Knobs {
-                streams: 4 * streams,
-                tile: 8,
-                block,
-            },
+        let (streams, tile) = (number(schedule, "streams")?, number(schedule, "tile"));
+        // A schedule with no tile is one for rows. Short ones may yet be read as columns, whose
+        // streams cost no registers.
+        let knobs = Knobs {
+            streams: if tile.is_some() { streams } else { 4 * streams },
+            tile: tile.unwrap_or(8),
+            block: number(schedule, "block")?,
         };
         let reading = Reading {
             streams,
@@ -121,13 +105,8 @@ impl WithSimd for Build<'_> {
             _ => return None,
         };
         let splits_sums = word(schedule, "split") == "reduced";
-        Some(Box::new(Driver::new(
-            reduction,
-            code,
-            knobs,
-            threads,
-            splits_sums,
-        )))
+        let driver = Driver::new(reduction, code, knobs, threads, splits_sums);
+        Some(Box::new(driver))
     }
 }
 
@@ -185,9 +164,7 @@ impl Loops {
     fn new<S: Simd, E: Element, F: Fold>(simd: S, fold: F, reading: Reading) -> Self {
         let folder = Folder::<S, E, F>::new(simd, fold, reading.prefetch);
         let rows: Box<dyn RowKernel> =
-            if const { has_eight_streams(E::DTYPE, F::IDENTITY != 0.0, S::ISA) }
-                && reading.streams >= 8
-            {
+            if const { has_eight_streams(E::DTYPE, F::IS_MAX, S::ISA) } && reading.streams >= 8 {
                 Box::new(Streams::<S, E, F, 8>(folder))
             } else {
                 Box::new(Streams::<S, E, F, 4>(folder))

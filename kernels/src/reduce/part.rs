@@ -19,8 +19,10 @@ const SHORT_ROW: usize = 16;
 /// The knobs that shape a part's loops.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Knobs {
+    /// The most rows in a sweep across columns, and the most vectors in its tiles.
     pub(super) streams: usize,
     pub(super) tile: usize,
+    /// The most rows or columns in a block.
     pub(super) block: usize,
 }
 
