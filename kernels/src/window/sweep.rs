@@ -44,7 +44,7 @@ pub(super) fn compiled<F: Fold>(index: usize) -> Option<Sweep> {
             }
         )*};
     }
-    table!(0 10 20 30 40 50 60);
+    table!(0 10 20 30 40 50 60 70);
     None
 }
 

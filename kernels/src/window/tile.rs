@@ -136,12 +136,8 @@ impl<F: Fold, const T: usize> Site<F, T> {
                 call_for_constant!(X in Self::INPUT_COLUMNS, Self::weighted_input::<Y, X>, (self, &mut cursor, sums, weights));
             }
             if const { Self::completes(Y) } {
-                self.store(
-                    output,
-                    const { Self::completed(Y) },
-                    0,
-                    &sums[const { Self::completed(Y) }],
-                );
+                let i = const { Self::completed(Y) };
+                self.store(output, i, 0, &sums[i]);
             }
         }
     }
@@ -158,7 +154,8 @@ impl<F: Fold, const T: usize> Site<F, T> {
             // SAFETY: the site is valid.
             let value = unsafe { self.fold.load(at) };
             for_constant!(I in Self::H, if const { Self::holds(I, Y) } {
-                self.spread::<X>(value, &mut sums[I], &weights[const { Self::tap(I, Y) }]);
+                let tap = const { Self::tap(I, Y) };
+                self.spread::<X>(value, &mut sums[I], &weights[tap]);
             }; 0 1 2 3 4 5 6);
         }
     }
