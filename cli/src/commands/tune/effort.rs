@@ -19,16 +19,11 @@ pub(super) fn expected_us(workload: &Workload) -> f64 {
 }
 
 /// How long to tune with no limit given. It grows more slowly than the tensors, as schedules
-/// differ less once memory sets the pace: 8 GiB get about 35 seconds.
+/// differ less once memory sets the pace: 16 MiB get 0.75 seconds, and 8 GiB about 35.
 pub(super) fn allowance(workload: &Workload) -> Duration {
-    const SMALL_BYTES: f64 = (16 << 20) as f64;
-    const SMALL: Duration = Duration::from_millis(550);
+    const LEAST: f64 = 0.55;
+    let relative = bytes_moved(workload) / f64::from(16 << 20);
     // Each sample of a range runs several shapes.
     let shapes = if workload.is_range() { 3.0 } else { 1.0 };
-    SMALL.mul_f64(
-        shapes
-            * (bytes_moved(workload) / SMALL_BYTES)
-                .max(1.0)
-                .powf(2.0 / 3.0),
-    )
+    Duration::from_secs_f64(shapes * (LEAST + 0.2 * relative.powf(0.82)))
 }
