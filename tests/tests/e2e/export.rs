@@ -1,7 +1,5 @@
 //! `db export`, with the C header compiled and run.
 
-use std::process::Command;
-
 use kerntune_db::{Definition, Estimate, Record, Target, Workload};
 use kerntune_space::{Knob, Schedule, Space};
 
@@ -77,7 +75,7 @@ fn sandbox() -> Sandbox {
 
 fn compile_and_run(sandbox: &Sandbox, source: &str, args: &[String]) -> String {
     sandbox.write("main.c", source);
-    let mut cc = Command::new("cc");
+    let mut cc = sandbox.program("cc");
     cc.args([
         "-std=c99",
         "-Wall",
@@ -89,15 +87,10 @@ fn compile_and_run(sandbox: &Sandbox, source: &str, args: &[String]) -> String {
         "main",
         "-lm",
     ]);
-    Ran::from(cc.current_dir(sandbox.path("")).output().unwrap()).succeeds();
-    Ran::from(
-        Command::new(sandbox.path("main"))
-            .args(args)
-            .output()
-            .unwrap(),
-    )
-    .succeeds()
-    .stdout
+    Ran::of(&mut cc).succeeds();
+    Ran::of(sandbox.program(sandbox.path("main")).args(args))
+        .succeeds()
+        .stdout
 }
 
 #[test]
@@ -229,4 +222,42 @@ fn csv_keeps_text_as_text_and_json_is_the_list() {
         sandbox.run(["db", "export", "--format", "json"]).json(),
         sandbox.json(["db", "list"])
     );
+}
+
+#[test]
+#[ignore = "needs a C++ compiler, which .ci/setup/debian.sh installs"]
+fn cpp_instantiates_a_template_for_each_schedule() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "schedules.h",
+        sandbox
+            .run(["db", "export", "--format", "c"])
+            .succeeds()
+            .stdout,
+    );
+    let source = r#"
+        #include "schedules.h"
+        template <int Tile> int copy() { return Tile; }
+        int main() {
+            switch (kerntune_lookup("copy m=2048 n=2048").index) {
+        #define CASE(index, tile, order, scale) case index: return copy<tile>();
+                KERNTUNE_SCHEDULES_copy(CASE)
+            }
+        }
+    "#;
+    sandbox.write("main.cpp", source);
+    let flags = [
+        "-std=c++11",
+        "-O2",
+        "-ffast-math",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-pedantic",
+        "main.cpp",
+        "-o",
+        "main",
+    ];
+    Ran::of(sandbox.program("c++").args(flags)).succeeds();
+    Ran::of(&mut sandbox.program(sandbox.path("main"))).exits(64);
 }
