@@ -33,6 +33,11 @@ use error::{Result, Status};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    // Every command accepts these two, before or after its name. Those that use them declare them again.
+    #[command(flatten)]
+    _db: flags::DbFlag,
+    #[command(flatten)]
+    _json: flags::JsonFlag,
 }
 
 /// Each command's help is the comment on its `Args`.

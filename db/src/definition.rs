@@ -93,11 +93,26 @@ impl Definition {
     /// Whether a source file now holds something else. A relative path is tried from the working
     /// directory and then from `folder`, and a file that is in neither goes unchecked.
     pub(crate) fn source_changed(&self, folder: &Path) -> bool {
-        self.sources.iter().any(|source| {
-            digest(&source.path)
-                .or_else(|_| digest(&folder.join(&source.path)))
-                .is_ok_and(|now| now != source.fnv1a)
-        })
+        self.sources
+            .iter()
+            .any(|source| source.matches(folder).next() == Some(false))
+    }
+
+    /// Whether a source file has changed in both places. The one in the working directory may only share its name.
+    pub(crate) fn source_surely_changed(&self, folder: &Path) -> bool {
+        self.sources
+            .iter()
+            .any(|source| source.matches(folder).max() == Some(false))
+    }
+}
+
+impl Source {
+    /// For each place that has the file, whether it is as it was.
+    fn matches(&self, folder: &Path) -> impl Iterator<Item = bool> {
+        let places = [self.path.clone(), folder.join(&self.path)];
+        places
+            .into_iter()
+            .filter_map(|path| Some(digest(&path).ok()? == self.fnv1a))
     }
 }
 

@@ -101,7 +101,9 @@ impl Db {
         let (mut stale, mut kept): (Vec<Record>, Vec<Record>) =
             latest.cloned().partition(|record| {
                 record.rule_version < record.workload.rule_version()
-                    || record.definition_changed(None, &record.workload, folder)
+                    || record
+                        .definition()
+                        .is_some_and(|rule| rule.source_surely_changed(folder))
             });
         kept.sort_by(|a, b| key(a).cmp(&key(b)));
         stale.reverse();

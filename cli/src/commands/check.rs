@@ -32,9 +32,6 @@ pub(crate) struct Args {
     /// The seed of the sample and the tensors
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Accepted so that one set of flags serves every command; no record is read
-    #[arg(long, hide = true)]
-    db: Option<std::path::PathBuf>,
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]

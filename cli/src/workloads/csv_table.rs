@@ -91,10 +91,12 @@ impl<'a> Table<'a> {
             known.extend(Workload::builtin_keys().chain(["rule"]));
             known.extend(XNNPACK.iter().filter(|_| self.has("kh")));
         }
-        let users_own = !matches!(rules, Rules::BuiltIn)
-            && !["workload", "shape", "kh"]
-                .iter()
-                .any(|name| self.has(name));
+        let users_own = !self.has("workload")
+            && match rules {
+                Rules::BuiltIn => false,
+                Rules::In(_) => !self.has("shape") && !self.has("kh"),
+                Rules::Any => true,
+            };
         let mut ignored = Vec::new();
         let mut used = Vec::new();
         for (at, heading) in self.headings.iter().enumerate() {

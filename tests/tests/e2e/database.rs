@@ -105,6 +105,30 @@ fn a_missing_or_foreign_file_changes_nothing() {
 }
 
 #[test]
+fn prune_from_elsewhere_is_not_misled_by_a_file_of_the_same_name() {
+    let (project, elsewhere) = (Sandbox::new(), Sandbox::new());
+    project.write("kernel.c", "tuned");
+    let program = [
+        "--knob",
+        "a=1",
+        "--run",
+        "echo time_us={a}",
+        "--source",
+        "kernel.c",
+    ];
+    project
+        .run(["tune", "copy n=1"].iter().chain(&program))
+        .succeeds();
+    elsewhere.write("kernel.c", "unrelated");
+    let db = project.path("kerntune.ron");
+    let stale =
+        || elsewhere.json(["db", "prune", "--db", db.to_str().unwrap()])[0]["stale"].clone();
+    assert_eq!(stale(), 0);
+    project.write("kernel.c", "edited");
+    assert_eq!(stale(), 1);
+}
+
+#[test]
 fn a_database_that_cannot_be_written_is_reported_before_any_measuring() {
     let sandbox = Sandbox::new();
     sandbox

@@ -73,6 +73,14 @@ fn sandbox() -> Sandbox {
     sandbox
 }
 
+fn export_header(sandbox: &Sandbox, more: &[&str]) {
+    let header = sandbox
+        .run(["db", "export", "--format", "c"].iter().chain(more))
+        .succeeds()
+        .stdout;
+    sandbox.write("schedules.h", header);
+}
+
 fn compile_and_run(sandbox: &Sandbox, source: &str, args: &[String]) -> String {
     sandbox.write("main.c", source);
     let mut cc = sandbox.program("cc");
@@ -96,13 +104,7 @@ fn compile_and_run(sandbox: &Sandbox, source: &str, args: &[String]) -> String {
 #[test]
 fn the_c_header_answers_as_lookup_does() {
     let (sandbox, listed) = (sandbox(), "depthwise_conv shape=1x7x7x16 kernel=5");
-    sandbox.write(
-        "schedules.h",
-        sandbox
-            .run(["db", "export", "--format", "c", listed])
-            .succeeds()
-            .stdout,
-    );
+    export_header(&sandbox, &[listed]);
     let sizes = [1, 17, 40, 48, 64, 96, 200, 256, 300, 301, 1000, 1024, 4096];
     let mut lines: Vec<_> = sizes
         .iter()
@@ -157,13 +159,7 @@ fn the_c_header_answers_as_lookup_does() {
 #[test]
 fn the_c_macro_lists_each_schedule_once_with_its_values() {
     let sandbox = sandbox();
-    sandbox.write(
-        "schedules.h",
-        sandbox
-            .run(["db", "export", "--format", "c"])
-            .succeeds()
-            .stdout,
-    );
+    export_header(&sandbox, &[]);
     let source = r#"
         #include <stdio.h>
         #include "schedules.h"
@@ -189,13 +185,7 @@ fn the_c_macro_lists_each_schedule_once_with_its_values() {
 fn an_empty_database_exports_a_header_that_compiles() {
     let sandbox = Sandbox::new();
     sandbox.write("kerntune.ron", "");
-    sandbox.write(
-        "schedules.h",
-        sandbox
-            .run(["db", "export", "--format", "c"])
-            .succeeds()
-            .stdout,
-    );
+    export_header(&sandbox, &[]);
     assert_eq!(
         compile_and_run(&sandbox, ASKER, &[SMALL.into()]),
         "unknown \n"
@@ -228,13 +218,7 @@ fn csv_keeps_text_as_text_and_json_is_the_list() {
 #[ignore = "needs a C++ compiler, which .ci/setup/debian.sh installs"]
 fn cpp_instantiates_a_template_for_each_schedule() {
     let sandbox = sandbox();
-    sandbox.write(
-        "schedules.h",
-        sandbox
-            .run(["db", "export", "--format", "c"])
-            .succeeds()
-            .stdout,
-    );
+    export_header(&sandbox, &[]);
     let source = r#"
         #include "schedules.h"
         template <int Tile> int copy() { return Tile; }

@@ -63,10 +63,17 @@ fn strict_fails_unless_each_was_tuned() {
 }
 
 #[test]
-fn the_environment_names_the_database() {
+fn a_flag_in_any_place_or_the_environment_names_the_database() {
     let sandbox = Sandbox::new();
     sandbox.store([record(SMALL)]);
     std::fs::rename(sandbox.path("kerntune.ron"), sandbox.path("other.ron")).unwrap();
+    let before_the_command = sandbox
+        .run(["--json", "--db", "other.ron", "lookup", SMALL])
+        .succeeds();
+    assert_eq!(before_the_command.json()[0]["match"], "exact");
+    sandbox
+        .run(["check", SMALL, "--sample", "1", "--db", "other.ron"])
+        .succeeds();
     let strict = || sandbox.command(["lookup", SMALL, "--strict"]);
     assert!(
         strict()
