@@ -81,6 +81,15 @@ pub(crate) fn micros_between((low, high): (f64, f64)) -> String {
     format!("{}–{high}", shared.map_or(&*low, |(number, _)| number))
 }
 
+/// The wider side of an interval, in percent of the figure in its middle.
+pub(crate) fn margin(figures: [Option<f64>; 3]) -> String {
+    let [Some(low), Some(value), Some(high)] = figures else {
+        return String::new();
+    };
+    let percent = 100.0 * (value - low).max(high - value) / value;
+    format!("±{percent:.*}%", usize::from(percent < 9.95))
+}
+
 /// A count and its noun, such as `1 record` or `2 records`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

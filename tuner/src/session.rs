@@ -14,6 +14,10 @@ use crate::{Cause, Failure, Measurer, TuneError};
 /// The longest that a build or a run may take, in seconds, unless the user says otherwise.
 const DEFAULT_TIMEOUT: f64 = 600.0;
 
+/// The seconds that the first sample of a run may take under any budget, so that even the
+/// shortest one yields a schedule that works.
+const FIRST_SAMPLE_GRACE: f64 = 0.25;
+
 /// Why the search can't take its next step.
 pub(crate) enum Halt {
     /// The budget is spent.
@@ -98,6 +102,7 @@ pub(crate) struct Session<'a> {
     /// The clock, and how much of it ran before this measurer's did, in microseconds.
     at: u64,
     earlier: u64,
+    has_sample: bool,
     /// The workload that the log has opened, and the measurer not yet.
     unopened: Option<Workload>,
     /// The trials that this measurer has built.
@@ -301,6 +306,7 @@ impl<'a> Session<'a> {
             return Err(self.diverged(line, &event, None, &format!("a request to {request:?}")));
         };
         self.at = at;
+        self.has_sample |= matches!(event, Event::Sample { .. });
         if line > 0 {
             self.earlier = at;
         }
@@ -314,7 +320,15 @@ impl<'a> Session<'a> {
         timeout: f64,
         measure: impl FnOnce(&mut dyn Measurer, Duration) -> Result<f64, Failure>,
     ) -> Result<Event, Halt> {
-        let (deadline, earlier) = (self.deadline().unwrap_or(f64::INFINITY), self.earlier);
+        let grace = if self.has_sample {
+            0.0
+        } else {
+            FIRST_SAMPLE_GRACE
+        };
+        let (deadline, earlier) = (
+            self.deadline().unwrap_or(f64::INFINITY).max(grace),
+            self.earlier,
+        );
         let measurer = self.measurer.as_deref_mut().ok_or(Halt::EndOfLog)?;
         let clock = |measurer: &dyn Measurer| earlier + measurer.now().as_micros() as u64;
         let left = (deadline - clock(measurer) as f64 * 1e-6).max(0.0);

@@ -148,10 +148,7 @@ impl Line {
             self.answer.schedule.to_string(),
             self.answer.r#match.clone(),
             self.median_us.map_or_else(|| "failed".to_owned(), micros),
-            self.low_us
-                .zip(self.high_us)
-                .map(output::micros_between)
-                .unwrap_or_default(),
+            output::margin([self.low_us, self.median_us, self.high_us]),
             self.gb_per_s
                 .map(|rate| format!("{rate:.1}"))
                 .unwrap_or_default(),

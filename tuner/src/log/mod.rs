@@ -163,9 +163,11 @@ impl Writer {
                 .append(true)
                 .create(true)
                 .open(path)?;
-            // A file system without locks is no reason not to tune.
+            // A file system without locks is no reason not to tune, and all may write to /dev/null.
             match file.try_lock() {
-                Err(TryLockError::WouldBlock) => Err(io::Error::other("another run is writing it")),
+                Err(TryLockError::WouldBlock) if file.metadata()?.is_file() => {
+                    Err(io::Error::other("another run is writing it"))
+                }
                 _ => Ok(file),
             }
         };

@@ -27,9 +27,16 @@ fn a_budget_too_short_to_confirm_stores_the_best_so_far() {
 #[test]
 fn a_budget_that_ends_within_the_first_trial_blames_no_schedule() {
     let mut machine = Machine::new(spread(100, 1e6, 1), 1);
-    let outcome = machine.tune(&tuner(1).with_budget(Duration::from_millis(100)));
+    let outcome = machine.tune(&tuner(1).with_budget(Duration::from_millis(300)));
     assert!(outcome.record().is_none() && outcome.first_failure().is_none());
-    assert!(machine.clock <= Duration::from_millis(100));
+    assert!(machine.clock <= Duration::from_millis(300));
+}
+
+#[test]
+fn the_shortest_budget_still_times_a_quick_default() {
+    let outcome =
+        Machine::new(spread(100, 5e3, 1), 1).tune(&tuner(1).with_budget(Duration::from_micros(1)));
+    assert!(outcome.trials() == 1 && !outcome.record().unwrap().confirmed());
 }
 
 #[test]

@@ -58,34 +58,32 @@ impl<'a> Line<'a> {
         }
     }
 
-    fn row(&self) -> [String; 8] {
-        let notes = [
-            (self.count > 1).then(|| format!("occurs {} times", self.count)),
-            (self.failed > 0).then(|| format!("{} failed", self.failed)),
-            (self.schedule.is_some() && !self.confirmed).then(|| "unconfirmed".to_owned()),
-            self.noisy.then(|| "noisy".to_owned()),
+    /// Few enough columns for a window of 80.
+    fn row(&self) -> [String; 7] {
+        let schedule = [
+            Some(
+                self.schedule
+                    .map_or_else(|| "none".to_owned(), Schedule::to_string),
+            ),
+            (self.schedule.is_some() && !self.confirmed).then(|| "(unconfirmed)".to_owned()),
+            self.noisy.then(|| "(noisy)".to_owned()),
         ];
         [
-            self.workload.to_string(),
-            self.schedule
-                .map_or_else(|| "none".to_owned(), Schedule::to_string),
+            match self.count {
+                1 => self.workload.to_string(),
+                count => format!("{} ({count} times)", self.workload),
+            },
+            schedule.into_iter().flatten().collect::<Vec<_>>().join(" "),
             self.median_us.map(micros).unwrap_or_default(),
-            self.low_us
-                .zip(self.high_us)
-                .map(output::micros_between)
-                .unwrap_or_default(),
+            output::margin([self.low_us, self.median_us, self.high_us]),
             self.gain
                 .map(|gain| format!("{gain:.2}×"))
                 .unwrap_or_default(),
-            self.gain_low
-                .zip(self.gain_high)
-                .map(|(low, high)| format!("{low:.2}–{high:.2}"))
-                .unwrap_or_default(),
+            output::margin([self.gain_low, self.gain, self.gain_high]),
             self.space_size.map_or_else(
                 || self.trials.to_string(),
                 |size| format!("{}/{size}", self.trials),
             ),
-            notes.into_iter().flatten().collect::<Vec<_>>().join(", "),
         ]
     }
 }
@@ -150,7 +148,7 @@ impl<'a> Results<'a> {
         let lines: Vec<Line> = self.entries.iter().filter_map(line).collect();
         if !self.json {
             let mut table = Table::new([
-                "workload", "schedule", ">time", ">95%", ">gain", ">95%", ">trials", "notes",
+                "workload", "schedule", ">time", ">95%", ">gain", ">95%", ">trials",
             ]);
             lines.iter().for_each(|line| table.row(line.row()));
             table.print()?;
