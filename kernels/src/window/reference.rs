@@ -1,4 +1,4 @@
-//! Pooling and depthwise convolution as their definitions say, one output at a time, in `f64`.
+//! Pooling and depthwise convolution as their definitions say, one tap at a time, in `f64`.
 
 use std::ops::Range;
 
@@ -58,68 +58,104 @@ fn outputs<T: Element>(
         (None, _) => ((z * axes[1].input + y) * axes[2].input + x) * window.channels,
     };
 
-    let (mut current, mut padded, mut inside) = (usize::MAX, 0, Vec::new());
-    for index in range {
+    // A run is the outputs in a row that read the same taps, each from a start of its own: the
+    // channels of a pixel or, with channels first, the pixels of a row that meet no padding.
+    let (mut inside, mut run, mut totals) = (Vec::new(), Vec::new(), Vec::new());
+    let mut index = range.start;
+    while index < range.end {
         let (image, within) = (index / (pixels * channels), index % (pixels * channels));
         let (pixel, channel) = match window.layout {
             Layout::Nchw => (within % pixels, within / pixels),
             _ => (within / channels, within % channels),
         };
-        if pixel != current {
-            current = pixel;
-            let (rows, columns) = (axes[1].output, axes[2].output);
-            let at = [
-                pixel / (rows * columns),
-                pixel / columns % rows,
-                pixel % columns,
-            ];
-            let [zs, ys, xs] = [0, 1, 2].map(|i| positions(axes[i], at[i]));
-            padded = zs.clone().count() * ys.clone().count() * xs.clone().count();
-            inside.clear();
-            for (i, z) in zs.flatten() {
-                for (j, y) in ys.clone().flatten() {
-                    let first = (i * axes[1].kernel + j) * axes[2].kernel;
-                    inside.extend(
-                        xs.clone()
-                            .flatten()
-                            .map(|(k, x)| (first + k, pixel_offset(z, y, x))),
-                    );
-                }
+        let (rows, across) = (axes[1].output, axes[2]);
+        let at = [
+            pixel / (rows * across.output),
+            pixel / across.output % rows,
+            pixel % across.output,
+        ];
+        let [zs, ys, xs] = [0, 1, 2].map(|i| positions(axes[i], at[i]));
+        let padded = zs.clone().count() * ys.clone().count() * xs.clone().count();
+        inside.clear();
+        for (i, z) in zs.flatten() {
+            for (j, y) in ys.clone().flatten() {
+                let first = (i * axes[1].kernel + j) * across.kernel;
+                inside.extend(
+                    xs.clone()
+                        .flatten()
+                        .map(|(k, x)| (first + k, pixel_offset(z, y, x))),
+                );
             }
         }
-        let start = channel_offset(image, channel / window.multiplier());
-        let values = inside
-            .iter()
-            .map(|&(tap, offset)| (tap, input[start + offset].widen()));
-        to.push(match window.fold {
-            Fold::Max => Expected::exactly(values.fold(f64::NEG_INFINITY, |most, (_, x)| {
-                if x > most || x.is_nan() { x } else { most }
-            })),
-            Fold::Avg { count_include_pad } => {
-                let count = if count_include_pad {
-                    padded
-                } else {
-                    inside.len()
-                } as f64;
-                let (sum, magnitude) = total(values.map(|(_, x)| x));
-                match T::DTYPE.is_float() {
-                    true => Expected {
-                        value: sum / count,
-                        slack: TOLERANCE * magnitude / count,
-                    },
-                    false => Expected::exactly((sum / count).round_ties_even()),
-                }
+        let start = |channel| channel_offset(image, channel / window.multiplier());
+        run.clear();
+        if window.layout == Layout::Nchw {
+            let last = xs.flatten().nth(across.kernel.saturating_sub(1));
+            let room = last.and_then(|(_, x)| (across.input - 1 - x).checked_div(across.stride));
+            let (more, start) = (
+                room.unwrap_or(0).min(across.output - 1 - at[2]),
+                start(channel),
+            );
+            run.extend((0..=more).map(|step| (start + step * across.stride, channel)));
+        } else {
+            run.extend((channel..channels).map(|channel| (start(channel), channel)));
+        }
+        run.truncate(range.end - index);
+        index += run.len();
+
+        let empty = if window.fold == Fold::Max {
+            f64::NEG_INFINITY
+        } else {
+            0.0
+        };
+        totals.clear();
+        totals.resize(run.len(), (empty, 0.0));
+        for &(tap, offset) in &inside {
+            let values = run
+                .iter()
+                .map(|&(start, channel)| (input[start + offset].widen(), channel));
+            let values = totals.iter_mut().zip(values);
+            match window.fold {
+                Fold::Max => values.for_each(|((most, _), (x, _))| {
+                    let greater = if x > *most { x } else { *most };
+                    *most = if x.is_nan() { x } else { greater };
+                }),
+                Fold::Avg { .. } => values.for_each(|(total, (x, _))| add(total, x)),
+                Fold::Depthwise(conv) => values.for_each(|(total, (x, channel))| {
+                    add(
+                        total,
+                        (x - f64::from(conv.in_zero)) * taps[tap * channels + channel],
+                    );
+                }),
             }
-            Fold::Depthwise(conv) => {
-                let products = values
-                    .map(|(tap, x)| (x - f64::from(conv.in_zero)) * taps[tap * channels + channel]);
-                convolved::<T>(
-                    conv,
-                    total(products.chain(bias.get(channel).copied())),
-                    scales.get(channel),
-                )
-            }
-        });
+        }
+        to.extend(
+            totals
+                .iter()
+                .zip(&run)
+                .map(|(&(mut total), &(_, channel))| match window.fold {
+                    Fold::Max => Expected::exactly(total.0),
+                    Fold::Avg { count_include_pad } => {
+                        let count = if count_include_pad {
+                            padded
+                        } else {
+                            inside.len()
+                        } as f64;
+                        let (sum, magnitude) = total;
+                        match T::DTYPE.is_float() {
+                            true => Expected {
+                                value: sum / count,
+                                slack: TOLERANCE * magnitude / count,
+                            },
+                            false => Expected::exactly((sum / count).round_ties_even()),
+                        }
+                    }
+                    Fold::Depthwise(conv) => {
+                        add(&mut total, bias.get(channel).copied().unwrap_or(0.0));
+                        convolved::<T>(conv, total, scales.get(channel))
+                    }
+                }),
+        );
     }
 }
 
@@ -143,11 +179,10 @@ fn positions(axis: Axis, at: usize) -> impl Iterator<Item = Option<(usize, usize
         })
 }
 
-/// The sum of the terms, and of their magnitudes.
-fn total(terms: impl Iterator<Item = f64>) -> (f64, f64) {
-    terms.fold((0.0, 0.0), |(sum, magnitude), term| {
-        (sum + term, magnitude + term.abs())
-    })
+/// Adds a term to a sum, and to the sum of the terms' magnitudes.
+fn add((sum, magnitude): &mut (f64, f64), term: f64) {
+    *sum += term;
+    *magnitude += term.abs();
 }
 
 fn convolved<T: Element>(
