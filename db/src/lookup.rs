@@ -201,6 +201,7 @@ impl<'db> Query<'db, '_> {
             .and_then(|nearest| nearest.workload.distance(self.workload));
         let agrees = |record: &&Record| {
             record.gain.is_none_or(|gain| gain.value() >= CLEAR_GAIN)
+                && is_aligned(&record.workload) == is_aligned(self.workload)
                 && space.nearest(&record.schedule) == *borrowed
         };
         distance.is_some_and(|distance| {
@@ -256,6 +257,12 @@ impl<'db> Query<'db, '_> {
             Reason::InvalidSchedule
         }
     }
+}
+
+/// Whether the innermost axis is a whole number of cache lines, so that no vector straddles two.
+fn is_aligned(workload: &Workload) -> Option<bool> {
+    let input = workload.input()?;
+    Some(input.shape().last()? * input.dtype().bytes() % 64 == 0)
 }
 
 /// Of the ranges that hold a shape, the one with the fewest shapes was tuned most closely to it.

@@ -63,6 +63,11 @@ fn another_shapes_winner_is_taken_only_if_the_nearest_records_agree_on_it() {
             far.schedule(),
             layer("500").space(&target()).unwrap().default_schedule()
         );
+        let ragged: Workload = "depthwise_conv shape=1x14x14x65 kernel=3 pad=1"
+            .parse()
+            .unwrap();
+        let default = ragged.space(&target()).unwrap().default_schedule().clone();
+        assert_eq!(db.lookup(&ragged, &target()).schedule(), &default);
         let same_shape = db.lookup(&layer("14"), &target().with_cpu("Another"));
         assert_eq!(
             same_shape.schedule(),
