@@ -1,0 +1,39 @@
+"""Time the schedules tuned for several threads against those tuned for one, in turns.
+
+    python3 benchmarks/threads.py depthwise --db t.ron --threads 2
+
+The database must hold both. The ratio is one thread's time over that of several.
+"""
+
+import argparse
+import json
+import subprocess
+from statistics import geometric_mean, median
+
+ROUNDS = 7
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workloads", nargs="+")
+    parser.add_argument("--kerntune", default="target/release/kerntune")
+    parser.add_argument("--db", default="kerntune.ron")
+    parser.add_argument("--threads", type=int, default=2)
+    args = parser.parse_args()
+
+    def output(*words: str) -> str:
+        return subprocess.run([args.kerntune, *words], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def time(line: str, threads: int) -> float:
+        flags = ["--db", args.db, "--threads", str(threads), "--budget", "10ms", "--json"]
+        return json.loads(output("bench", line, *flags))["median_us"]
+
+    ratios = []
+    for line in output("workloads", *args.workloads).splitlines():
+        ratios.append(median(time(line, 1) / time(line, args.threads) for _ in range(ROUNDS)))
+        print(f"{ratios[-1]:.2f} {line}", flush=True)
+    print(f"# geomean {geometric_mean(ratios):.2f} min {min(ratios):.2f} of {len(ratios)}")
+
+
+if __name__ == "__main__":
+    main()
