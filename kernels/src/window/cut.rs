@@ -61,3 +61,41 @@ impl Cut {
 pub(super) fn longest(blocks: &[Range<usize>]) -> usize {
     blocks.iter().map(Range::len).max().unwrap_or(0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_cover_the_axis_once_and_each_holds_a_tile() {
+        let shapes = (1..30).flat_map(|extent| (1..=extent.min(8)).map(move |tile| (extent, tile)));
+        for (extent, tile) in shapes {
+            for (block, parts) in [None, Some(1), Some(8)]
+                .into_iter()
+                .flat_map(|block| (1..6).map(move |parts| (block, parts)))
+            {
+                let cut = Cut::new(extent, tile, block, parts, |at| at % 3 != 2);
+                let case = (extent, tile, block, parts);
+                assert!(
+                    cut.blocks.iter().cloned().flatten().eq(0..extent),
+                    "{case:?}"
+                );
+                assert!(
+                    cut.blocks.iter().all(|block| block.len() >= tile),
+                    "{case:?}"
+                );
+                assert!(
+                    cut.parts.iter().cloned().flatten().eq(0..cut.blocks.len()),
+                    "{case:?}"
+                );
+                assert!(cut.parts.len() <= parts, "{case:?}");
+                assert!(
+                    cut.parts
+                        .iter()
+                        .all(|part| cut.blocks[part.start].start % 3 != 2),
+                    "{case:?}"
+                );
+            }
+        }
+    }
+}

@@ -1,10 +1,12 @@
 //! Holds the schedules of random workloads against the reference, between guard pages.
 
+use std::collections::BTreeSet;
+
 use kerntune_space::op::Op;
 use kerntune_space::rules::window::tile::{Arithmetic, TILES};
-use kerntune_space::rules::window::{isa_of, tile_index};
+use kerntune_space::rules::window::{SPLITS, isa_of, tile_index};
 use kerntune_space::{Isa, Schedule, Target, Workload};
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::Build;
@@ -124,6 +126,39 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
             }
         }
     }
+}
+
+/// Small workloads are never split, so these are large ones, with parts that end unevenly.
+#[test]
+fn every_split_matches_the_reference() {
+    let mut splits = BTreeSet::new();
+    for line in [
+        "depthwise_conv shape=3x11x23x80 kernel=7 pad=3 dilation=2x1",
+        "depthwise_conv dtype=f16 layout=nchw shape=1x19x29x31 kernel=5 pad=2 multiplier=3",
+        "pool_avg shape=1x5x9x9x48 kernel=5 pad=2",
+        "pool_max shape=1x21x21x80 block=3x5x20 kernel=7 pad=3",
+        "pool_max dtype=bf16 shape=1x3001x17 kernel=16 stride=1",
+    ] {
+        let workload: Workload = line.parse().unwrap();
+        let mut trial = Trial::new(&workload, Data::Random, 3).unwrap();
+        let (target, mut rng) = (Target::host().with_threads(3), ChaCha8Rng::seed_from_u64(3));
+        let mut seen = BTreeSet::new();
+        for schedule in workload.space(&target).unwrap().sample(200, &mut rng) {
+            let split = word(&schedule, "split").to_owned();
+            if split != "none"
+                && seen.insert((
+                    split.clone(),
+                    number(&schedule, "threads"),
+                    number(&schedule, "vector"),
+                ))
+            {
+                let plan = trial.plan(&schedule, &target).unwrap();
+                hold(&mut trial, &plan, &target);
+                splits.insert(split);
+            }
+        }
+    }
+    assert_eq!(splits, SPLITS.map(String::from).into());
 }
 
 /// Runs each tile of the table in each type, with padding on all sides and a last tile that overlaps.

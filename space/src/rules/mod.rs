@@ -30,9 +30,10 @@ pub(crate) static RULES: [Rule; 9] = [
     reduce_keys::REDUCE_MEAN_BACKWARD,
 ];
 
-pub(crate) fn space(op: &Op, target: &Target) -> Space {
+/// The space of `op`. Where that is the smallest shape of a range, it holds for the others too.
+pub(crate) fn space(op: &Op, target: &Target, is_range: bool) -> Space {
     match op {
-        Op::Window(window) if !window.global => window::space(window, target),
+        Op::Window(window) if !window.global => window::space(window, target, is_range),
         _ => reduce::space(&Reduction::of(op), target),
     }
 }

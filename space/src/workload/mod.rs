@@ -155,7 +155,11 @@ impl Workload {
     /// The schedules of a built-in rule. For a range, those of its smallest shape.
     pub fn space(&self, target: &Target) -> Option<Space> {
         let Builtin { op, least, .. } = self.0.builtin.as_ref()?;
-        Some(rules::space(least.as_ref().unwrap_or(op), target))
+        Some(rules::space(
+            least.as_ref().unwrap_or(op),
+            target,
+            least.is_some(),
+        ))
     }
 
     /// Grows whenever a built-in rule's schedules change their meaning. Zero for a user's rule.

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 pub use width::{isa_of, tile_index};
 
 use crate::op::{Axis, Window};
-use crate::{Knob, Schedule, Space, SpaceBuilder, Target, Value};
+use crate::{Knob, Layout, Schedule, Space, SpaceBuilder, Target, Value};
 use route::{pitch, planes};
 use tile::{Arithmetic, Tile, Unroll};
 use width::Width;
@@ -19,10 +19,13 @@ use width::Width;
 const ALL: &str = "all";
 /// The names of the `split` knob for the batch, depth, rows, columns and channels.
 pub const SPLITS: [&str; 5] = ["n", "d", "h", "w", "c"];
-/// The least work, in bytes moved and taps folded, for which the default takes another thread.
-const WORK_PER_THREAD: usize = 1 << 19;
+/// The least work for each thread, in vectors loaded and quarters of taps folded. With less, whether
+/// a split pays depends on which cores the threads happen to get. The default wants twice as much.
+const WORK_PER_THREAD: usize = 1 << 12;
+/// The bytes in a cache line.
+const LINE: usize = 64;
 
-pub(super) fn space(window: &Window, target: &Target) -> Space {
+pub(super) fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     let widths = Width::offered(window, target.isa());
     let mut draft = Draft {
         window,
@@ -34,7 +37,7 @@ pub(super) fn space(window: &Window, target: &Target) -> Space {
     draft.tiles();
     draft.blocks();
     draft.passes();
-    draft.threads(target);
+    draft.threads(target, is_range);
     let default: Schedule = draft.default.into_iter().collect();
     draft
         .space
@@ -200,7 +203,7 @@ impl Draft<'_> {
         }
     }
 
-    fn threads(&mut self, target: &Target) {
+    fn threads(&mut self, target: &Target, is_range: bool) {
         if target.threads() == 1 {
             return;
         }
@@ -209,6 +212,13 @@ impl Draft<'_> {
         // Columns interleave in memory, so they are split only where there are no rows to split.
         let columns = if rows.output == 1 {
             columns.output / pitch(&columns)
+        } else {
+            1
+        };
+        // Threads that split a pixel within a cache line would fight over that line.
+        let whole_lines = (channels * self.window.dtype.bytes()).is_multiple_of(LINE) && !is_range;
+        let channels = if whole_lines || self.window.layout == Layout::Nchw {
+            channels
         } else {
             1
         };
@@ -228,18 +238,20 @@ impl Draft<'_> {
             self.tile.w,
             self.tile.c * self.widths[0].route.lanes,
         ];
-        let work = self.window.input().bytes().saturating_add(
-            self.window
-                .output()
-                .bytes()
-                .saturating_mul(self.window.taps())
-                / 4,
-        );
-        let counts: Vec<usize> = super::thread_counts(target).collect();
+        let folded = self
+            .window
+            .output()
+            .len()
+            .saturating_mul(self.window.taps());
+        let shares =
+            (self.window.input().len() + folded / 4) / self.widths[0].route.lanes / WORK_PER_THREAD;
+        let counts: Vec<usize> = super::thread_counts(target)
+            .filter(|&count| count <= shares.max(1))
+            .collect();
         let worthwhile = counts
             .iter()
             .rev()
-            .filter(|&&count| count > 1 && count <= work / WORK_PER_THREAD);
+            .filter(|&&count| count > 1 && 2 * count <= shares);
         let mut options = worthwhile.flat_map(|&count| splits.iter().map(move |&i| (count, i)));
         let default = options.find(|&(count, i)| count * own[i] <= extents[i]);
         self.knob(
