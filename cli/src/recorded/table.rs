@@ -16,6 +16,16 @@ pub(super) fn rows(text: &str) -> Result<Vec<Row>> {
         ));
     };
     let time_column = headings.len() - 1;
+    if let Some(place) = headings
+        .iter()
+        .rposition(|heading| is_time(heading))
+        .filter(|_| !headings[time_column].to_lowercase().contains("time"))
+    {
+        return Err(Error::new(format_args!(
+            "line {heading_line}: the time must be the last column, but `{}` comes after `{}`",
+            headings[time_column], headings[place]
+        )));
+    }
     // A column with no heading is the row number that pandas writes.
     let knobs: Vec<usize> = (0..time_column)
         .filter(|&column| !headings[column].is_empty())
@@ -33,7 +43,10 @@ pub(super) fn rows(text: &str) -> Result<Vec<Row>> {
                 headings.len()
             )));
         }
-        let value = |&column: &usize| match cells.get(column).filter(|cell| !cell.is_empty()) {
+        let value = |&column: &usize| match cells
+            .get(column)
+            .filter(|cell| !cell.is_empty() && !is_error(cell))
+        {
             Some(cell) => Ok(knob_value(cell)),
             None => Err(Error::new(format_args!(
                 "`{}` has no value",
@@ -49,7 +62,10 @@ pub(super) fn rows(text: &str) -> Result<Vec<Row>> {
         ))
     };
     let is_data = |cells: &Vec<String>| {
-        cells.first().is_some_and(|first| !first.starts_with('#')) && *cells != headings
+        cells
+            .first()
+            .is_some_and(|first| !first.starts_with('#') || is_error(first))
+            && *cells != headings
     };
     let data =
         text::rows(text, separator).filter(|(line, cells)| *line > heading_line && is_data(cells));
@@ -81,6 +97,21 @@ fn headings(text: &str, separator: u8) -> Option<(u64, Vec<String>)> {
         }
     }
     None
+}
+
+/// `time`, perhaps with a unit. A knob may be called `time_tile`.
+fn is_time(heading: &str) -> bool {
+    let letters = heading
+        .to_lowercase()
+        .replace(|letter: char| !letter.is_alphabetic(), "");
+    letters
+        .strip_prefix("time")
+        .is_some_and(|unit| ["", "s", "ms", "us", "µs", "ns"].contains(&unit))
+}
+
+/// What a spreadsheet leaves of a formula that failed, such as `#DIV/0!`.
+fn is_error(cell: &str) -> bool {
+    cell == "#N/A" || (cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(' '))
 }
 
 /// Spreadsheets write booleans in capitals.

@@ -26,7 +26,8 @@ use crate::{output, signals};
 /// Search, confirm and store the best schedule of each workload
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kerntune tune mobilenet_v2\n  \
-    kerntune tune 'pool_max shape=1x112x112x64 kernel=3 stride=2 pad=1' --threads 2 --budget 2s")]
+    kerntune tune 'pool_max shape=1x112x112x64 kernel=3 stride=2 pad=1' --threads 2 --budget 2s\n  \
+    kerntune tune 'transpose n=4096' --knob tile=8,16,32 --run './transpose {n} {tile}'")]
 pub(crate) struct Args {
     #[command(flatten)]
     workloads: WorkloadArgs,
