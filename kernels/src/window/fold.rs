@@ -375,9 +375,9 @@ impl<S: Simd> Fold for WideMean<S> {
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> Self::Vector {
-        // SAFETY: the caller vouches for the vector.
         std::array::from_fn(|i| {
             if i < S::LANES {
+                // SAFETY: the caller vouches for the vector.
                 unsafe { from.cast::<f32>().add(i).read().into() }
             } else {
                 0.0

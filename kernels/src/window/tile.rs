@@ -121,7 +121,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
         unsafe {
             if const { !Self::HOLDS_WEIGHTS } {
                 let header = opaque(self.header(0));
-                for_constant!(TAP in Self::KERNEL, if const { Y >= TAP && (Y - TAP).is_multiple_of(Self::STRIDE) && (Y - TAP) / Self::STRIDE < Self::H } {
+                for_constant!(TAP in Self::KERNEL, if const { Self::row_meets(Y, TAP) } {
                     self.load_weights(header, TAP * Self::KERNEL, &mut weights[TAP]);
                 }; 0 1 2 3 4 5 6);
             } else if const { Y < Self::KERNEL } {
@@ -354,6 +354,11 @@ impl<F: Fold, const T: usize> Site<F, T> {
 
     const fn tap(output: usize, input: usize) -> usize {
         input.saturating_sub(output * Self::STRIDE)
+    }
+
+    /// Whether any row of outputs reads input row `y` with this row of weights.
+    const fn row_meets(y: usize, tap: usize) -> bool {
+        y >= tap && (y - tap).is_multiple_of(Self::STRIDE) && (y - tap) / Self::STRIDE < Self::H
     }
 
     /// Whether `input` is the last of a window.
