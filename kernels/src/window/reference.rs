@@ -1,5 +1,6 @@
 //! Pooling and depthwise convolution as their definitions say, one tap at a time, in `f64`.
 
+use std::iter::repeat;
 use std::ops::Range;
 
 use kerntune_space::Layout;
@@ -17,145 +18,222 @@ pub(crate) fn expect(
     range: Range<usize>,
     to: &mut Vec<Expected>,
 ) {
-    with_type!(window.dtype, |T| outputs::<T>(
-        window,
-        bytemuck::cast_slice(input.bytes),
-        weights,
-        range,
-        to
-    ));
-}
-
-fn outputs<T: Element>(
-    window: &Window,
-    input: &[T],
-    weights: Weights<'_>,
-    range: Range<usize>,
-    to: &mut Vec<Expected>,
-) {
-    let (axes, channels, stored) = (
-        window.three_axes(),
-        window.out_channels(),
-        window.stored_shape(),
-    );
-    let [taps, bias, scales] = [weights.taps, weights.bias, weights.scales]
+    let constants = [weights.taps, weights.bias, weights.scales]
         .map(|given| given.map(Elements::to_f64).unwrap_or_default());
-    let pixels: usize = axes.iter().map(|axis| axis.output).product();
-    let in_pixels: usize = axes.iter().map(|axis| axis.input).product();
-    // An element's offset is the sum of its channel's and its pixel's.
-    let channel_offset = |image: usize, c: usize| match (window.block, window.layout) {
-        (Some([h, w, run]), _) => {
-            (image * stored[1] * stored[2] * stored[3] + c / run) * h * w * run + c % run
-        }
-        (None, Layout::Nchw) => (image * window.channels + c) * in_pixels,
-        (None, _) => image * in_pixels * window.channels + c,
-    };
-    let pixel_offset = |z: usize, y: usize, x: usize| match (window.block, window.layout) {
-        (Some([h, w, run]), _) => {
-            (((y / h * stored[2] + x / w) * stored[3] * h + y % h) * w + x % w) * run
-        }
-        (None, Layout::Nchw) => (z * axes[1].input + y) * axes[2].input + x,
-        (None, _) => ((z * axes[1].input + y) * axes[2].input + x) * window.channels,
-    };
-
-    // A run is the outputs in a row that read the same taps, each from a start of its own: the
-    // channels of a pixel or, with channels first, the pixels of a row that meet no padding.
-    let (mut inside, mut run, mut totals) = (Vec::new(), Vec::new(), Vec::new());
+    let (geometry, mut run) = (Geometry::new(window), Run::default());
     let mut index = range.start;
     while index < range.end {
+        geometry.place(&mut run, index, range.end - index);
+        with_type!(window.dtype, |T| run.compute::<T>(
+            window,
+            bytemuck::cast_slice(input.bytes),
+            &constants,
+            to
+        ));
+        index += run.starts.len();
+    }
+}
+
+/// Outputs in a row that read the same taps, each from a start of its own: the channels of a pixel
+/// or, with channels first, the pixels of a row that meet no padding.
+#[derive(Default)]
+struct Run {
+    /// The first output's channel.
+    channel: usize,
+    starts: Vec<usize>,
+    /// The index of each tap that is on the input, and its offset from a start.
+    inside: Vec<(usize, usize)>,
+    /// The taps on the input or its padding.
+    padded: usize,
+    /// For each output: one tap's term, the result so far, and the sum of the terms' magnitudes.
+    terms: Vec<f64>,
+    totals: Vec<f64>,
+    magnitudes: Vec<f64>,
+}
+
+/// An element's offset is the sum of its channel's and its pixel's.
+struct Geometry<'a> {
+    window: &'a Window,
+    axes: [Axis; 3],
+    stored: Vec<usize>,
+    /// The offset in the first image of the input channel that each output channel reads.
+    channels: Vec<usize>,
+}
+
+impl<'a> Geometry<'a> {
+    fn new(window: &'a Window) -> Self {
+        let pixels: usize = window.axes.iter().map(|axis| axis.input).product();
+        let inputs = (0..window.out_channels()).map(|channel| channel / window.multiplier());
+        let channels = inputs.map(|c| match (window.block, window.layout) {
+            (Some([h, w, run]), _) => c / run * h * w * run + c % run,
+            (None, Layout::Nchw) => c * pixels,
+            (None, _) => c,
+        });
+        Self {
+            window,
+            axes: window.three_axes(),
+            stored: window.stored_shape(),
+            channels: channels.collect(),
+        }
+    }
+
+    fn pixel(&self, z: usize, y: usize, x: usize) -> usize {
+        let (stored, plain) = (
+            &self.stored,
+            (z * self.axes[1].input + y) * self.axes[2].input + x,
+        );
+        match (self.window.block, self.window.layout) {
+            (Some([h, w, run]), _) => {
+                (((y / h * stored[2] + x / w) * stored[3] * h + y % h) * w + x % w) * run
+            }
+            (None, Layout::Nchw) => plain,
+            (None, _) => plain * self.window.channels,
+        }
+    }
+
+    /// Makes `run` the longest one from output `index` on, of at most `most` outputs.
+    fn place(&self, run: &mut Run, index: usize, most: usize) {
+        let [depth, rows, columns] = self.axes;
+        let (pixels, channels) = (
+            depth.output * rows.output * columns.output,
+            self.channels.len(),
+        );
         let (image, within) = (index / (pixels * channels), index % (pixels * channels));
-        let (pixel, channel) = match window.layout {
+        let (pixel, channel) = match self.window.layout {
             Layout::Nchw => (within % pixels, within / pixels),
             _ => (within / channels, within % channels),
         };
-        let (rows, across) = (axes[1].output, axes[2]);
         let at = [
-            pixel / (rows * across.output),
-            pixel / across.output % rows,
-            pixel % across.output,
+            pixel / (rows.output * columns.output),
+            pixel / columns.output % rows.output,
+            pixel % columns.output,
         ];
-        let [zs, ys, xs] = [0, 1, 2].map(|i| positions(axes[i], at[i]));
-        let padded = zs.clone().count() * ys.clone().count() * xs.clone().count();
-        inside.clear();
+        let [zs, ys, xs] = [0, 1, 2].map(|i| positions(self.axes[i], at[i]));
+        run.channel = channel;
+        run.padded = zs.clone().count() * ys.clone().count() * xs.clone().count();
+        run.inside.clear();
         for (i, z) in zs.flatten() {
             for (j, y) in ys.clone().flatten() {
-                let first = (i * axes[1].kernel + j) * across.kernel;
-                inside.extend(
+                let first = (i * rows.kernel + j) * columns.kernel;
+                run.inside.extend(
                     xs.clone()
                         .flatten()
-                        .map(|(k, x)| (first + k, pixel_offset(z, y, x))),
+                        .map(|(k, x)| (first + k, self.pixel(z, y, x))),
                 );
             }
         }
-        let start = |channel| channel_offset(image, channel / window.multiplier());
-        run.clear();
-        if window.layout == Layout::Nchw {
-            let last = xs.flatten().nth(across.kernel.saturating_sub(1));
-            let room = last.and_then(|(_, x)| (across.input - 1 - x).checked_div(across.stride));
-            let (more, start) = (
-                room.unwrap_or(0).min(across.output - 1 - at[2]),
-                start(channel),
-            );
-            run.extend((0..=more).map(|step| (start + step * across.stride, channel)));
+        let image = image * self.stored[1..].iter().product::<usize>();
+        run.starts.clear();
+        if self.window.layout == Layout::Nchw {
+            let last = xs.flatten().nth(columns.kernel - 1);
+            let room = last.and_then(|(_, x)| (columns.input - 1 - x).checked_div(columns.stride));
+            let steps = 0..(room.unwrap_or(0) + 1)
+                .min(columns.output - at[2])
+                .min(most);
+            run.starts
+                .extend(steps.map(|step| image + self.channels[channel] + step * columns.stride));
         } else {
-            run.extend((channel..channels).map(|channel| (start(channel), channel)));
+            run.starts.extend(
+                self.channels[channel..]
+                    .iter()
+                    .take(most)
+                    .map(|offset| image + offset),
+            );
         }
-        run.truncate(range.end - index);
-        index += run.len();
+    }
+}
 
+impl Run {
+    /// Each step is a plain loop over slices, so that the compiler vectorises it.
+    fn compute<T: Element>(
+        &mut self,
+        window: &Window,
+        input: &[T],
+        [weights, bias, scales]: &[Vec<f64>; 3],
+        to: &mut Vec<Expected>,
+    ) {
+        let Self {
+            channel,
+            starts,
+            inside,
+            padded,
+            terms,
+            totals,
+            magnitudes,
+        } = self;
+        let one_channel = window.layout == Layout::Nchw;
+        let is_dense = starts.windows(2).all(|pair| pair[0] + 1 == pair[1]);
         let empty = if window.fold == Fold::Max {
             f64::NEG_INFINITY
         } else {
             0.0
         };
-        totals.clear();
-        totals.resize(run.len(), (empty, 0.0));
-        for &(tap, offset) in &inside {
-            let values = run
-                .iter()
-                .map(|&(start, channel)| (input[start + offset].widen(), channel));
-            let values = totals.iter_mut().zip(values);
-            match window.fold {
-                Fold::Max => values.for_each(|((most, _), (x, _))| {
-                    let greater = if x > *most { x } else { *most };
-                    *most = if x.is_nan() { x } else { greater };
-                }),
-                Fold::Avg { .. } => values.for_each(|(total, (x, _))| add(total, x)),
-                Fold::Depthwise(conv) => values.for_each(|(total, (x, channel))| {
-                    add(
-                        total,
-                        (x - f64::from(conv.in_zero)) * taps[tap * channels + channel],
-                    );
-                }),
+        for (values, start) in [(&mut *totals, empty), (&mut *magnitudes, 0.0)] {
+            values.clear();
+            values.resize(starts.len(), start);
+        }
+        for &(tap, offset) in inside.iter() {
+            terms.clear();
+            if is_dense {
+                terms.extend(
+                    input[starts[0] + offset..][..starts.len()]
+                        .iter()
+                        .map(|x| x.widen()),
+                );
+            } else {
+                terms.extend(starts.iter().map(|start| input[start + offset].widen()));
+            }
+            if let Fold::Depthwise(conv) = window.fold {
+                let weights = &weights[tap * window.out_channels() + *channel..];
+                let weigh =
+                    |(x, weight): (&mut f64, &f64)| *x = (*x - f64::from(conv.in_zero)) * weight;
+                match one_channel {
+                    true => terms.iter_mut().zip(repeat(&weights[0])).for_each(weigh),
+                    false => terms.iter_mut().zip(weights).for_each(weigh),
+                }
+            }
+            let pairs = totals.iter_mut().zip(&*terms);
+            if window.fold == Fold::Max {
+                pairs.for_each(|(most, &x)| {
+                    *most = if (x > *most) | x.is_nan() { x } else { *most }
+                });
+                continue;
+            }
+            pairs.for_each(|(sum, term)| *sum += term);
+            if T::DTYPE.is_float() {
+                magnitudes
+                    .iter_mut()
+                    .zip(&*terms)
+                    .for_each(|(sum, term)| *sum += term.abs());
             }
         }
-        to.extend(
-            totals
-                .iter()
-                .zip(&run)
-                .map(|(&(mut total), &(_, channel))| match window.fold {
-                    Fold::Max => Expected::exactly(total.0),
-                    Fold::Avg { count_include_pad } => {
-                        let count = if count_include_pad {
-                            padded
-                        } else {
-                            inside.len()
-                        } as f64;
-                        let (sum, magnitude) = total;
-                        match T::DTYPE.is_float() {
-                            true => Expected {
-                                value: sum / count,
-                                slack: TOLERANCE * magnitude / count,
-                            },
-                            false => Expected::exactly((sum / count).round_ties_even()),
-                        }
-                    }
-                    Fold::Depthwise(conv) => {
-                        add(&mut total, bias.get(channel).copied().unwrap_or(0.0));
-                        convolved::<T>(conv, total, scales.get(channel))
-                    }
-                }),
-        );
+        let results = totals.iter().zip(&*magnitudes).enumerate();
+        to.extend(results.map(|(i, (&total, &magnitude))| match window.fold {
+            Fold::Max => Expected::exactly(total),
+            Fold::Avg { count_include_pad } => {
+                let count = if count_include_pad {
+                    *padded
+                } else {
+                    inside.len()
+                } as f64;
+                match T::DTYPE.is_float() {
+                    true => Expected {
+                        value: total / count,
+                        slack: TOLERANCE * magnitude / count,
+                    },
+                    false => Expected::exactly((total / count).round_ties_even()),
+                }
+            }
+            Fold::Depthwise(conv) => {
+                let channel = *channel + if one_channel { 0 } else { i };
+                let bias = bias.get(channel).copied().unwrap_or(0.0);
+                convolved::<T>(
+                    conv,
+                    (total + bias, magnitude + bias.abs()),
+                    scales.get(channel),
+                )
+            }
+        }));
     }
 }
 
@@ -177,12 +255,6 @@ fn positions(axis: Axis, at: usize) -> impl Iterator<Item = Option<(usize, usize
                 .filter(|&at| at < axis.input)
                 .map(|at| (tap, at))
         })
-}
-
-/// Adds a term to a sum, and to the sum of the terms' magnitudes.
-fn add((sum, magnitude): &mut (f64, f64), term: f64) {
-    *sum += term;
-    *magnitude += term.abs();
 }
 
 fn convolved<T: Element>(
