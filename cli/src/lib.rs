@@ -3,6 +3,7 @@
 
 mod commands;
 mod error;
+mod figures;
 mod flags;
 mod npy;
 mod output;

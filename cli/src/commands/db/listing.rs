@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use kerntune_db::{Db, Estimate, Record};
+use kerntune_db::{Db, Record};
 use kerntune_space::{Schedule, Target, Workload};
 use serde::Serialize;
 
 use crate::error::Result;
+use crate::figures::Figures;
 use crate::output;
 use crate::table::Table;
 
@@ -65,14 +66,8 @@ struct Row<'a> {
     workload: &'a Workload,
     schedule: &'a Schedule,
     target: &'a Target,
-    median_us: Option<f64>,
-    low_us: Option<f64>,
-    high_us: Option<f64>,
-    default_us: Option<f64>,
-    gain: Option<f64>,
-    gain_low: Option<f64>,
-    gain_high: Option<f64>,
-    confirmed: bool,
+    #[serde(flatten)]
+    figures: Figures,
     stale: bool,
     races: u32,
     rule_version: u32,
@@ -83,19 +78,11 @@ struct Row<'a> {
 
 impl<'a> Row<'a> {
     fn new(record: &'a Record) -> Self {
-        let (time, gain) = (record.time_us(), record.gain());
         Self {
             workload: record.workload(),
             schedule: record.schedule(),
             target: record.target(),
-            median_us: time.map(Estimate::value),
-            low_us: time.and_then(Estimate::low),
-            high_us: time.and_then(Estimate::high),
-            default_us: record.default_us(),
-            gain: gain.map(Estimate::value),
-            gain_low: gain.and_then(Estimate::low),
-            gain_high: gain.and_then(Estimate::high),
-            confirmed: record.confirmed(),
+            figures: Figures::of(record),
             stale: record.is_stale(None),
             races: record.races(),
             rule_version: record.rule_version(),

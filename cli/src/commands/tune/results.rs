@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use kerntune_db::{Estimate, Record};
 use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::{Outcome, Progress};
 use serde::Serialize;
 
 use crate::error::{Result, Status};
+use crate::figures::Figures;
 use crate::output::{self, counted, micros};
 use crate::table::Table;
 use crate::workloads::Entry;
@@ -17,14 +17,8 @@ use crate::workloads::Entry;
 struct Line<'a> {
     workload: &'a Workload,
     schedule: Option<&'a Schedule>,
-    median_us: Option<f64>,
-    low_us: Option<f64>,
-    high_us: Option<f64>,
-    default_us: Option<f64>,
-    gain: Option<f64>,
-    gain_low: Option<f64>,
-    gain_high: Option<f64>,
-    confirmed: bool,
+    #[serde(flatten)]
+    figures: Figures,
     noisy: bool,
     trials: usize,
     failed: usize,
@@ -34,22 +28,10 @@ struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn new(entry: &'a Entry, outcome: &'a Outcome) -> Self {
-        let record = outcome.record();
-        let (time, gain) = (
-            record.and_then(Record::time_us),
-            record.and_then(Record::gain),
-        );
         Self {
             workload: &entry.workload,
             schedule: outcome.schedule(),
-            median_us: time.map(Estimate::value),
-            low_us: time.and_then(Estimate::low),
-            high_us: time.and_then(Estimate::high),
-            default_us: record.and_then(Record::default_us),
-            gain: gain.map(Estimate::value),
-            gain_low: gain.and_then(Estimate::low),
-            gain_high: gain.and_then(Estimate::high),
-            confirmed: record.is_some_and(Record::confirmed),
+            figures: outcome.record().map(Figures::of).unwrap_or_default(),
             noisy: outcome.noisy(),
             trials: outcome.trials(),
             failed: outcome.failed(),
@@ -65,7 +47,8 @@ impl<'a> Line<'a> {
                 self.schedule
                     .map_or_else(|| "none".to_owned(), Schedule::to_string),
             ),
-            (self.schedule.is_some() && !self.confirmed).then(|| "(unconfirmed)".to_owned()),
+            (self.schedule.is_some() && !self.figures.confirmed)
+                .then(|| "(unconfirmed)".to_owned()),
             self.noisy.then(|| "(noisy)".to_owned()),
         ];
         [
@@ -74,12 +57,21 @@ impl<'a> Line<'a> {
                 count => format!("{} ({count} times)", self.workload),
             },
             schedule.into_iter().flatten().collect::<Vec<_>>().join(" "),
-            self.median_us.map(micros).unwrap_or_default(),
-            output::margin([self.low_us, self.median_us, self.high_us]),
-            self.gain
+            self.figures.median_us.map(micros).unwrap_or_default(),
+            output::margin([
+                self.figures.low_us,
+                self.figures.median_us,
+                self.figures.high_us,
+            ]),
+            self.figures
+                .gain
                 .map(|gain| format!("{gain:.2}×"))
                 .unwrap_or_default(),
-            output::margin([self.gain_low, self.gain, self.gain_high]),
+            output::margin([
+                self.figures.gain_low,
+                self.figures.gain,
+                self.figures.gain_high,
+            ]),
             self.space_size.map_or_else(
                 || self.trials.to_string(),
                 |size| format!("{}/{size}", self.trials),
@@ -201,9 +193,13 @@ fn summarise(lines: &[Line], elapsed: Duration) {
         return;
     }
     let mut summary = format!("tuned {} in {elapsed:.1?}", counted(tuned, "workload"));
-    let times = lines
-        .iter()
-        .filter_map(|line| Some((f64::from(line.count), line.default_us?, line.median_us?)));
+    let times = lines.iter().filter_map(|line| {
+        Some((
+            f64::from(line.count),
+            line.figures.default_us?,
+            line.figures.median_us?,
+        ))
+    });
     let (before, after) = times.fold((0.0, 0.0), |sum, (count, before, after)| {
         (sum.0 + count * before, sum.1 + count * after)
     });
