@@ -1,5 +1,10 @@
 //! The `kerntune` command line. To use kerntune from Rust, take `kerntune-db` and
 //! `kerntune-kernels` to run tuned kernels, or `kerntune-tuner` to tune your own.
+//!
+//! ```sh
+//! kerntune tune mobilenet_v2
+//! kerntune lookup 'depthwise_conv shape=1x56x56x144 kernel=3 pad=1 clamp=0,6'
+//! ```
 
 mod commands;
 mod error;

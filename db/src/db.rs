@@ -68,6 +68,7 @@ impl Db {
     }
 
     /// Creates the file if it doesn't exist, and fails now if [`store`](Self::store) would later.
+    #[doc(hidden)]
     pub fn ensure_writable(&self) -> Result<(), DbError> {
         self.append(&[])
     }

@@ -33,7 +33,7 @@ mod record;
 mod upkeep;
 
 #[doc(no_inline)]
-pub use kerntune_space::{Cache, Schedule, Target, Workload};
+pub use kerntune_space::{Cache, Dtype, Isa, Layout, Schedule, Target, Value, Workload};
 
 pub use db::Db;
 pub use definition::Definition;

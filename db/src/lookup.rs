@@ -63,6 +63,7 @@ impl Db {
     }
 
     /// Up to `count` records of similar workloads, nearest first and from any target: places for a search to start.
+    #[doc(hidden)]
     pub fn related(&self, workload: &Workload, count: usize) -> Vec<&Record> {
         self.index
             .nearest_first(workload, |_| Some(0.0))

@@ -18,6 +18,7 @@ pub struct Estimate {
 
 impl Estimate {
     /// A figure and its interval. An interval with an end that is not finite counts as none.
+    #[doc(hidden)]
     pub fn new(value: f64, interval: Option<(f64, f64)>) -> Self {
         let interval = interval.filter(|(low, high)| low.is_finite() && high.is_finite());
         Self { value, interval }
@@ -82,6 +83,7 @@ impl Record {
 
     /// Sets the schedule's median time, in microseconds.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_time(self, time_us: Estimate) -> Self {
         Self {
             time_us: Some(time_us),
@@ -91,6 +93,7 @@ impl Record {
 
     /// Sets the default schedule's median time, in microseconds.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_default_us(self, default_us: f64) -> Self {
         Self {
             default_us: Some(default_us),
@@ -100,6 +103,7 @@ impl Record {
 
     /// Sets the default's time over the schedule's.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_gain(self, gain: Estimate) -> Self {
         Self {
             gain: Some(gain),
@@ -109,18 +113,21 @@ impl Record {
 
     /// Sets whether fresh samples confirmed the winner.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_confirmed(self, confirmed: bool) -> Self {
         Self { confirmed, ..self }
     }
 
     /// Sets how many final races are behind the record.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_races(self, races: u32) -> Self {
         Self { races, ..self }
     }
 
     /// Sets the date, in seconds since 1970, and the seed and log of the run.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_origin(self, date: u64, seed: u64, log: Option<String>) -> Self {
         Self {
             date,

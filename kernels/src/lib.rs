@@ -21,7 +21,8 @@
 //! ```
 //!
 //! The cargo features `depthwise`, `pool` and `reduce` each compile a family of operators for
-//! `f32`, and `narrow` adds the other types. `trial` adds the reference. All are on by default.
+//! `f32`, and `narrow` adds the other types. `trial` adds what the command line checks and times
+//! them with. All are on by default.
 
 mod element;
 mod error;
@@ -33,14 +34,17 @@ mod simd;
 mod testing;
 mod threads;
 #[cfg(feature = "trial")]
+#[doc(hidden)]
 pub mod trial;
 mod weights;
 mod window;
 
 pub use half::{bf16, f16};
 
-pub use element::{Element, Tensor};
+pub use element::Element;
 pub use error::PlanError;
-pub use evaluate::evaluate;
 pub use plan::Plan;
 pub use weights::Weights;
+// For the command line, and no part of the stable API.
+#[doc(hidden)]
+pub use {element::Tensor, evaluate::evaluate};

@@ -44,7 +44,7 @@ pub(crate) fn hold_random_schedules(
                 .with_threads(pick(&mut rng, &[1, 1, 2, 5]));
             let space = workload.space(&target).unwrap();
             for schedule in space
-                .sample(3, &mut rng)
+                .sample_with(3, &mut rng)
                 .iter()
                 .chain([space.default_schedule()])
             {

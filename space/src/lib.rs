@@ -1,5 +1,8 @@
 //! What can be chosen in kerntune: workloads, targets, knobs, schedules and their spaces.
 //!
+//! A [`Workload`] names a rule and a shape. On a [`Target`] it has a [`Space`] of [`Schedule`]s,
+//! each of which gives every [`Knob`] a value. [`Space::builder`] makes a space for your own rule.
+//!
 //! ```
 //! use kerntune_space::{Target, Workload};
 //!
@@ -10,6 +13,7 @@
 //! ```
 
 mod condition;
+mod hint;
 mod knob;
 #[doc(hidden)]
 pub mod op;

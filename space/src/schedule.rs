@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::knob::Value;
+use crate::knob::{MAX_KNOBS, Value};
 
 /// A value for each knob, written as `tile_w=7 block_c=64 order=hwc`.
 ///
@@ -39,11 +39,16 @@ pub enum ScheduleError {
     /// A knob has two values.
     #[error("the knob `{0}` is given twice")]
     Repeated(String),
+    /// It has more knobs than any space.
+    #[error("there are more than the limit of {MAX_KNOBS} knobs")]
+    TooManyKnobs,
     /// The space has no such knob.
     #[error("unknown knob `{knob}`; {hint}")]
+    #[non_exhaustive]
     UnknownKnob { knob: String, hint: String },
     /// The knob has no such value.
     #[error("{knob}={value} is outside the space; `{knob}` takes {allowed}")]
+    #[non_exhaustive]
     UnknownValue {
         knob: String,
         value: Value,
@@ -51,6 +56,7 @@ pub enum ScheduleError {
     },
     /// The values break a condition.
     #[error("`{schedule}` is outside the space: it breaks the condition `{condition}`")]
+    #[non_exhaustive]
     Condition {
         schedule: Schedule,
         condition: String,
@@ -98,6 +104,19 @@ impl Schedule {
         }
         self
     }
+
+    /// Adds a knob that was read from text.
+    fn add(&mut self, knob: &str, value: Value) -> Result<(), ScheduleError> {
+        if self.get(knob).is_some() {
+            return Err(ScheduleError::Repeated(knob.into()));
+        }
+        if self.values.len() == MAX_KNOBS {
+            return Err(ScheduleError::TooManyKnobs);
+        }
+        Arc::make_mut(&mut self.names).push(knob.into());
+        self.values.push(value);
+        Ok(())
+    }
 }
 
 impl<K: AsRef<str>, V: Into<Value>> FromIterator<(K, V)> for Schedule {
@@ -121,10 +140,7 @@ impl FromStr for Schedule {
                 return Err(syntax());
             }
             let (value, after) = read_value(after.trim_start()).ok_or_else(syntax)?;
-            if schedule.get(knob).is_some() {
-                return Err(ScheduleError::Repeated(knob.into()));
-            }
-            schedule = schedule.with(knob, value);
+            schedule.add(knob, value)?;
             rest = after.trim_start();
         }
         Ok(schedule)
@@ -225,7 +241,7 @@ impl<'de> de::Visitor<'de> for ScheduleVisitor {
     fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Schedule, A::Error> {
         let mut schedule = Schedule::default();
         while let Some((knob, value)) = map.next_entry::<String, Value>()? {
-            schedule = schedule.with(&knob, value);
+            schedule.add(&knob, value).map_err(de::Error::custom)?;
         }
         Ok(schedule)
     }

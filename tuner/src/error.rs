@@ -26,6 +26,7 @@ pub enum TuneError {
     Strategy(#[from] crate::strategy::UnknownStrategy),
     /// The log could not be read or written.
     #[error("cannot use the log {}: {cause}", path.display())]
+    #[non_exhaustive]
     LogIo {
         /// The log.
         path: PathBuf,
@@ -34,6 +35,7 @@ pub enum TuneError {
     },
     /// The file is no log, is too new, or has a damaged line.
     #[error("{}:{line}: {cause}", path.display())]
+    #[non_exhaustive]
     BadLog {
         /// The log.
         path: PathBuf,
@@ -44,6 +46,7 @@ pub enum TuneError {
     },
     /// The log to resume is that of another run.
     #[error("cannot resume {}: {difference}", path.display())]
+    #[non_exhaustive]
     OtherRun {
         /// The log.
         path: PathBuf,
@@ -52,6 +55,7 @@ pub enum TuneError {
     },
     /// The search, run again on the logged samples, did not do what the log says.
     #[error("{}:{line}: the search and the log part here: {how}", path.display())]
+    #[non_exhaustive]
     Diverged {
         /// The log.
         path: PathBuf,

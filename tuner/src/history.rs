@@ -64,7 +64,7 @@ impl History {
         let Some(log) = Log::read(path)? else {
             return Ok(None);
         };
-        let mut tasks: Vec<Progress> = log.tasks.into_iter().map(Progress::new).collect();
+        let mut tasks: Vec<Tally> = log.tasks.into_iter().map(Tally::new).collect();
         let (mut open, mut clock, mut is_finished) = (0, 0, false);
         let mut setup_failure = None;
         for (_, event) in log.events {
@@ -78,7 +78,7 @@ impl History {
                     ..
                 } => setup_failure = Some(failure.clone()),
                 Event::Verdict(verdict) => {
-                    if let Some(Progress { history, .. }) = tasks.get_mut(verdict.task) {
+                    if let Some(Tally { history, .. }) = tasks.get_mut(verdict.task) {
                         (history.record, history.noisy) = (verdict.record.clone(), verdict.noisy);
                         history.failure = setup_failure.take();
                     }
@@ -97,19 +97,19 @@ impl History {
             strategy: log.start.strategy,
             seconds: clock as f64 / 1e6,
             is_finished,
-            tasks: tasks.into_iter().map(Progress::finish).collect(),
+            tasks: tasks.into_iter().map(Tally::finish).collect(),
         }))
     }
 }
 
-struct Progress {
+struct Tally {
     history: TaskHistory,
     standings: Standings,
     /// The trials of the present round. The log doesn't mark rounds, but no trial runs twice in one.
     round: HashSet<usize>,
 }
 
-impl Progress {
+impl Tally {
     fn new(
         Task {
             workload,

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use kerntune_db::{Db, Definition};
+use kerntune_db::Db;
 use kerntune_space::{Schedule, SpaceBuilder, Workload};
 
 use crate::{Cause, Failure, Measurer, Outcome, Task, TuneError, Tuner};
@@ -22,27 +22,9 @@ const SAMPLE: Duration = Duration::from_micros(300);
 /// A call this long warms itself up.
 const LONG_CALL: Duration = Duration::from_millis(10);
 
-/// A kernel of your own, for [`Tuner::tune_kernel`].
+/// A kernel of your own, for [`Tuner::tune_kernel`]. The [crate's front page](crate) has an example.
 ///
 /// `T` is the data that the kernel writes, `C` the timed call, and `R` what that returns.
-///
-/// ```
-/// use kerntune_space::{Knob, Space, Target, Workload};
-/// use kerntune_tuner::{Kernel, Tuner};
-///
-/// let numbers: Vec<u32> = (0..1000).collect();
-/// let kernel = Kernel::new((), |schedule| {
-///     let (numbers, chunk) = (&numbers, schedule.size("chunk"));
-///     move |_: &mut ()| numbers.chunks(chunk).map(|part| part.iter().sum::<u32>()).sum::<u32>()
-/// })
-/// .with_check(|_, sum| *sum == 499_500);
-/// let space = Space::builder().knob(Knob::powers_of_two("chunk", 1..=4096)).condition("chunk <= n");
-///
-/// let tuner = Tuner::new(Target::host()).with_trials(4);
-/// let outcome = tuner.tune_kernel(&Workload::custom("sum n=1000")?, space, kernel, None)?;
-/// assert_eq!((outcome.trials(), outcome.failed()), (4, 0));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub struct Kernel<'a, T, C, R> {
     data: T,
     set_up: Box<dyn FnMut(&Schedule) -> C + 'a>,
@@ -92,8 +74,7 @@ impl Tuner {
             .params()
             .fold(space, |space, (key, value)| space.constant(key, value))
             .build()?;
-        let task =
-            Task::new(workload.clone(), space.clone()).with_definition(Definition::new(space));
+        let task = Task::new(workload.clone(), space);
         let mut bench = Bench {
             kernel,
             ready: VecDeque::new(),

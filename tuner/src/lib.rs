@@ -1,4 +1,30 @@
 //! The search, statistics and log of kerntune.
+//!
+//! A [`Tuner`] tunes a closure, given as a [`Kernel`], and stores the winner in a database.
+//!
+//! ```
+//! use kerntune_db::{Db, Match};
+//! use kerntune_space::{Knob, Space, Target, Workload};
+//! use kerntune_tuner::{Kernel, Tuner};
+//!
+//! let numbers: Vec<u32> = (0..1000).collect();
+//! let kernel = Kernel::new((), |schedule| {
+//!     let (numbers, chunk) = (&numbers, schedule.size("chunk"));
+//!     move |_: &mut ()| numbers.chunks(chunk).map(|part| part.iter().sum::<u32>()).sum::<u32>()
+//! })
+//! .with_check(|_, sum| *sum == 499_500);
+//! let space = Space::builder().knob(Knob::powers_of_two("chunk", 1..=4096)).condition("chunk <= n");
+//!
+//! let (workload, mut db) = (Workload::custom("sum n=1000")?, Db::default());
+//! let tuner = Tuner::new(Target::host()).with_trials(4);
+//! let outcome = tuner.tune_kernel(&workload, space, kernel, Some(&mut db))?;
+//! assert_eq!((outcome.trials(), outcome.failed()), (4, 0));
+//! assert_eq!(db.lookup(&workload, &Target::host()).kind(), Match::Exact);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! To time anything else, such as a kernel on another device, implement [`Measurer`] and call
+//! [`Tuner::tune`]. [`Replay`] reads a run back from its log.
 
 mod batch;
 mod compare;
@@ -16,16 +42,20 @@ mod strategy;
 mod task;
 mod tuner;
 
-pub use batch::time_batch;
-pub use compare::{Comparison, Difference, Verdict};
 pub use error::TuneError;
-#[doc(hidden)]
-pub use history::{History, TaskHistory, TrialHistory};
 pub use kernel::Kernel;
 pub use measurer::{Cause, Failure, Measurer};
 pub use replay::Replay;
 pub use run::Progress;
-pub use statistics::Summary;
-pub use strategy::{Prior, STRATEGIES, UnknownStrategy};
+pub use strategy::{Prior, UnknownStrategy};
 pub use task::{Outcome, Task};
 pub use tuner::Tuner;
+// For the command line, and no part of the stable API.
+#[doc(hidden)]
+pub use {
+    batch::time_batch,
+    compare::{Comparison, Difference, Verdict},
+    history::{History, TaskHistory, TrialHistory},
+    statistics::Summary,
+    strategy::STRATEGIES,
+};

@@ -8,7 +8,7 @@ use crate::TuneError;
 use crate::log::Lines;
 use crate::log::format::Event;
 use crate::run::{Run, store_once};
-use crate::session::{Halt, Session};
+use crate::session::{Halt, Playback, Session};
 
 /// The log of a run.
 pub struct Replay(Lines);
@@ -57,7 +57,7 @@ impl Replay {
         let Some(mut log) = self.0.clone().into_log()? else {
             return Ok(());
         };
-        let session = Session::new(log.start.limits, None, None).after(&mut log);
+        let session = Session::new(Playback::of(&mut log), None, None);
         match Run::new(session, &log.start, &log.tasks, None, &mut |_| {}).finish() {
             Err(Halt::Error(error)) => Err(error),
             _ => Ok(()),

@@ -18,8 +18,14 @@ const SAMPLE_OVERHEAD: f64 = 100.0;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Progress<'a> {
-    /// This workload is being tuned, and so many of its schedules have been tried.
-    Tuning(&'a Workload, usize),
+    /// A workload is being tuned.
+    #[non_exhaustive]
+    Tuning {
+        /// The workload.
+        workload: &'a Workload,
+        /// How many of its schedules have been tried.
+        trials: usize,
+    },
     /// A workload is done, and its record is stored.
     Finished(&'a Outcome),
 }
@@ -80,8 +86,12 @@ impl<'a, 'm> Run<'a, 'm> {
                     .map(|&later| weights[later])
                     .sum::<f64>();
             let (task, hints) = (&self.tasks[number], self.hints(number));
-            let mut on_trial =
-                |trials| (self.on_progress)(Progress::Tuning(&task.workload, trials));
+            let mut on_trial = |trials| {
+                (self.on_progress)(Progress::Tuning {
+                    workload: &task.workload,
+                    trials,
+                })
+            };
             on_trial(0);
             let search = Search::new(
                 &mut self.session,
@@ -146,7 +156,7 @@ impl<'a, 'm> Run<'a, 'm> {
             .filter_map(|outcome| {
                 task.workload
                     .distance(outcome.workload())
-                    .zip(outcome.schedule())
+                    .zip(outcome.record().map(Record::schedule))
             })
             .collect();
         winners.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -56,6 +56,7 @@ impl Task {
     /// Gives a rough time of one call, in microseconds. Without it, a shared budget starts by
     /// timing the default schedule.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_expected_us(mut self, us: f64) -> Self {
         self.0.expected_us = Some(us);
         self
@@ -64,6 +65,7 @@ impl Task {
     /// Sets about how long to tune where there is neither a budget nor a number of trials.
     /// Without it, tuning goes on until new schedules have stopped paying.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_allowance(mut self, allowance: Duration) -> Self {
         self.0.allowance_s = Some(allowance.as_secs_f64());
         self
@@ -96,6 +98,8 @@ pub struct Outcome {
     verdict: Verdict,
     failure: Option<Failure>,
     default_failed: bool,
+    /// The default of a built-in rule, unless something has failed.
+    untimed: Option<Schedule>,
 }
 
 impl Outcome {
@@ -105,12 +109,12 @@ impl Outcome {
         failure: Option<Failure>,
         default_failed: bool,
     ) -> Self {
-        let (workload, count, space_size) =
-            (task.workload.clone(), task.count, task.space.quick_count());
+        let is_sure = task.workload.is_builtin() && failure.is_none();
         Self {
-            workload,
-            count,
-            space_size,
+            workload: task.workload.clone(),
+            count: task.count,
+            space_size: task.space.quick_count(),
+            untimed: is_sure.then(|| task.space.default_schedule().clone()),
             verdict,
             failure,
             default_failed,
@@ -133,9 +137,11 @@ impl Outcome {
         self.verdict.record.as_ref()
     }
 
-    /// The winner.
+    /// The winner. Where the budget ended before a built-in workload was timed, its default.
     pub fn schedule(&self) -> Option<&Schedule> {
-        self.record().map(Record::schedule)
+        self.record()
+            .map(Record::schedule)
+            .or(self.untimed.as_ref())
     }
 
     /// How many distinct schedules were tried, those that failed included.

@@ -10,7 +10,7 @@ use kerntune_space::Target;
 use crate::log::format::{self, Event, Limits, SEARCH_VERSION, Start};
 use crate::log::{Log, Writer};
 use crate::run::Run;
-use crate::session::{Halt, Session};
+use crate::session::{Halt, Playback, Session};
 use crate::{Measurer, Outcome, Progress, STRATEGIES, Task, TuneError, strategy};
 
 /// Tunes workloads for a target.
@@ -44,7 +44,7 @@ impl Tuner {
         self
     }
 
-    /// Sets the strategy, by its name.
+    /// Sets the strategy: `model`, which is the default, `exhaustive` or `random`.
     #[must_use]
     pub fn with_strategy(mut self, name: impl Into<String>) -> Self {
         self.strategy = Some(name.into());
@@ -145,8 +145,7 @@ impl Tuner {
                     log.events.push_back((0, Event::Resume(limits)));
                 }
 
-                let session =
-                    Session::new(log.start.limits, Some(measurer), writer).after(&mut log);
+                let session = Session::new(Playback::of(&mut log), Some(measurer), writer);
                 (start, tasks) = (log.start, log.tasks);
                 session
             }
@@ -154,7 +153,7 @@ impl Tuner {
                 file.as_mut()
                     .map(|file| file.begin(&start, &tasks))
                     .transpose()?;
-                Session::new(start.limits, Some(measurer), writer)
+                Session::new(Playback::empty(start.limits), Some(measurer), writer)
             }
         };
         match Run::new(session, &start, &tasks, db, on_progress).finish() {

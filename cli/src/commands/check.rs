@@ -113,7 +113,7 @@ fn chosen(space: &Space, sample: Option<u32>, rng: &mut ChaCha8Rng) -> Vec<Sched
     };
     let default = space.default_schedule();
     let others = space
-        .sample(count, rng)
+        .sample_with(count, rng)
         .into_iter()
         .filter(|schedule| schedule != default);
     [default.clone()]

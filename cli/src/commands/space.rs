@@ -1,8 +1,6 @@
 //! `kerntune space`
 
 use kerntune_space::{Schedule, Space, Workload};
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
 use crate::error::{Error, Result, Status};
@@ -74,7 +72,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         space.iter().try_for_each(print)?;
     } else if let Some(count) = args.sample {
         space
-            .sample(count, &mut ChaCha8Rng::seed_from_u64(args.seed))
+            .sample(count, args.seed)
             .into_iter()
             .try_for_each(print)?;
     } else if args.json.on {

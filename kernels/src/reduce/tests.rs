@@ -98,7 +98,7 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
         let schedule = workload
             .space(&target)
             .unwrap()
-            .sample(1, &mut rng)
+            .sample_with(1, &mut rng)
             .remove(0);
         let plan = Plan::with_kernel(
             &workload,

@@ -143,7 +143,7 @@ fn every_split_matches_the_reference() {
         let mut trial = Trial::new(&workload, Data::Random, 3).unwrap();
         let (target, mut rng) = (Target::host().with_threads(3), ChaCha8Rng::seed_from_u64(3));
         let mut seen = BTreeSet::new();
-        for schedule in workload.space(&target).unwrap().sample(200, &mut rng) {
+        for schedule in workload.space(&target).unwrap().sample_with(200, &mut rng) {
             let split = word(&schedule, "split").to_owned();
             if split != "none"
                 && seen.insert((

@@ -4,7 +4,8 @@ use super::circuit::{Circuit, Gate};
 use super::evaluate::{Evaluator, NO_ARGUMENTS, NO_SUCH_PART, NOT_A_LIST, fold_operator, part_of};
 use super::parse::{Form, Relation, Tree, parse};
 use super::scalar::{Operator, Words};
-use super::{Constants, ExpressionError, Fault, Scalar, constant, fault, name_hint};
+use super::{Constants, ExpressionError, Fault, Scalar, constant, fault};
+use crate::hint::hint;
 use crate::knob::Knob;
 
 const MAX_LENGTH: usize = 4096;
@@ -116,7 +117,7 @@ impl Compiler<'_> {
             let names: Vec<&str> = names
                 .chain(self.constants.keys().map(String::as_str))
                 .collect();
-            name_hint(name, &names)
+            hint(name, &names)
         };
         fault(
             at,

@@ -2,7 +2,8 @@
 
 use super::parse::{Clause, Form, Relation, Tree, parse};
 use super::scalar::{Operator, Words};
-use super::{Constants, ExpressionError, Fault, Scalar, constant, fault, name_hint};
+use super::{Constants, ExpressionError, Fault, Scalar, constant, fault};
+use crate::hint::hint;
 use crate::knob::{MAX_VALUES, Value, families, too_many};
 
 const MAX_LENGTH: usize = 1 << 20;
@@ -120,7 +121,7 @@ impl<'a> Evaluator<'a> {
                 return families::permutations(&letters).or_else(|cause| fault(at, cause));
             }
             _ if !LIST_FUNCTIONS.contains(&name) => {
-                let hint = name_hint(name, &LIST_FUNCTIONS);
+                let hint = hint(name, &LIST_FUNCTIONS);
                 return fault(
                     at,
                     format!("`{name}` is no function that gives a list; {hint}"),
@@ -132,6 +133,14 @@ impl<'a> Evaluator<'a> {
             .iter()
             .map(|argument| self.integer(argument))
             .collect::<Result<_, _>>()?;
+        if let ("divisors" | "splits", &[extent @ (0..), ..]) = (name, &numbers[..]) {
+            // Two trial divisions take less than any other step.
+            self.spend(
+                at,
+                extent.min(families::MAX_EXTENT as i64).isqrt() as usize / 2,
+                &[],
+            )?;
+        }
         let values = match (name, &numbers[..]) {
             ("range", &[stop]) => range(0, stop, 1),
             ("range", &[start, stop]) => range(start, stop, 1),

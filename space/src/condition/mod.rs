@@ -89,13 +89,3 @@ impl fmt::Display for ExpressionError {
 }
 
 impl std::error::Error for ExpressionError {}
-
-/// Points a user who typed an unknown name to the nearest known one, or else to all of them.
-pub(crate) fn name_hint(unknown: &str, known: &[&str]) -> String {
-    let distance = |name: &str| strsim::osa_distance(&name.to_lowercase(), &unknown.to_lowercase());
-    match known.iter().min_by_key(|name| distance(name)) {
-        Some(name) if distance(name) <= name.len() / 3 => format!("did you mean `{name}`?"),
-        Some(_) => format!("the known ones are {}", known.join(", ")),
-        None => "none is known here".into(),
-    }
-}

@@ -3,7 +3,7 @@
 use super::{MAX_VALUES, Value};
 
 /// Past this, finding the divisors takes too long.
-const MAX_EXTENT: u64 = 1 << 48;
+pub(crate) const MAX_EXTENT: u64 = 1 << 48;
 const MAX_FACTORS: usize = 16;
 const MAX_LETTERS: usize = 8;
 

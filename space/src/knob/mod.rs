@@ -12,6 +12,8 @@ use crate::condition::{self, Constants};
 use crate::space::SpaceError;
 pub use value::Value;
 
+/// The most knobs that a space or a schedule may have.
+pub(crate) const MAX_KNOBS: usize = 1024;
 /// The most values that one knob may have.
 pub(crate) const MAX_VALUES: usize = 1 << 20;
 
@@ -99,6 +101,7 @@ impl Knob {
     }
 
     /// Where a value stands in [`values`](Self::values). `8` finds `08` too, and `True` `true`.
+    #[doc(hidden)]
     pub fn position(&self, value: &Value) -> Option<usize> {
         let at = |position: &u32| &self.values[*position as usize];
         match self.ascending.binary_search_by_key(&value, at) {
@@ -108,6 +111,7 @@ impl Knob {
     }
 
     /// The values for a person to read, with the middle of a long list left out.
+    #[doc(hidden)]
     pub fn summary(&self) -> String {
         let join = |values: &[Value]| {
             values

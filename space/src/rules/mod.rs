@@ -3,7 +3,6 @@
 //! What is public here is shared with the kernels, and is no part of the stable API.
 
 pub mod reduce;
-mod reduce_keys;
 pub mod window;
 
 use crate::op::{Op, Reduction};
@@ -18,16 +17,16 @@ pub(crate) struct Rule {
     pub(crate) read: fn(&mut Keys<'_>) -> Result<Op, WorkloadError>,
 }
 
-pub(crate) static RULES: [Rule; 9] = [
+pub(crate) static RULES: &[Rule] = &[
     window::keys::DEPTHWISE_CONV,
     window::keys::POOL_MAX,
     window::keys::POOL_AVG,
     window::keys::ADAPTIVE_POOL_MAX,
     window::keys::ADAPTIVE_POOL_AVG,
-    reduce_keys::REDUCE_SUM,
-    reduce_keys::REDUCE_MEAN,
-    reduce_keys::REDUCE_SUM_BACKWARD,
-    reduce_keys::REDUCE_MEAN_BACKWARD,
+    reduce::keys::REDUCE_SUM,
+    reduce::keys::REDUCE_MEAN,
+    reduce::keys::REDUCE_SUM_BACKWARD,
+    reduce::keys::REDUCE_MEAN_BACKWARD,
 ];
 
 /// The space of `op`. Where that is the smallest shape of a range, it holds for the others too.

@@ -6,10 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Parts, Point, Space};
 use crate::condition::{self, Constants, ExpressionError};
-use crate::knob::{Knob, Value};
+use crate::knob::{Knob, MAX_KNOBS, Value};
 use crate::schedule::{Schedule, ScheduleError};
-
-const MAX_KNOBS: usize = 1024;
 
 /// Why knobs and conditions make no space.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +16,7 @@ const MAX_KNOBS: usize = 1024;
 pub enum SpaceError {
     /// A knob's name or values are wrong.
     #[error("knob `{name}`: {cause}")]
+    #[non_exhaustive]
     Knob { name: String, cause: String },
     /// There are too many knobs.
     #[error("there are more than the limit of {MAX_KNOBS} knobs")]

@@ -10,10 +10,12 @@ mod walk;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use rand::Rng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::condition::{Circuit, name_hint};
+use crate::condition::Circuit;
+use crate::hint::hint;
 use crate::knob::{Knob, Value};
 use crate::schedule::{Schedule, ScheduleError};
 pub use builder::{SpaceBuilder, SpaceError};
@@ -113,7 +115,13 @@ impl Space {
     ///
     /// A space with no [`quick_count`](Self::quick_count), in which under one raw point in ten
     /// million is valid, may give fewer than it has.
-    pub fn sample(&self, n: usize, rng: &mut (impl Rng + ?Sized)) -> Vec<Schedule> {
+    pub fn sample(&self, n: usize, seed: u64) -> Vec<Schedule> {
+        self.sample_with(n, &mut Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    /// [`sample`](Self::sample) from the caller's generator.
+    #[doc(hidden)]
+    pub fn sample_with(&self, n: usize, rng: &mut (impl Rng + ?Sized)) -> Vec<Schedule> {
         self.0
             .sample(n, rng)
             .iter()
@@ -123,6 +131,7 @@ impl Space {
 
     /// The valid schedules that differ from this one in one knob: by the next valid number up or
     /// down, or by any other word.
+    #[doc(hidden)]
     pub fn neighbours(&self, schedule: &Schedule) -> Vec<Schedule> {
         let around = self
             .0
@@ -193,7 +202,7 @@ impl Parts {
                 })
                 .ok_or_else(|| ScheduleError::UnknownKnob {
                     knob: name.into(),
-                    hint: name_hint(name, &knobs.iter().map(Knob::name).collect::<Vec<_>>()),
+                    hint: hint(name, &knobs.iter().map(Knob::name).collect::<Vec<_>>()),
                 })?;
             let position =
                 knobs[index]

@@ -51,17 +51,3 @@ impl WorkloadError {
         }
     }
 }
-
-/// Suggests the known word that is nearest to a mistyped one, or else lists them all.
-pub(crate) fn hint(word: &str, known: &[&str]) -> String {
-    let nearest = known
-        .iter()
-        .map(|name| (strsim::damerau_levenshtein(word, name), name))
-        .min();
-    match nearest {
-        Some((edits, name)) if edits <= 2.max(name.len() / 3) || name.starts_with(word) => {
-            format!("did you mean `{name}`?")
-        }
-        _ => format!("expected one of {}", known.join(", ")),
-    }
-}

@@ -1,9 +1,9 @@
 //! Reads the values of a built-in rule's keys, and writes each back in its canonical form.
 
 use super::WorkloadError;
-use super::error::hint;
 use super::line::{self, join};
 use crate::Dtype;
+use crate::hint::hint;
 
 /// The most elements in one tensor, far enough below `isize::MAX` that no offset overflows.
 const MAX_ELEMENTS: usize = if usize::BITS < 64 {

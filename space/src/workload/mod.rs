@@ -17,10 +17,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use builder::WorkloadBuilder;
 pub use error::WorkloadError;
-use error::hint;
 use keys::{Canonical, End, Keys, Role};
 use line::Line;
 
+use crate::hint::hint;
 use crate::op::Op;
 use crate::rules::{self, RULES, Rule};
 use crate::{Space, Target, TensorSpec};
@@ -265,12 +265,14 @@ impl Workload {
     }
 
     /// Equal for workloads that may lend each other schedules: one rule, type, layout and rank.
+    #[doc(hidden)]
     pub fn family(&self) -> &str {
         &self.0.family
     }
 
     /// How far apart the numeric keys are: the sum of the logarithms of their ratios, in which a
     /// window's size and stride weigh most. `None` across families.
+    #[doc(hidden)]
     pub fn distance(&self, other: &Self) -> Option<f64> {
         let pairs = self.position().iter().zip(other.position());
         (self.family() == other.family()).then(|| pairs.map(|(a, b)| (a - b).abs()).sum())

@@ -86,7 +86,7 @@ fn random_spaces_agree_with_plain_loops() {
         );
         assert_eq!(space.iter().collect::<Vec<_>>(), valid, "{space:?}");
         assert_eq!(space.count(), valid.len() as u128, "{space:?}");
-        let mut sample = space.sample(valid.len() + 1, rng);
+        let mut sample = space.sample_with(valid.len() + 1, rng);
         sample.sort();
         assert!(
             sample.iter().eq(valid.iter().collect::<BTreeSet<_>>()),
@@ -146,10 +146,14 @@ fn assert_uniform(draws: Vec<Schedule>) {
 fn samples_are_uniform_whether_or_not_the_space_can_be_counted() {
     let rng = &mut Generator::seed_from_u64(1);
     let small = digits(2, "k0 <= k1");
-    assert_uniform((0..2000).map(|_| small.sample(5, rng).remove(4)).collect());
+    assert_uniform(
+        (0..2000)
+            .map(|_| small.sample_with(5, rng).remove(4))
+            .collect(),
+    );
     let vast = digits(45, "k0 <= k1");
     assert_eq!((vast.quick_count(), vast.count()), (None, u128::MAX));
-    assert_uniform(vast.sample(2000, rng));
+    assert_uniform(vast.sample_with(2000, rng));
 }
 
 #[test]
@@ -198,7 +202,7 @@ fn a_space_with_no_quick_count_is_still_counted_and_sampled() {
         .knob(Knob::new("b", 1..=1400));
     let space = knobs.condition("a != b").build().unwrap();
     assert_eq!((space.quick_count(), space.count()), (None, 1400 * 1399));
-    let sample = space.sample(500, &mut Generator::seed_from_u64(1));
+    let sample = space.sample(500, 1);
     assert_eq!(
         sample
             .iter()

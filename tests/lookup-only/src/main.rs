@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::process::ExitCode;
 
-use kerntune_db::{Db, Target, Workload};
+use kerntune_db::{Db, Dtype, Target, Workload};
 use kerntune_kernels::{Element, Plan, Weights, bf16, f16};
 
 type Outcome = Result<(), Box<dyn Error>>;
@@ -39,18 +39,15 @@ fn look_up_and_run(database: &str, line: &str) -> Outcome {
         .zip(workload.output())
         .ok_or("the rule has no kernel")?;
     let plan = |weights: Weights| Plan::new(&workload, found.schedule(), &target, weights);
-    match (
-        input.dtype().to_string().as_str(),
-        output.dtype().to_string().as_str(),
-    ) {
-        ("f32", _) => run::<_, _, f32>(&workload, plan, 1.0_f32, 1.0_f32),
-        ("f16", _) => run::<_, _, f16>(&workload, plan, f16::ONE, f16::ONE),
-        ("bf16", _) => run::<_, _, bf16>(&workload, plan, bf16::ONE, bf16::ONE),
-        ("i8", "i8") => run::<_, _, i8>(&workload, plan, 1_i8, 1_i8),
-        ("i8", "i64") => run::<_, _, i64>(&workload, plan, 1_i8, 1_i8),
-        ("i8", _) => run::<_, _, f32>(&workload, plan, 1_i8, 1_i8),
-        (_, "u8") => run::<_, _, u8>(&workload, plan, 1_u8, 1_i8),
-        (_, "i64") => run::<_, _, i64>(&workload, plan, 1_u8, 1_i8),
+    match (input.dtype(), output.dtype()) {
+        (Dtype::F32, _) => run::<_, _, f32>(&workload, plan, 1.0_f32, 1.0_f32),
+        (Dtype::F16, _) => run::<_, _, f16>(&workload, plan, f16::ONE, f16::ONE),
+        (Dtype::Bf16, _) => run::<_, _, bf16>(&workload, plan, bf16::ONE, bf16::ONE),
+        (Dtype::I8, Dtype::I8) => run::<_, _, i8>(&workload, plan, 1_i8, 1_i8),
+        (Dtype::I8, Dtype::I64) => run::<_, _, i64>(&workload, plan, 1_i8, 1_i8),
+        (Dtype::I8, _) => run::<_, _, f32>(&workload, plan, 1_i8, 1_i8),
+        (_, Dtype::U8) => run::<_, _, u8>(&workload, plan, 1_u8, 1_i8),
+        (_, Dtype::I64) => run::<_, _, i64>(&workload, plan, 1_u8, 1_i8),
         _ => run::<_, _, f32>(&workload, plan, 1_u8, 1_i8),
     }
 }

@@ -126,6 +126,31 @@ fn bad_input_is_refused_before_anything_is_written() {
 }
 
 #[test]
+fn a_workload_that_the_budget_does_not_reach_has_its_default_and_no_record() {
+    let (sandbox, small) = (Sandbox::new(), "reduce_sum shape=9");
+    let ran = sandbox.run(["tune", SMALL, small, "--budget", "1ns", "--json"]);
+    let line = ran
+        .succeeds()
+        .says("the budget ended before")
+        .json()
+        .remove(1);
+    let found = sandbox.json(["lookup", small]).remove(0);
+    assert_eq!(
+        (&found["match"], &found["schedule"]),
+        (&json!("default"), &line["schedule"])
+    );
+    assert_eq!(
+        (&line["trials"], &line["median_us"]),
+        (&json!(0), &json!(null))
+    );
+
+    // No schedule of a program is known to work before it has run.
+    let program = ["--knob", "t=1,2", "--run", "sleep {t}", "--budget", "1ns"];
+    let ran = sandbox.run(["tune", "wait", "--json"].iter().chain(&program));
+    assert!(ran.exits(1).json()[0]["schedule"].is_null());
+}
+
+#[test]
 fn the_shortest_budget_gives_bench_three_samples() {
     let line = Sandbox::new()
         .json(["bench", SMALL, "--budget", "1ns"])

@@ -62,6 +62,6 @@ impl Strategy for Random {
         history: &[Observation],
         rng: &mut ChaCha8Rng,
     ) -> Option<Schedule> {
-        self.0.next(history, |size| space.sample(size, rng))
+        self.0.next(history, |size| space.sample_with(size, rng))
     }
 }

@@ -139,7 +139,7 @@ fn a_sparse_prior_helps_and_a_false_one_is_overruled() {
     let space = grid(&["a", "b", "c"], 10);
     let prior = |sign: f64| {
         let known = space
-            .sample(60, &mut ChaCha8Rng::seed_from_u64(1))
+            .sample_with(60, &mut ChaCha8Rng::seed_from_u64(1))
             .into_iter()
             .filter(|schedule| bowl(schedule) > Some(4.0));
         Prior::new(known.map(|schedule| {

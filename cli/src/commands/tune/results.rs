@@ -47,8 +47,12 @@ impl<'a> Line<'a> {
                 self.schedule
                     .map_or_else(|| "none".to_owned(), Schedule::to_string),
             ),
-            (self.schedule.is_some() && !self.figures.confirmed)
-                .then(|| "(unconfirmed)".to_owned()),
+            (self.schedule.is_some() && !self.figures.confirmed).then(|| {
+                match self.figures.median_us {
+                    Some(_) => "(unconfirmed)".to_owned(),
+                    None => "(not timed)".to_owned(),
+                }
+            }),
             self.noisy.then(|| "(noisy)".to_owned()),
         ];
         [
@@ -105,7 +109,9 @@ impl<'a> Results<'a> {
 
     pub(super) fn follow(&mut self, progress: Progress<'_>) {
         match progress {
-            Progress::Tuning(workload, trials) if !self.bar.is_hidden() => {
+            Progress::Tuning {
+                workload, trials, ..
+            } if !self.bar.is_hidden() => {
                 self.bar
                     .set_message(format!("trial {trials:<4} {workload}"));
             }
@@ -153,13 +159,13 @@ impl<'a> Results<'a> {
             .count();
         if unreached > 0 {
             output::warn(format_args!(
-                "the budget ended before {} could be timed",
+                "the budget ended before {} could be timed; add --resume and a longer --budget to go on",
                 counted(unreached, "workload")
             ));
         }
-        Ok(Status::failed_if(self.outcomes.iter().any(|o| {
-            o.record().is_none() && o.first_failure().is_some()
-        })))
+        Ok(Status::failed_if(
+            self.outcomes.iter().any(|o| o.schedule().is_none()),
+        ))
     }
 }
 
@@ -188,7 +194,10 @@ fn warn_of_failures(outcome: &Outcome) {
 }
 
 fn summarise(lines: &[Line], elapsed: Duration) {
-    let tuned = lines.iter().filter(|line| line.schedule.is_some()).count();
+    let tuned = lines
+        .iter()
+        .filter(|line| line.figures.median_us.is_some())
+        .count();
     if tuned == 0 {
         return;
     }

@@ -1,6 +1,7 @@
 //! The schedules of pooling and depthwise convolution.
 
 pub(super) mod keys;
+pub(crate) mod op;
 pub mod route;
 pub mod tile;
 mod width;

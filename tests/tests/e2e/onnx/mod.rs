@@ -88,6 +88,28 @@ fn an_activation_is_the_clamp_only_if_nothing_else_reads_the_convolution() {
 }
 
 #[test]
+fn a_quantised_convolution_has_the_type_and_zero_points_of_its_tensors() {
+    let model = Model::default()
+        .input("x", "1,4,8,8")
+        .weights("w", &[8, 1, 3, 3])
+        .scalar("scale", 0.5)
+        .signed_byte("in", -3)
+        .signed_byte("none", 0)
+        .signed_byte("out", 7)
+        .node("QuantizeLinear x,scale,in q")
+        .node("QLinearConv q,scale,in,w,scale,none,scale,out c group=4 strides=2,2")
+        .node("GlobalMaxPool c m")
+        .node("DequantizeLinear c,scale,out d")
+        .node("GlobalAveragePool d e");
+    let expected = [
+        "depthwise_conv dtype=i8 shape=1x8x8x4 kernel=3 stride=2 multiplier=2 in_zero=-3 out_zero=7",
+        "adaptive_pool_max dtype=i8 shape=1x3x3x8 out=1",
+        "adaptive_pool_avg shape=1x3x3x8 out=1",
+    ];
+    assert_finds(&model, &[], &expected);
+}
+
+#[test]
 fn shapes_follow_each_operator() {
     for (nodes, shape) in [
         (

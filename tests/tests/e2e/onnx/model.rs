@@ -96,6 +96,13 @@ impl Model {
         )
     }
 
+    pub(super) fn signed_byte(self, name: &str, value: i8) -> Self {
+        self.with(
+            5,
+            &[int(2, 3), bytes(8, name), bytes(9, value.to_le_bytes())],
+        )
+    }
+
     /// A node written as `Conv x,w y group=8 auto_pad=VALID`: the operator, inputs, outputs and attributes.
     pub(super) fn node(self, text: &str) -> Self {
         let words: Vec<_> = text.split(' ').collect();

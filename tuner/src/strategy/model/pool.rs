@@ -134,7 +134,7 @@ impl Pool {
         } else {
             n.min(SLOW_DRAWS)
         };
-        self.add(&self.features.space().sample(n, rng));
+        self.add(&self.features.space().sample_with(n, rng));
     }
 
     /// Adds the schedules that differ from a candidate in one knob.

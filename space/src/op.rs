@@ -2,14 +2,10 @@
 //!
 //! This is the seam between two of kerntune's own crates, and no part of the stable API.
 
-mod reduce;
-mod reduction;
-mod window;
-
-pub use reduce::Reduce;
-pub use reduction::{Reduction, Run, Statistic};
-pub(crate) use window::gcd;
-pub use window::{Axis, Depthwise, Fold, Taps, Window};
+pub use crate::rules::reduce::op::Reduce;
+pub use crate::rules::reduce::reduction::{Reduction, Run, Statistic};
+pub(crate) use crate::rules::window::op::gcd;
+pub use crate::rules::window::op::{Axis, Depthwise, Fold, Taps, Window};
 
 use crate::TensorSpec;
 

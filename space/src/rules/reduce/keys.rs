@@ -1,34 +1,34 @@
 //! The keys of the reductions.
 
-use super::Rule;
 use crate::WorkloadError;
 use crate::op::{Op, Reduce};
+use crate::rules::Rule;
 use crate::workload::keys::{Keys, Role};
 use crate::workload::line::join;
 
 const MAX_RANK: usize = 8;
 
-pub(super) const REDUCE_SUM: Rule = Rule {
+pub(crate) const REDUCE_SUM: Rule = Rule {
     name: "reduce_sum",
     version: 1,
     keys: &["shape", "dtype", "axes", "add"],
     read: |keys| read(keys, false, false),
 };
 
-pub(super) const REDUCE_MEAN: Rule = Rule {
+pub(crate) const REDUCE_MEAN: Rule = Rule {
     name: "reduce_mean",
     read: |keys| read(keys, true, false),
     ..REDUCE_SUM
 };
 
-pub(super) const REDUCE_SUM_BACKWARD: Rule = Rule {
+pub(crate) const REDUCE_SUM_BACKWARD: Rule = Rule {
     name: "reduce_sum_backward",
     version: 1,
     keys: &["shape", "dtype", "axes"],
     read: |keys| read(keys, false, true),
 };
 
-pub(super) const REDUCE_MEAN_BACKWARD: Rule = Rule {
+pub(crate) const REDUCE_MEAN_BACKWARD: Rule = Rule {
     name: "reduce_mean_backward",
     read: |keys| read(keys, true, true),
     ..REDUCE_SUM_BACKWARD

@@ -1,6 +1,6 @@
 //! What sums, means, their gradients and global pooling have in common.
 
-use super::{Fold, Op};
+use crate::op::{Fold, Op};
 use crate::{Dtype, Layout};
 
 /// What the elements along the reduced axes become.

@@ -1,14 +1,18 @@
 //! The search's only view of the world. Each answer comes from the log while that lasts, and
 //! then from the measurer, so a first run, a resumed one and a verification are the same search.
 
-use std::collections::{HashSet, VecDeque};
-use std::path::PathBuf;
+mod playback;
+mod request;
+
+use std::collections::HashSet;
 use std::time::{Duration, UNIX_EPOCH};
 
 use kerntune_space::{Schedule, Workload};
 
-use crate::log::format::{self, Event, Limits, SEARCH_VERSION};
-use crate::log::{Log, Writer};
+pub(crate) use self::playback::Playback;
+use self::request::{Request, is_time};
+use crate::log::Writer;
+use crate::log::format::{self, Event, Limits};
 use crate::{Cause, Failure, Measurer, TuneError};
 
 /// The longest that a build or a run may take, in seconds, unless the user says otherwise.
@@ -36,69 +40,11 @@ impl From<TuneError> for Halt {
 /// A step that could be taken, and may have failed.
 pub(crate) type Step<T> = Result<Result<T, Failure>, Halt>;
 
-/// What is asked of the measurer.
-#[derive(Clone, Copy, Debug)]
-enum Request {
-    Open { task: usize },
-    Build { trial: usize },
-    Check { trial: usize },
-    Sample { trial: usize },
-}
-
-impl Request {
-    fn trial(self) -> Option<usize> {
-        match self {
-            Self::Open { .. } => None,
-            Self::Build { trial } | Self::Check { trial } | Self::Sample { trial } => Some(trial),
-        }
-    }
-
-    fn success(self, us: f64, at: u64) -> Event {
-        match self {
-            Self::Open { task } => Event::Open { task, at },
-            Self::Build { trial } => Event::Built { trial, at },
-            Self::Check { trial } => Event::Checked { trial, at },
-            Self::Sample { trial } => Event::Sample { trial, us, at },
-        }
-    }
-
-    /// The result that `event` gives, if it answers this request.
-    fn answer(self, event: &Event) -> Option<Step<f64>> {
-        let step = match (self, event) {
-            (Self::Open { task: ours }, &Event::Open { task: theirs, .. })
-            | (Self::Build { trial: ours }, &Event::Built { trial: theirs, .. })
-            | (Self::Check { trial: ours }, &Event::Checked { trial: theirs, .. })
-                if ours == theirs =>
-            {
-                Ok(Ok(0.0))
-            }
-            (Self::Sample { trial: ours }, &Event::Sample { trial, us, .. })
-                if ours == trial && is_time(us) =>
-            {
-                Ok(Ok(us))
-            }
-            (_, Event::Failed { trial, failure, .. }) if *trial == self.trial() => {
-                Ok(Err(failure.clone()))
-            }
-            (_, Event::OutOfTime { .. }) => Err(Halt::OutOfTime),
-            _ => return None,
-        };
-        Some(step)
-    }
-}
-
-fn is_time(us: f64) -> bool {
-    us > 0.0 && us.is_finite()
-}
-
 #[derive(Default)]
 pub(crate) struct Session<'a> {
     measurer: Option<&'a mut dyn Measurer>,
     writer: Option<Writer>,
-    playback: VecDeque<(usize, Event)>,
-    path: PathBuf,
-    logged_search: u32,
-    limits: Limits,
+    playback: Playback,
     /// The clock, and how much of it ran before this measurer's did, in microseconds.
     at: u64,
     earlier: u64,
@@ -111,29 +57,20 @@ pub(crate) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(crate) fn new(
-        limits: Limits,
+        playback: Playback,
         measurer: Option<&'a mut dyn Measurer>,
         writer: Option<Writer>,
     ) -> Self {
         Self {
             measurer,
             writer,
-            limits,
+            playback,
             ..Self::default()
         }
     }
 
-    /// Takes the events of `log`, and answers from them first.
-    pub(crate) fn after(mut self, log: &mut Log) -> Self {
-        self.playback = std::mem::take(&mut log.events);
-        self.path.clone_from(&log.path);
-        self.logged_search = log.start.search;
-        self.follow_resumes();
-        self
-    }
-
     pub(crate) fn limits(&self) -> Limits {
-        self.limits
+        self.playback.limits
     }
 
     /// The clock in seconds, as of the last step.
@@ -143,39 +80,25 @@ impl<'a> Session<'a> {
 
     /// When the last step must be over. The rest of the budget is for storing and printing.
     pub(crate) fn deadline(&self) -> Option<f64> {
-        self.limits
+        self.limits()
             .budget_s
-            .map(|budget| self.limits.budget_from_s + budget * 0.98)
+            .map(|budget| self.limits().budget_from_s + budget * 0.98)
     }
 
     /// Whether the next answer comes from the log.
     fn is_replaying(&self) -> bool {
-        !self.playback.is_empty()
+        self.playback.peek().is_some()
     }
 
-    /// Whether the run was taken up again, with other limits, after the end that lies ahead.
+    /// Whether another pass follows the end that lies ahead.
     pub(crate) fn is_extended(&self) -> bool {
-        let mut limits = self.limits;
-        let mut ended = false;
-        self.playback.iter().any(|(_, event)| match *event {
-            Event::Resume(new) if ended => {
-                (new.budget_s, new.trials) != (limits.budget_s, limits.trials)
-            }
-            Event::Resume(new) => {
-                limits = new;
-                false
-            }
-            _ => {
-                ended |= matches!(event, Event::End);
-                false
-            }
-        })
+        self.playback.is_extended()
     }
 
     /// The date of the next verdict, in seconds since 1970.
     pub(crate) fn date(&self) -> u64 {
-        match (self.playback.front(), &self.measurer) {
-            (Some((_, Event::Verdict(verdict))), _) => {
+        match (self.playback.peek(), &self.measurer) {
+            (Some(Event::Verdict(verdict)), _) => {
                 verdict.record.as_ref().map_or(0, |record| record.date())
             }
             (_, Some(measurer)) => measurer
@@ -188,10 +111,12 @@ impl<'a> Session<'a> {
 
     /// Logs a decision, or holds it against the one that the log has in its place.
     pub(crate) fn decide(&mut self, event: &Event) -> Result<(), Halt> {
-        match self.pop() {
+        match self.playback.pop() {
             Some((_, logged)) if format::line(&logged) == format::line(event) => Ok(()),
             Some((line, logged)) => {
-                Err(self.diverged(line, &logged, Some(event), &format::line(event)))
+                Err(self
+                    .playback
+                    .diverged(line, &logged, Some(event), &format::line(event)))
             }
             None if self.measurer.is_none() => Err(Halt::EndOfLog),
             None => self.write(event),
@@ -200,8 +125,8 @@ impl<'a> Session<'a> {
 
     /// Fails if the log goes on, now that the search is over.
     pub(crate) fn expect_end(&mut self) -> Result<(), Halt> {
-        self.pop().map_or(Ok(()), |(line, logged)| {
-            Err(self.diverged(line, &logged, None, "ended"))
+        self.playback.pop().map_or(Ok(()), |(line, logged)| {
+            Err(self.playback.diverged(line, &logged, None, "ended"))
         })
     }
 
@@ -223,7 +148,7 @@ impl<'a> Session<'a> {
         first: usize,
         schedules: &[Schedule],
     ) -> Result<Vec<Result<(), Failure>>, Halt> {
-        let timeout = self.limits.timeout_s.unwrap_or(DEFAULT_TIMEOUT);
+        let timeout = self.timeout(DEFAULT_TIMEOUT);
         let mut live = None;
         let mut results = Vec::new();
         for (index, trial) in (first..first + schedules.len()).enumerate() {
@@ -249,12 +174,15 @@ impl<'a> Session<'a> {
         Ok(results)
     }
 
-    /// `patience` is the time-out in seconds, where the user has given none.
-    pub(crate) fn check(&mut self, trial: usize, schedule: &Schedule, patience: f64) -> Step<()> {
-        let timeout = self
-            .limits
+    /// In seconds. `patience` serves where the user has given none.
+    fn timeout(&self, patience: f64) -> f64 {
+        self.limits()
             .timeout_s
-            .unwrap_or(patience.min(DEFAULT_TIMEOUT));
+            .unwrap_or(patience.min(DEFAULT_TIMEOUT))
+    }
+
+    pub(crate) fn check(&mut self, trial: usize, schedule: &Schedule, patience: f64) -> Step<()> {
+        let timeout = self.timeout(patience);
         let checked = self.ask(
             Request::Check { trial },
             Some(schedule),
@@ -265,10 +193,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn sample(&mut self, trial: usize, schedule: &Schedule, patience: f64) -> Step<f64> {
-        let timeout = self
-            .limits
-            .timeout_s
-            .unwrap_or(patience.min(DEFAULT_TIMEOUT));
+        let timeout = self.timeout(patience);
         self.ask(
             Request::Sample { trial },
             Some(schedule),
@@ -298,12 +223,17 @@ impl<'a> Session<'a> {
         {
             return Err(TuneError::Interrupted.into());
         }
-        let (line, event) = match self.pop() {
+        let (line, event) = match self.playback.pop() {
             Some(logged) => logged,
             None => (0, self.measure(request, needs, timeout, measure)?),
         };
         let Some((step, at)) = request.answer(&event).zip(event.clock()) else {
-            return Err(self.diverged(line, &event, None, &format!("a request to {request:?}")));
+            return Err(self.playback.diverged(
+                line,
+                &event,
+                None,
+                &format!("a request to {request:?}"),
+            ));
         };
         self.at = at;
         self.has_sample |= matches!(event, Event::Sample { .. });
@@ -329,6 +259,7 @@ impl<'a> Session<'a> {
             self.deadline().unwrap_or(f64::INFINITY).max(grace),
             self.earlier,
         );
+        let build_timeout = self.timeout(DEFAULT_TIMEOUT);
         let measurer = self.measurer.as_deref_mut().ok_or(Halt::EndOfLog)?;
         let clock = |measurer: &dyn Measurer| earlier + measurer.now().as_micros() as u64;
         let left = (deadline - clock(measurer) as f64 * 1e-6).max(0.0);
@@ -346,9 +277,8 @@ impl<'a> Session<'a> {
             if let Some((trial, schedule)) = request.trial().zip(needs)
                 && self.built.insert(trial)
             {
-                let timeout = self.limits.timeout_s.unwrap_or(DEFAULT_TIMEOUT);
                 measurer
-                    .build(std::slice::from_ref(schedule), limit(timeout))
+                    .build(std::slice::from_ref(schedule), limit(build_timeout))
                     .pop()
                     .transpose()?;
             }
@@ -376,51 +306,5 @@ impl<'a> Session<'a> {
             .writer
             .as_mut()
             .map_or(Ok(()), |writer| writer.write(event))?)
-    }
-
-    fn pop(&mut self) -> Option<(usize, Event)> {
-        let next = self.playback.pop_front();
-        self.follow_resumes();
-        next
-    }
-
-    /// New limits hold from the moment at which the log before them is used up.
-    fn follow_resumes(&mut self) {
-        while let Some(&(_, Event::Resume(limits))) = self.playback.front() {
-            self.limits = limits;
-            self.playback.pop_front();
-        }
-    }
-
-    fn diverged(
-        &self,
-        line: usize,
-        logged: &Event,
-        decided: Option<&Event>,
-        searched: &str,
-    ) -> Halt {
-        let mut how = match (logged, decided) {
-            (Event::Verdict(theirs), Some(Event::Verdict(ours)))
-                if theirs.digest != ours.digest =>
-            {
-                "this verdict was reached on other samples than those above it".to_owned()
-            }
-            _ => format!(
-                "the log has\n    {}\nwhere the search has\n    {searched}",
-                format::line(logged)
-            ),
-        };
-        if self.logged_search != SEARCH_VERSION {
-            let theirs = self.logged_search;
-            how += &format!(
-                "\nThe log is from version {theirs} of the search, and this is version {SEARCH_VERSION}."
-            );
-        }
-        TuneError::Diverged {
-            path: self.path.clone(),
-            line,
-            how,
-        }
-        .into()
     }
 }

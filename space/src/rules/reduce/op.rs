@@ -33,7 +33,7 @@ impl Reduce {
         self.axes.iter().map(|&axis| self.shape[axis]).product()
     }
 
-    pub(super) fn input(&self) -> TensorSpec {
+    pub(crate) fn input(&self) -> TensorSpec {
         let shape = if self.backward {
             self.kept_shape()
         } else {
@@ -42,7 +42,7 @@ impl Reduce {
         TensorSpec::new(shape, self.dtype)
     }
 
-    pub(super) fn output(&self) -> TensorSpec {
+    pub(crate) fn output(&self) -> TensorSpec {
         let shape = if self.backward {
             self.shape.clone()
         } else {

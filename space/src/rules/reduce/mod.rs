@@ -3,6 +3,10 @@
 //! The knobs depend only on the axes, and their values only grow with the extents. So a schedule of
 //! one shape is valid for every larger one.
 
+pub(super) mod keys;
+pub(crate) mod op;
+pub(crate) mod reduction;
+
 use super::covering;
 use crate::op::{Reduction, Statistic};
 use crate::{Dtype, Isa, Knob, Schedule, Space, SpaceBuilder, Target};
