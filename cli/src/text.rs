@@ -4,6 +4,8 @@ use std::io::Read;
 
 use crate::error::{Error, Result};
 
+/// What may stand between the cells of a table, the likeliest first.
+pub(crate) const SEPARATORS: &[u8] = b",;\t| ";
 /// How many rows of titles and notes may come before the headings.
 pub(crate) const MOST_TITLE_ROWS: usize = 100;
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::builds::Builds;
 use super::execute::{Finished, execute};
-use super::printed::difference;
+use super::results::difference;
 use super::template::{EXE, Filling, Template};
 use crate::error::{At, Result};
 use crate::output;

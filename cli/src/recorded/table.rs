@@ -4,10 +4,10 @@ use kerntune_space::Value;
 
 use super::{Columns, Row};
 use crate::error::{At, Error, Result};
-use crate::text::{self, MOST_TITLE_ROWS};
+use crate::text::{self, MOST_TITLE_ROWS, SEPARATORS};
 
 pub(super) fn rows(text: &str) -> Result<Vec<Row>> {
-    let found = b",;\t| "
+    let found = SEPARATORS
         .iter()
         .find_map(|&separator| Some((separator, headings(text, separator)?)));
     let Some((separator, (heading_line, headings))) = found else {

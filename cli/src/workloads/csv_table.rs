@@ -7,7 +7,7 @@ use kerntune_space::Workload;
 use super::{Entry, Rules};
 use crate::error::{At, Error, Result};
 use crate::output;
-use crate::text::{MOST_TITLE_ROWS, rows};
+use crate::text::{MOST_TITLE_ROWS, SEPARATORS, rows};
 
 /// The columns of XNNPACK's depthwise benchmark, and a batch.
 const XNNPACK: [&str; 10] = ["n", "h", "w", "kh", "kw", "ph", "pw", "s", "d", "g"];
@@ -37,7 +37,7 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     /// Looks for the row of headings, under each separator in turn.
     pub(super) fn find(text: &'a str) -> Option<Self> {
-        b",;\t| ".iter().find_map(|&separator| {
+        SEPARATORS.iter().find_map(|&separator| {
             rows(text, separator)
                 .take(MOST_TITLE_ROWS)
                 .find_map(|(heading_line, cells)| {

@@ -1,10 +1,12 @@
 //! `kerntune report`
 
 mod bandwidth;
+mod failures;
 mod html;
 mod knobs;
 mod page;
 mod plots;
+mod row;
 
 use std::fs;
 use std::path::PathBuf;

@@ -2,27 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use kerntune_db::{Estimate, Record};
-use kerntune_tuner::{Failure, History, TaskHistory};
+use kerntune_db::Estimate;
+use kerntune_tuner::History;
 
-use super::html::{bar, text};
+use super::failures::failures;
+use super::html::text;
 use super::knobs::Factor;
 use super::plots::{self, LogScale};
-use crate::output::{counted, micros, micros_between};
-use crate::worker::bytes_moved;
+use super::row::Row;
+use crate::output::{counted, micros};
 
 /// Rows past this many are folded away.
 const FIRST_ROWS: usize = 25;
-/// How many failures of each cause are shown in full.
-const EXAMPLES: usize = 3;
-
-struct Row<'a> {
-    task: &'a TaskHistory,
-    factors: Vec<Factor<'a>>,
-    /// The GB/s at which the machine reads tensors of its size.
-    limit: Option<f64>,
-}
-
 /// `limits` has the machine's bandwidth for each task.
 pub(super) fn render(history: &History, limits: &[Option<f64>]) -> String {
     let rows = history.tasks.iter().zip(limits).map(|(task, &limit)| Row {
@@ -141,121 +132,6 @@ fn workloads(rows: &[Row]) -> String {
     html + &format!(r#"<p class="quiet">{note}</p>"#)
 }
 
-impl Row<'_> {
-    /// The time of all its occurrences, with the default and tuned.
-    fn totals(&self) -> Option<(f64, f64)> {
-        let (record, count) = (self.task.record.as_ref()?, self.task.count as f64);
-        Some((
-            count * record.default_us()?,
-            count * record.time_us()?.value(),
-        ))
-    }
-
-    fn html(&self, scale: LogScale, is_open: bool) -> String {
-        let task = self.task;
-        let record = task.record.as_ref();
-        let (time, gain) = (
-            record.and_then(Record::time_us),
-            record.and_then(Record::gain),
-        );
-        let has_rate = task.workload.is_builtin() && !task.workload.is_range();
-        let rate = time
-            .filter(|_| has_rate)
-            .map(|time| bytes_moved(&task.workload) / time.value() / 1e3);
-        let bandwidth = match (rate, self.limit) {
-            (Some(rate), Some(limit)) => {
-                bar(rate / limit, &format!("{:.0}%", 100.0 * rate / limit))
-            }
-            (Some(rate), None) => format!("<span>{rate:.1} GB/s</span>"),
-            _ => "<span></span>".to_owned(),
-        };
-        let interval = gain.and_then(|gain| {
-            Some(format!(
-                "<small>{:.2}–{:.2}</small>",
-                gain.low()?,
-                gain.high()?
-            ))
-        });
-        let shares: Vec<_> = self
-            .factors
-            .iter()
-            .map(|factor| (factor.name(), factor.importance))
-            .collect();
-        format!(
-            r#"<details{}><summary class="row"><span><code>{}</code>{}</span><span class="number">{}</span><span class="number">{}{}</span>{}{bandwidth}</summary>
-<div class="search">{}<div class="plots">{}{}{}</div></div></details>
-"#,
-            if is_open { " open" } else { "" },
-            text(&task.workload),
-            self.badges(),
-            time.map(|time| micros(time.value())).unwrap_or_default(),
-            gain.map(|gain| format!("{:.2}×", gain.value()))
-                .unwrap_or_default(),
-            interval.unwrap_or_default(),
-            gain.map_or_else(
-                || "<span></span>".to_owned(),
-                |gain| plots::gain(gain, scale)
-            ),
-            self.facts(rate),
-            plots::progress(task),
-            plots::importance(
-                "Which knobs matter",
-                "The share of the spread of times that each explains.",
-                &shares
-            ),
-            plots::heat_map(task, &self.factors),
-        )
-    }
-
-    fn badges(&self) -> String {
-        let task = self.task;
-        let badges = [
-            (task.count > 1).then(|| format!("×{}", task.count)),
-            task.record.is_none().then(|| "no result".to_owned()),
-            task.record
-                .as_ref()
-                .is_some_and(|record| !record.confirmed())
-                .then(|| "unconfirmed".to_owned()),
-            task.noisy.then(|| "noisy".to_owned()),
-        ];
-        badges
-            .into_iter()
-            .flatten()
-            .map(|badge| format!(r#" <span class="badge">{badge}</span>"#))
-            .collect()
-    }
-
-    fn facts(&self, rate: Option<f64>) -> String {
-        let record = self.task.record.as_ref();
-        let interval = record
-            .and_then(Record::time_us)
-            .and_then(|time| time.low().zip(time.high()));
-        let size = self
-            .task
-            .space
-            .quick_count()
-            .map(|size| format!(" of {size}"))
-            .unwrap_or_default();
-        let facts = [
-            interval.map(|interval| format!("95% interval {}", micros_between(interval))),
-            record
-                .and_then(Record::default_us)
-                .map(|us| format!("default {}", micros(us))),
-            rate.zip(self.limit)
-                .map(|(rate, limit)| format!("{rate:.1} of {limit:.1} GB/s")),
-            Some(format!("{}{size} schedules tried", self.task.trials.len())),
-        ];
-        let winner =
-            record.map(|record| format!("<code><b>{}</b></code><br>", text(record.schedule())));
-        let facts: Vec<_> = facts.into_iter().flatten().collect();
-        format!(
-            r#"<p>{}<span class="quiet">{}</span></p>"#,
-            winner.unwrap_or_default(),
-            facts.join(" · ")
-        )
-    }
-}
-
 /// The mean importance of each knob, for each rule that has several workloads.
 fn knobs(rows: &[Row]) -> String {
     let mut rules = BTreeMap::<&str, (usize, BTreeMap<&str, f64>)>::new();
@@ -285,60 +161,4 @@ fn knobs(rows: &[Row]) -> String {
         plots if plots.is_empty() => plots,
         plots => format!(r#"<h2>Which knobs matter, by rule</h2><div class="plots">{plots}</div>"#),
     }
-}
-
-fn failures(history: &History) -> String {
-    let mut causes = BTreeMap::<_, Vec<(String, &Failure)>>::new();
-    for task in &history.tasks {
-        let of_trials = task.trials.iter().filter_map(|trial| {
-            Some((
-                format!("{}: {}", task.workload, trial.schedule),
-                trial.failure.as_ref()?,
-            ))
-        });
-        for (place, failure) in task
-            .failure
-            .iter()
-            .map(|failure| (task.workload.to_string(), failure))
-            .chain(of_trials)
-        {
-            causes
-                .entry(failure.cause())
-                .or_default()
-                .push((place, failure));
-        }
-    }
-    let total: usize = causes.values().map(Vec::len).sum();
-    let mut html = format!(
-        "<h2>Failures by cause</h2>{}",
-        if total == 0 {
-            r#"<p class="quiet">No trial failed.</p>"#
-        } else {
-            ""
-        }
-    );
-    for (cause, failures) in causes {
-        let share = bar(
-            failures.len() as f64 / total as f64,
-            &failures.len().to_string(),
-        );
-        html += &format!(
-            r#"<details><summary class="row cause"><span>{cause}</span>{share}</summary><div class="search">"#
-        );
-        for (place, failure) in failures.iter().take(EXAMPLES) {
-            html += &format!(
-                "<p><code>{}</code></p><pre>{}</pre>",
-                text(place),
-                text(failure.detail())
-            );
-        }
-        if failures.len() > EXAMPLES {
-            html += &format!(
-                r#"<p class="quiet">The log has the other {}.</p>"#,
-                failures.len() - EXAMPLES
-            );
-        }
-        html += "</div></details>";
-    }
-    html
 }
