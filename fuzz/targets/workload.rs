@@ -26,10 +26,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Some(space) = workload.space(&target) {
         let default = space.default_schedule();
         assert_eq!(space.validate(default).as_ref(), Ok(default));
-        if workload.is_range() {
-            for end in ends {
-                end.space(&target).unwrap().validate(default).unwrap();
-            }
+        for end in ends.iter().filter(|_| workload.is_range()) {
+            let space = end.space(&target).unwrap();
+            space.validate(&space.nearest(default)).unwrap();
         }
     }
 });

@@ -75,13 +75,10 @@ impl Task {
     pub(crate) fn informed_by(self, db: Option<&Db>, target: &Target) -> format::Task {
         let Self(mut task) = self;
         if let Some(db) = db {
-            let is_valid = |record: &&Record| {
-                task.space.validate(record.schedule()).as_ref() == Ok(record.schedule())
-            };
             let fresh = db
                 .get(&task.workload, target)
                 .filter(|record| !record.is_stale(task.definition.as_ref()));
-            task.stored = fresh.filter(is_valid).cloned();
+            task.stored = fresh.filter(|record| task.admits(record)).cloned();
             let related = db.related(&task.workload, HINTS).into_iter();
             task.hints = related.map(|record| record.schedule().clone()).collect();
         }

@@ -82,3 +82,19 @@ fn any_word_survives_the_text_of_a_schedule() {
         assert!(text.parse::<Schedule>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn text_that_would_take_minutes_is_refused_at_its_limit() {
+    let schedule: String = (0..200_000).map(|knob| format!("k{knob}=1 ")).collect();
+    assert_eq!(
+        schedule.parse::<Schedule>(),
+        Err(kerntune_space::ScheduleError::TooManyKnobs)
+    );
+
+    let knob = "k=[d for i in range(9999) for d in divisors(2**40 - i)]";
+    let error = Space::builder()
+        .knob(knob.parse().unwrap())
+        .build()
+        .unwrap_err();
+    assert!(error.to_string().contains("steps"), "{error}");
+}

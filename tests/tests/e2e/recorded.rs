@@ -200,6 +200,18 @@ fn a_bad_recording_is_refused_with_its_place() {
 }
 
 #[test]
+fn a_decimal_in_json_keeps_its_last_digit() {
+    let sandbox = Sandbox::new();
+    let knob = r#"{"Name": "scale", "Values": [92253372136847.53]}"#;
+    sandbox.write(
+        "t1.json",
+        format!(r#"{{"ConfigurationSpace": {{"TuningParameters": [{knob}]}}}}"#),
+    );
+    let listed = sandbox.run(["space", "--spec", "t1.json", "--list"]);
+    assert_eq!(listed.succeeds().stdout, "scale=92253372136847.53\n");
+}
+
+#[test]
 #[ignore = "needs ../shared/recorded"]
 fn the_real_recordings_and_their_t1_files_have_the_published_sizes() {
     let sandbox = Sandbox::new();

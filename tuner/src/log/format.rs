@@ -122,6 +122,13 @@ pub(crate) struct Task {
     pub(crate) priors: Vec<Prior>,
 }
 
+impl Task {
+    /// Whether a record's schedule is one of the space's, just as that writes it.
+    pub(crate) fn admits(&self, record: &Record) -> bool {
+        self.space.validate(record.schedule()).as_ref() == Ok(record.schedule())
+    }
+}
+
 /// How the tuning of one task ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Verdict {

@@ -81,6 +81,14 @@ impl Lines {
         let mut tasks = Vec::new();
         while tasks.len() < start.tasks {
             match self.events.pop_front() {
+                Some((line, Event::Task(task)))
+                    if task
+                        .stored
+                        .as_ref()
+                        .is_some_and(|stored| !task.admits(stored)) =>
+                {
+                    return Err(self.bad(line, "the stored schedule is not in the task's space"));
+                }
                 Some((_, Event::Task(task))) => tasks.push(*task),
                 Some((line, _)) => return Err(self.bad(line, "expected a `Task` line")),
                 None => return Ok(None),

@@ -22,6 +22,9 @@ const DEFAULT_TIMEOUT: f64 = 600.0;
 /// shortest one yields a schedule that works.
 const FIRST_SAMPLE_GRACE: f64 = 0.25;
 
+/// The most schedules that are proposed and built at once, whatever a log or a measurer says.
+const MOST_JOBS: usize = 1024;
+
 /// Why the search can't take its next step.
 pub(crate) enum Halt {
     /// The budget is spent.
@@ -70,7 +73,11 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn limits(&self) -> Limits {
-        self.playback.limits
+        let limits = self.playback.limits;
+        Limits {
+            jobs: limits.jobs.min(MOST_JOBS),
+            ..limits
+        }
     }
 
     /// The clock in seconds, as of the last step.

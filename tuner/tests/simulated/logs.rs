@@ -278,3 +278,22 @@ fn a_log_that_an_editor_has_saved_reads_the_same_and_a_damaged_line_is_named() {
             .contains("log:5: this line is damaged")
     );
 }
+
+#[test]
+fn a_logged_record_from_outside_its_space_is_damage() {
+    let desk = Desk::new();
+    for _ in 0..2 {
+        let _ = fs::remove_file(desk.path("log"));
+        desk.resume(&brief(), &mut machine()).unwrap();
+    }
+    let log = fs::read_to_string(desk.path("log")).unwrap();
+    fs::write(
+        desk.path("log"),
+        log.replacen("schedule:\"", "schedule:\"other=1 ", 1),
+    )
+    .unwrap();
+    assert!(matches!(
+        desk.verify(),
+        Err(TuneError::BadLog { line: 3, .. })
+    ));
+}
