@@ -30,6 +30,7 @@ fn equal_workloads_print_as_one_line() {
             "reduce_sum shape=5..9x7 axes=0,1 add=0.001",
             &[
                 "reduce_sum shape=5 .. 9x7 add=1e-3",
+                "meta_schedule.meta_schedule.reduce_sum shape=5..9x7 add=0.001",
                 "reduce_sum shape=5..9x7 axes=-1,0 add=.001",
             ],
         ),

@@ -20,7 +20,7 @@ pub(super) fn split(text: &str) -> Result<Line, WorkloadError> {
     }
     let mut words = words(text).into_iter();
     let first = words.next().unwrap_or_default().to_ascii_lowercase();
-    let rule = first.strip_prefix("meta_schedule.").unwrap_or(&first);
+    let rule = first.trim_start_matches("meta_schedule.");
     if !is_name(rule) {
         return Err(WorkloadError::invalid(format!(
             "a workload starts with the name of a rule, as in `pool_max shape=1x8x8x32 kernel=3`; found `{}`",
