@@ -8,7 +8,7 @@ use kerntune_db::{Damage, Db};
 use kerntune_space::{Cache, Isa, Target};
 
 use crate::error::{Error, Result};
-use crate::output;
+use crate::{device, output};
 
 /// More threads than this are a slip of the finger.
 const MOST_THREADS: i64 = 4096;
@@ -80,7 +80,7 @@ pub(crate) struct TargetFlags {
     /// Whether the tensors are in cache when a sample starts
     #[arg(long, value_enum, default_value_t = CacheState::Warm, ignore_case = true)]
     cache: CacheState,
-    /// Where the kernels run
+    /// Where the kernels run. On a GPU, --threads and --isa have no effect
     #[arg(long, value_enum, default_value_t = Device::Cpu, ignore_case = true)]
     device: Device,
     /// The widest instruction set to use: avx512, avx2, neon or baseline [default: the CPU's best]
@@ -100,12 +100,14 @@ enum CacheState {
 #[derive(Clone, Copy, ValueEnum)]
 enum Device {
     Cpu,
+    Gpu,
 }
 
 impl TargetFlags {
-    pub(crate) fn target(&self) -> Target {
+    pub(crate) fn target(&self) -> Result<Target> {
         let host = match self.device {
             Device::Cpu => Target::host(),
+            Device::Gpu => device::gpu::target()?,
         };
         let cache = match self.cache {
             CacheState::Warm => Cache::Warm,
@@ -113,9 +115,10 @@ impl TargetFlags {
         };
         let target = host.with_threads(self.threads.into()).with_cache(cache);
         let target = self.isa.into_iter().fold(target, Target::with_isa);
-        self.tags
+        Ok(self
+            .tags
             .iter()
-            .fold(target, |target, (name, value)| target.with_tag(name, value))
+            .fold(target, |target, (name, value)| target.with_tag(name, value)))
     }
 }
 

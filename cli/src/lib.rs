@@ -7,6 +7,7 @@
 //! ```
 
 mod commands;
+mod device;
 mod error;
 mod figures;
 mod flags;

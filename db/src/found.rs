@@ -17,7 +17,8 @@ pub struct Found<'db> {
 }
 
 impl<'db> Found<'db> {
-    /// The schedule to run. It is empty for a user's rule that the database has never seen.
+    /// The schedule to run. It is empty for a user's rule that the database has never seen, and
+    /// for a built-in one that has no kernel on the target.
     pub fn schedule(&self) -> &Schedule {
         &self.schedule
     }
@@ -81,6 +82,8 @@ pub enum Reason {
     OtherTags,
     /// It was tuned only on another CPU model or instruction set.
     OtherCpu,
+    /// It was tuned only on another GPU, with another driver or other limits, or on the other kind of device.
+    OtherDevice,
     /// No record has this workload.
     NeverTuned,
 }
@@ -95,6 +98,7 @@ impl fmt::Display for Reason {
             Self::OtherCache => "tuned for another cache state",
             Self::OtherTags => "tuned with other tags",
             Self::OtherCpu => "tuned on another CPU",
+            Self::OtherDevice => "tuned on another device or driver",
             Self::NeverTuned => "never tuned",
         })
     }

@@ -6,8 +6,8 @@ use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::{Db, Definition, Found, Match, Reason, Record};
 
-/// What borrowing across CPU models adds to a distance, in units of which a doubled extent is 0.7.
-const OTHER_CPU: f32 = 1.0;
+/// What borrowing across CPU models, or GPUs, adds to a distance, in units of which a doubled extent is 0.7.
+const OTHER_MODEL: f32 = 1.0;
 /// The same for each halving of the threads. A schedule for fewer threads leaves some idle.
 const FEWER_THREADS: f32 = 8.0;
 /// How many of the nearest records must agree on a schedule, and the gain that each must have had.
@@ -62,23 +62,25 @@ impl Db {
             .find(|record| record.rule_version == version && *record.target == *target)
     }
 
-    /// Up to `count` records of similar workloads, nearest first and from any target: places for a search to start.
+    /// Up to `count` records of similar workloads, nearest first and from any target of this kind:
+    /// places for a search to start.
     #[doc(hidden)]
-    pub fn related(&self, workload: &Workload, count: usize) -> Vec<&Record> {
+    pub fn related(&self, workload: &Workload, target: &Target, count: usize) -> Vec<&Record> {
         self.index
-            .nearest_first(workload, |_| Some(0.0))
+            .nearest_first(workload, |other| other.is_same_kind(target).then_some(0.0))
             .take(count)
             .collect()
     }
 
     /// The space of a workload: its built-in rule's, or that which the database keeps of a user's rule.
     pub fn space(&self, workload: &Workload, target: &Target) -> Option<Space> {
-        workload.space(target).or_else(|| {
-            self.index
-                .nearest_first(workload, |_| Some(0.0))
-                .next()?
-                .users_space(workload)
-        })
+        if workload.is_builtin() {
+            return workload.space(target);
+        }
+        self.index
+            .nearest_first(workload, |_| Some(0.0))
+            .next()?
+            .users_space(workload)
     }
 }
 
@@ -93,17 +95,18 @@ fn exact(record: &Record) -> Found<'_> {
 
 /// How far a record's target is from the one that is asked for, if it may lend a schedule at all.
 pub(crate) fn penalty(lender: &Target, borrower: &Target) -> Option<f32> {
-    let may_lend = lender.isa() == borrower.isa()
+    let may_lend = lender.is_same_kind(borrower)
+        && lender.isa() == borrower.isa()
         && lender.cache() == borrower.cache()
         && lender.tags() == borrower.tags()
         && lender.threads() <= borrower.threads();
     may_lend.then(|| {
         let halvings = (borrower.threads() as f32 / lender.threads() as f32).log2();
         FEWER_THREADS * halvings
-            + if lender.cpu() == borrower.cpu() {
+            + if (lender.cpu(), lender.gpu()) == (borrower.cpu(), borrower.gpu()) {
                 0.0
             } else {
-                OTHER_CPU
+                OTHER_MODEL
             }
     })
 }
@@ -216,6 +219,9 @@ impl<'db> Query<'db, '_> {
             return None;
         }
         let Some(space) = space else {
+            if self.workload.is_builtin() {
+                return None;
+            }
             // A user's record with no definition has no conditions to break.
             return match record.definition {
                 Some(_) => record
@@ -242,7 +248,9 @@ impl<'db> Query<'db, '_> {
     /// Why a record of this very workload was not used.
     fn objection(&self, record: &Record) -> Reason {
         let (theirs, ours) = (record.target(), self.target);
-        if (theirs.cpu(), theirs.isa()) != (ours.cpu(), ours.isa()) {
+        if theirs.gpu() != ours.gpu() {
+            Reason::OtherDevice
+        } else if (theirs.cpu(), theirs.isa()) != (ours.cpu(), ours.isa()) {
             Reason::OtherCpu
         } else if theirs.tags() != ours.tags() {
             Reason::OtherTags

@@ -20,6 +20,9 @@ pub enum PlanError {
     /// The target names an instruction set that this CPU lacks.
     #[error("this CPU can't run {0}")]
     Isa(Isa),
+    /// The target is a GPU.
+    #[error("the target is a GPU, whose plans are made by kerntune-gpu")]
+    Gpu,
     /// The kernel was left out of this build.
     #[error("this kernel needs the `{0}` feature of kerntune-kernels")]
     Feature(&'static str),

@@ -68,6 +68,9 @@ impl Plan {
         kernel: impl FnOnce(&Op, &Schedule) -> Result<Box<dyn Kernel>, PlanError>,
     ) -> Result<Self, PlanError> {
         let op = fixed(workload)?;
+        if target.gpu().is_some() {
+            return Err(PlanError::Gpu);
+        }
         let space = workload
             .space(target)
             .ok_or_else(|| PlanError::NotBuiltIn(workload.rule().to_owned()))?;

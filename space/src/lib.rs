@@ -29,6 +29,6 @@ pub use condition::ExpressionError;
 pub use knob::{Knob, Value};
 pub use schedule::{Schedule, ScheduleError};
 pub use space::{Space, SpaceBuilder, SpaceError};
-pub use target::{Cache, Isa, Target};
+pub use target::{Cache, Gpu, Isa, Target};
 pub use tensor::{Dtype, Layout, TensorSpec};
 pub use workload::{Workload, WorkloadBuilder, WorkloadError};

@@ -79,7 +79,7 @@ impl Task {
                 .get(&task.workload, target)
                 .filter(|record| !record.is_stale(task.definition.as_ref()));
             task.stored = fresh.filter(|record| task.admits(record)).cloned();
-            let related = db.related(&task.workload, HINTS).into_iter();
+            let related = db.related(&task.workload, target, HINTS).into_iter();
             task.hints = related.map(|record| record.schedule().clone()).collect();
         }
         task

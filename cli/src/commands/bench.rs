@@ -8,14 +8,16 @@ use kerntune_tuner::{Failure, Measurer, Summary};
 use serde::Serialize;
 
 use super::lookup::Answer;
-use crate::error::{At, Error, Result, Status};
-use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
+use super::setting::SettingFlags;
+use crate::device;
+use crate::error::{At, Result, Status};
+use crate::flags;
 use crate::output::{self, micros};
-use crate::program::{Program, ProgramFlags, Runner};
+use crate::program::Runner;
 use crate::signals;
 use crate::table::Table;
 use crate::worker::{Worker, bytes_moved};
-use crate::workloads::{Entry, Rules, WorkloadArgs};
+use crate::workloads::{Entry, WorkloadArgs};
 
 const FEWEST_SAMPLES: usize = 3;
 /// The part of the budget whose samples are thrown away, while caches and clocks settle.
@@ -58,13 +60,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "json")]
     csv: bool,
     #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
-    #[command(flatten)]
-    program: ProgramFlags,
+    setting: SettingFlags,
 }
 
 #[derive(Serialize)]
@@ -158,30 +154,21 @@ impl Line {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let (db, target) = (args.db.open()?, args.target.target());
-    let program = args.program.load()?;
-    let entries = args
-        .workloads
-        .read(Program::rules(program.as_ref(), Rules::In(&db)))?;
-    let mut runner = program
+    let setting = args.setting.open()?;
+    let (db, target) = (&setting.db, &setting.target);
+    let entries = args.workloads.read(setting.rules())?;
+    let mut runner = setting
+        .program
         .as_ref()
         .map(|program| program.runner(Instant::now()))
         .transpose()?;
     // Bad input is refused before anything is timed.
     let answer = |Entry { workload, .. }: &Entry| {
-        let current = program
-            .as_ref()
-            .map(|program| program.definition(workload, &db, &target))
-            .transpose()?;
-        let space = current
-            .as_ref()
-            .map(|current| current.space().clone())
-            .or_else(|| workload.space(&target));
-        let space = space.ok_or_else(|| {
-            Error::new(format_args!(
-                "`{workload}` is a rule of your own; give its --run"
-            ))
-        })?;
+        let current = setting.definition(workload)?;
+        let space = match &current {
+            Some(current) => current.space().clone(),
+            None => device::space(workload, target)?,
+        };
         if let Some(runner) = runner.as_mut().filter(|runner| runner.has_reference()) {
             runner.set_default(workload, space.default_schedule());
         }
@@ -190,7 +177,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         }
         match &args.schedule {
             Some(schedule) => Answer::given(workload, &space, schedule),
-            None => Answer::look_up(&db, workload, &target, current.as_ref()),
+            None => Answer::look_up(db, workload, target, current.as_ref()),
         }
     };
     let answers: Vec<_> = entries.iter().map(answer).collect::<Result<_>>()?;
@@ -216,7 +203,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             output::error(format_args!("`{}`: {failure}", answer.workload));
         }
         let line = Line::new(answer, &timed);
-        if args.json.on {
+        if args.setting.json.on {
             output::json(&line)?;
         } else if args.csv {
             output::csv(line.csv_row())?;

@@ -2,12 +2,13 @@
 
 use kerntune_kernels::trial::{self, Data, Trial};
 use kerntune_space::{Schedule, Space, Target, Workload};
+use kerntune_tuner::Cause;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 
 use super::lookup::Answer;
-use super::space::no_space;
+use crate::device;
 use crate::error::{At, Result, Status};
 use crate::flags::{self, JsonFlag, TargetFlags};
 use crate::output;
@@ -54,11 +55,11 @@ struct Failure {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let target = args.target.target();
+    let target = args.target.target()?;
     let mut work = Vec::new();
     for Entry { workload, .. } in args.workloads.read(Rules::BuiltIn)? {
         trial::fits(&workload).at(format_args!("`{workload}`"))?;
-        let space = workload.space(&target).ok_or_else(|| no_space(&workload))?;
+        let space = device::space(&workload, &target)?;
         let given = args
             .schedule
             .as_ref()
@@ -157,23 +158,26 @@ fn failures(
     for shape in shapes {
         for data in [Data::Whole, Data::Random] {
             let mut trial = Trial::new(shape, data, seed)?;
+            let mut loaded = device::load(target, &trial)?;
             for (schedule, failure) in schedules
                 .iter()
                 .zip(&mut failures)
                 .filter(|(_, failure)| failure.is_none())
             {
-                let cause = match trial.plan(schedule, target) {
-                    Ok(plan) => trial
-                        .check(&plan)
-                        .err()
-                        .map(|mismatch| mismatch.to_string()),
-                    Err(error) => Some(error.to_string()),
-                };
-                *failure = cause.map(|cause| Failure {
+                let checked = loaded
+                    .plan(&trial, schedule)
+                    .and_then(|plan| plan.check(&mut trial));
+                let Err(failed) = checked else { continue };
+                *failure = Some(Failure {
                     schedule: schedule.clone(),
                     shape: shape.clone(),
-                    cause,
+                    cause: failed.detail().to_owned(),
                 });
+                // A lost device takes its tensors with it.
+                if failed.cause() == Cause::Crash {
+                    drop(loaded);
+                    loaded = device::load(target, &trial)?;
+                }
             }
         }
     }

@@ -148,7 +148,7 @@ impl Line {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let (began, target) = (Instant::now(), args.target.target());
+    let (began, target) = (Instant::now(), args.target.target()?);
     if let (Some(before), Some(after)) = (&args.before, &args.after) {
         let workloads: Vec<_> = args
             .workloads

@@ -4,13 +4,12 @@ use kerntune_db::{Db, Definition, Match};
 use kerntune_space::{Schedule, Space, Target, Workload};
 use serde::Serialize;
 
-use super::space::no_space;
+use super::setting::SettingFlags;
+use super::space::known_space;
 use crate::error::{At, Result, Status};
-use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::output;
-use crate::program::{Program, ProgramFlags};
 use crate::table::Table;
-use crate::workloads::{Entry, Rules, WorkloadArgs};
+use crate::workloads::{Entry, WorkloadArgs};
 
 /// Print the schedule that a program would get
 #[derive(clap::Args)]
@@ -22,13 +21,7 @@ pub(crate) struct Args {
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
-    #[command(flatten)]
-    program: ProgramFlags,
+    setting: SettingFlags,
 }
 
 /// The JSON of a lookup, which that of `bench` starts with.
@@ -54,11 +47,8 @@ impl Answer {
         current: Option<&Definition>,
     ) -> Result<Self> {
         let found = db.lookup_checked(workload, target, current);
-        if found.kind() == Match::Default
-            && current.is_none()
-            && db.space(workload, target).is_none()
-        {
-            return Err(no_space(workload));
+        if found.kind() == Match::Default && current.is_none() {
+            known_space(db, workload, target)?;
         }
         Ok(Self {
             workload: workload.clone(),
@@ -85,21 +75,16 @@ impl Answer {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let (db, target) = (args.db.open()?, args.target.target());
-    let program = args.program.load()?;
-    let entries = args
-        .workloads
-        .read(Program::rules(program.as_ref(), Rules::In(&db)))?;
+    let setting = args.setting.open()?;
+    let (db, target) = (&setting.db, &setting.target);
+    let entries = args.workloads.read(setting.rules())?;
     let mut table = Table::new(["workload", "schedule", "match", "reason"]);
     let mut untuned = 0;
     for Entry { workload, .. } in &entries {
-        let current = program
-            .as_ref()
-            .map(|program| program.definition(workload, &db, &target))
-            .transpose()?;
-        let answer = Answer::look_up(&db, workload, &target, current.as_ref())?;
+        let current = setting.definition(workload)?;
+        let answer = Answer::look_up(db, workload, target, current.as_ref())?;
         untuned += usize::from(answer.reason.is_some());
-        if args.json.on {
+        if args.setting.json.on {
             output::json(&answer)?;
         } else {
             let Answer {
@@ -122,7 +107,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         let all = output::counted(entries.len(), "workload");
         output::error(format_args!(
             "{untuned} of {all} not tuned in {} for {target}",
-            args.db.path.display()
+            args.setting.db.path.display()
         ));
     }
     Ok(Status::failed_if(failed))

@@ -10,6 +10,7 @@ pub(crate) mod lookup;
 pub(crate) mod replay;
 pub(crate) mod report;
 pub(crate) mod run;
+mod setting;
 pub(crate) mod simulate;
 pub(crate) mod space;
 pub(crate) mod tune;

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use kerntune_kernels::{PlanError, Tensor, Weights, evaluate, trial};
+use kerntune_kernels::{PlanError, Tensor, trial};
 use kerntune_space::{Dtype, Schedule, TensorSpec, Workload};
 
 use super::lookup::Answer;
+use crate::device::{self, Constants};
 use crate::error::{At, Error, Result, Status};
-use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
+use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::npy::{self, Npy};
 use crate::output;
 use crate::workloads::{Rules, WorkloadArgs};
@@ -49,30 +50,29 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (workload, target) = (
         args.workload.read_one(Rules::BuiltIn)?,
-        args.target.target(),
+        args.target.target()?,
     );
     let (Some(input), Some(result), false) =
         (workload.input(), workload.output(), workload.is_range())
     else {
         return Err(PlanError::Range(workload).into());
     };
-    let answer = match (&args.schedule, workload.space(&target)) {
-        (Some(schedule), Some(space)) => Answer::given(&workload, &space, schedule)?,
-        _ => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
+    let space = device::space(&workload, &target)?;
+    let answer = match &args.schedule {
+        Some(schedule) => Answer::given(&workload, &space, schedule)?,
+        None => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
     };
     trial::fits(&workload)?;
 
     let input = read("--input", &args.input, input.dtype(), input.shape())?;
-    let constants = Constants::read(&args, &workload)?;
-    let weights = constants
-        .as_ref()
-        .map_or(Weights::none(), Constants::weights);
-    let computed = flags::thread_pool(&target)?
-        .install(|| evaluate(&workload, &answer.schedule, &target, &input, weights));
-    let computed = computed.map_err(|error| match error {
-        PlanError::Missing(name) => Error::new(format_args!("`{workload}` needs --{name}")),
-        error => error.into(),
-    })?;
+    let constants = read_constants(&args, &workload)?;
+    let computed = device::evaluate(
+        &workload,
+        &answer.schedule,
+        &target,
+        &input,
+        constants.as_ref(),
+    )?;
     npy::write(&args.output, &computed, result.shape())
         .at(format_args!("cannot write {}", args.output.display()))?;
     if args.json.on {
@@ -87,80 +87,46 @@ fn read(flag: &str, path: &Path, dtype: Dtype, shape: &[usize]) -> Result<Tensor
         .at(format_args!("{flag} {}", path.display()))
 }
 
-/// The tensors of a convolution besides its input.
-struct Constants {
-    weights: Tensor,
-    channels_first: bool,
-    bias: Option<Tensor>,
-    scales: Option<Tensor>,
-}
-
-impl Constants {
-    fn read(args: &Args, workload: &Workload) -> Result<Option<Self>> {
-        let Some(path) = &args.weights else {
-            return Ok(None);
+fn read_constants(args: &Args, workload: &Workload) -> Result<Option<Constants>> {
+    let Some(path) = &args.weights else {
+        return match workload.weights() {
+            Some(_) => Err(Error::new(format_args!("`{workload}` needs --weights"))),
+            None => Ok(None),
         };
-        let spec = workload
-            .weights()
-            .ok_or_else(|| Error::new(format_args!("`{}` takes no --weights", workload.rule())))?;
-        let (weights, channels_first) =
-            read_weights(path, &spec).at(format_args!("--weights {}", path.display()))?;
-        let channels = &spec.shape()[spec.shape().len() - 1..];
-        let bias_type = if spec.dtype().is_float() {
-            spec.dtype()
-        } else {
-            Dtype::I32
-        };
-        let bias = args
-            .bias
-            .as_ref()
-            .map(|path| read("--bias", path, bias_type, channels))
-            .transpose()?;
-        let scales = args
-            .scales
-            .as_ref()
-            .map(|path| read("--scales", path, Dtype::F32, channels))
-            .transpose()?;
-        Ok(Some(Self {
-            weights,
-            channels_first,
-            bias,
-            scales,
-        }))
+    };
+    let spec = workload
+        .weights()
+        .ok_or_else(|| Error::new(format_args!("`{}` takes no --weights", workload.rule())))?;
+    let (weights, channels_first) =
+        read_weights(path, &spec).at(format_args!("--weights {}", path.display()))?;
+    let channels = &spec.shape()[spec.shape().len() - 1..];
+    let bias_type = if spec.dtype().is_float() {
+        spec.dtype()
+    } else {
+        Dtype::I32
+    };
+    let bias = args
+        .bias
+        .as_ref()
+        .map(|path| read("--bias", path, bias_type, channels))
+        .transpose()?;
+    if !spec.dtype().is_float() && args.scales.is_none() {
+        return Err(Error::new(format_args!("`{workload}` needs --scales")));
     }
-
-    fn weights(&self) -> Weights<'_> {
-        macro_rules! of_any_type {
-            ($tensor:expr, $with:expr) => {
-                match $tensor {
-                    Tensor::F32(elements) => ($with)(elements),
-                    Tensor::F16(elements) => ($with)(elements),
-                    Tensor::Bf16(elements) => ($with)(elements),
-                    Tensor::I8(elements) => ($with)(elements),
-                    Tensor::I32(elements) => ($with)(elements),
-                    _ => unreachable!("weights and biases are read as one of these"),
-                }
-            };
-        }
-        let mut weights = of_any_type!(
-            &self.weights,
-            if self.channels_first {
-                Weights::onnx
-            } else {
-                Weights::new
-            }
-        );
-        if let Some(bias) = &self.bias {
-            weights = of_any_type!(bias, |bias| Weights::with_bias(
-                weights,
-                Vec::as_slice(bias)
-            ));
-        }
-        match &self.scales {
-            Some(Tensor::F32(scales)) => weights.with_scales(scales),
-            _ => weights,
-        }
+    if spec.dtype().is_float() && args.scales.is_some() {
+        return Err(Error::new("the rule takes no scales"));
     }
+    let scales = args
+        .scales
+        .as_ref()
+        .map(|path| read("--scales", path, Dtype::F32, channels))
+        .transpose()?;
+    Ok(Some(Constants {
+        weights,
+        channels_first,
+        bias,
+        scales,
+    }))
 }
 
 /// The weights, and whether they are in ONNX's order.

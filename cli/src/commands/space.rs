@@ -1,14 +1,15 @@
 //! `kerntune space`
 
-use kerntune_space::{Schedule, Space, Workload};
+use kerntune_db::Db;
+use kerntune_space::{Schedule, Space, Target, Workload};
 use serde_json::json;
 
+use super::setting::SettingFlags;
+use crate::device;
 use crate::error::{Error, Result, Status};
-use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::output;
-use crate::program::{Program, ProgramFlags};
 use crate::table::Table;
-use crate::workloads::{Rules, WorkloadArgs};
+use crate::workloads::WorkloadArgs;
 
 /// A knob with more values than this is shown by its first and last ones.
 const MOST_VALUES_SHOWN: usize = 24;
@@ -35,32 +36,22 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
-    #[command(flatten)]
-    program: ProgramFlags,
+    setting: SettingFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let db = args.db.open()?;
-    let (program, target) = (args.program.load()?, args.target.target());
+    let setting = args.setting.open()?;
+    let (db, target) = (&setting.db, &setting.target);
     let workload = match args.workload.sources() {
         [] => Workload::custom("program")?,
-        _ => args
-            .workload
-            .read_one(Program::rules(program.as_ref(), Rules::In(&db)))?,
+        _ => args.workload.read_one(setting.rules())?,
     };
-    let space = match program {
-        Some(program) => program.definition(&workload, &db, &target)?.space().clone(),
-        None => db
-            .space(&workload, &target)
-            .ok_or_else(|| no_space(&workload))?,
+    let space = match setting.definition(&workload)? {
+        Some(definition) => definition.space().clone(),
+        None => known_space(db, &workload, target)?,
     };
     let print = |schedule: Schedule| {
-        if args.json.on {
+        if args.setting.json.on {
             output::json(&schedule)
         } else {
             output::line(schedule)
@@ -75,8 +66,8 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             .sample(count, args.seed)
             .into_iter()
             .try_for_each(print)?;
-    } else if args.json.on {
-        describe_as_json(&workload, &space)?;
+    } else if args.setting.json.on {
+        describe_as_json(&workload, target, &space)?;
     } else {
         describe(&workload, &space)?;
     }
@@ -93,14 +84,18 @@ fn count(space: &Space) -> Result<u128> {
     }
 }
 
-pub(crate) fn no_space(workload: &Workload) -> Error {
-    Error::new(format_args!(
+/// The space of a built-in rule, or that which the database keeps of a user's.
+pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Result<Space> {
+    if workload.is_builtin() {
+        return device::space(workload, target);
+    }
+    db.space(workload, target).ok_or_else(|| Error::new(format_args!(
         "`{workload}` has no schedule: no record of `{}` has these keys and conditions that they meet",
         workload.rule()
-    ))
+    )))
 }
 
-fn describe_as_json(workload: &Workload, space: &Space) -> Result<()> {
+fn describe_as_json(workload: &Workload, target: &Target, space: &Space) -> Result<()> {
     let knobs: Vec<_> = space
         .knobs()
         .iter()
@@ -109,6 +104,7 @@ fn describe_as_json(workload: &Workload, space: &Space) -> Result<()> {
     #[derive(serde::Serialize)]
     struct Description<'a> {
         workload: &'a Workload,
+        target: &'a Target,
         knobs: Vec<serde_json::Value>,
         conditions: &'a [String],
         default: &'a Schedule,
@@ -117,6 +113,7 @@ fn describe_as_json(workload: &Workload, space: &Space) -> Result<()> {
     let conditions = space.conditions();
     output::json(&Description {
         workload,
+        target,
         knobs,
         conditions,
         default: space.default_schedule(),

@@ -33,6 +33,8 @@ pub(crate) struct Worker {
     target: Target,
     workload: Option<Workload>,
     process: Option<Process>,
+    /// The longest that a check of this workload has taken on a GPU.
+    longest_check: Duration,
 }
 
 impl Worker {
@@ -42,6 +44,7 @@ impl Worker {
             target,
             workload: None,
             process: None,
+            longest_check: Duration::ZERO,
         }
     }
 
@@ -94,14 +97,21 @@ impl Measurer for Worker {
     }
 
     fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure> {
-        self.workload = None;
+        (self.workload, self.longest_check) = (None, Duration::ZERO);
         self.ask(&Request::Open(workload.clone(), self.target.clone()), limit)?;
         self.workload = Some(workload.clone());
         Ok(())
     }
 
     fn check(&mut self, schedule: &Schedule, limit: Duration) -> Result<(), Failure> {
-        self.ask(&Request::Check(schedule.clone()), limit).map(drop)
+        // The limit follows the kernel's time. On a GPU that says nothing of compiling it, nor of the
+        // reference, which a new worker computes again.
+        let (start, limit) = (Instant::now(), limit.saturating_add(2 * self.longest_check));
+        self.ask(&Request::Check(schedule.clone()), limit)?;
+        if self.target.gpu().is_some() {
+            self.longest_check = self.longest_check.max(start.elapsed());
+        }
+        Ok(())
     }
 
     fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {

@@ -24,7 +24,7 @@ pub(crate) fn run() -> Result<Status> {
             .num_threads(target.threads())
             .build()?;
         // Inside the pool, as a runtime's calls are. The tensors are freed before the next are made.
-        request = pool.install(|| match Stand::new(&workload, target) {
+        request = pool.install(|| match Stand::new(&workload, &target) {
             Ok(stand) => serve(stand),
             Err(failure) => send(&Err(failure)).and_then(|()| receive()),
         })?;

@@ -1,48 +1,41 @@
 //! The tensors of one workload, and the checks and samples that are made on them.
 
 use std::collections::VecDeque;
-use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use kerntune_kernels::Plan;
 use kerntune_kernels::trial::{Data, Trial};
-use kerntune_space::{Cache, Schedule, Target, Workload};
-use kerntune_tuner::{Cause, Failure, time_batch};
+use kerntune_space::{Schedule, Target, Workload};
+use kerntune_tuner::{Cause, Failure};
+
+use crate::device::{self, Device, Planned, failing};
 
 /// How many shapes stand for a range.
 const SHAPES: u64 = 6;
 /// The tensors' contents sway no time, so every run has the same.
 const SEED: u64 = 0;
-/// The most schedules whose plans are kept, and the most bytes of weights that those may hold.
+/// The most schedules whose plans are kept.
 const KEPT_SCHEDULES: usize = 48;
-const KEPT_BYTES: usize = 8 << 20;
 
 pub(super) struct Stand {
     trial: Trial,
+    device: Box<dyn Device>,
     shapes: Vec<Workload>,
-    target: Target,
-    /// A plan for each shape, of the schedules that ran last, the latest first. Making one takes
-    /// about as long as a sample.
-    plans: VecDeque<(Schedule, Vec<Plan>)>,
+    /// A plan for each shape, of the schedules that ran last, the latest first.
+    plans: VecDeque<(Schedule, Vec<Box<dyn Planned>>)>,
     kept: usize,
 }
 
-fn failing<E: Display>(cause: Cause) -> impl Fn(E) -> Failure {
-    move |error| Failure::new(cause, error.to_string())
-}
-
 impl Stand {
-    pub(super) fn new(workload: &Workload, target: Target) -> Result<Self, Failure> {
+    pub(super) fn new(workload: &Workload, target: &Target) -> Result<Self, Failure> {
         let trial = Trial::new(workload, Data::Whole, SEED).map_err(failing(Cause::Setup))?;
         let shapes = shapes(workload).map_err(failing(Cause::Setup))?;
-        let weights = workload.weights().map_or(1, |weights| weights.bytes()) * shapes.len();
-        let kept = (KEPT_BYTES / weights).clamp(1, KEPT_SCHEDULES);
+        let device = device::load(target, &trial)?;
         Ok(Self {
+            kept: (device.room(workload) / shapes.len()).clamp(1, KEPT_SCHEDULES),
             trial,
+            device,
             shapes,
-            target,
             plans: VecDeque::new(),
-            kept,
         })
     }
 
@@ -50,7 +43,7 @@ impl Stand {
     fn on_each_shape(
         &mut self,
         schedule: &Schedule,
-        mut step: impl FnMut(&mut Trial, &Plan) -> Result<(), Failure>,
+        mut step: impl FnMut(&mut Trial, &mut dyn Planned) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let place = self
             .plans
@@ -62,22 +55,16 @@ impl Stand {
         for (number, shape) in self.shapes.iter().enumerate() {
             self.trial.reshape(shape).map_err(failing(Cause::Setup))?;
             if plans.len() == number {
-                plans.push(
-                    self.trial
-                        .plan(&schedule, &self.target)
-                        .map_err(failing(Cause::Build))?,
-                );
+                plans.push(self.device.plan(&self.trial, &schedule)?);
             }
-            step(&mut self.trial, &plans[number])?;
+            step(&mut self.trial, plans[number].as_mut())?;
         }
         self.plans.push_front((schedule, plans));
         Ok(())
     }
 
     pub(super) fn check(&mut self, schedule: &Schedule) -> Result<(), Failure> {
-        self.on_each_shape(schedule, |trial, plan| {
-            trial.check(plan).map_err(failing(Cause::WrongResult))
-        })
+        self.on_each_shape(schedule, |trial, plan| plan.check(trial))
     }
 
     /// Takes a sample, and more until `time` is over. Each is the geometric mean over the shapes.
@@ -86,15 +73,12 @@ impl Stand {
         schedule: &Schedule,
         time: Duration,
     ) -> Result<Vec<f64>, Failure> {
-        let (start, cache) = (Instant::now(), self.target.cache());
+        let start = Instant::now();
         let mut samples = Vec::new();
         while samples.is_empty() || start.elapsed() < time {
             let mut product = 1.0;
             self.on_each_shape(schedule, |trial, plan| {
-                product *= match cache {
-                    Cache::Cold => time_cold(trial, plan),
-                    _ => time_batch(|| trial.run(plan)),
-                };
+                product *= plan.time(trial)?;
                 Ok(())
             })?;
             // To the picosecond, which keeps the log short.
@@ -102,19 +86,6 @@ impl Stand {
         }
         Ok(samples)
     }
-}
-
-/// Times one call on tensors that are in no cache.
-fn time_cold(trial: &mut Trial, plan: &Plan) -> f64 {
-    /// Beyond this many elements, what the schedule before left in the processor is lost in the time.
-    const SHORT: usize = 1 << 24;
-    if plan.input_len() + plan.output_len() < SHORT {
-        trial.run(plan);
-    }
-    trial.evict(plan);
-    let start = Instant::now();
-    trial.run(plan);
-    start.elapsed().as_secs_f64() * 1e6
 }
 
 /// The shapes that stand for a workload. Each range is cut into parts of equal ratio, each part

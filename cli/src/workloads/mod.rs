@@ -48,7 +48,12 @@ pub(crate) enum Rules<'a> {
 
 impl Rules<'_> {
     fn parse(self, line: &str) -> Result<Workload, WorkloadError> {
-        let parsed = line.parse::<Workload>();
+        let mut parsed = line.parse::<Workload>();
+        if let Err(WorkloadError::UnknownRule { hint, .. }) = &mut parsed
+            && !hint.ends_with('?')
+        {
+            hint.push_str(". For a rule of your own, give `tune` its --knob and --run");
+        }
         match (&parsed, self) {
             (Err(WorkloadError::UnknownRule { .. }), Self::Any) => Workload::custom(line),
             (Err(WorkloadError::UnknownRule { rule, .. }), Self::In(db))

@@ -3,7 +3,7 @@
 use std::{fs, thread};
 
 use kerntune_db::{Cache, Db, Definition, Estimate, Match, Reason, Record, Target, Workload};
-use kerntune_space::{Isa, Knob, Space};
+use kerntune_space::{Gpu, Isa, Knob, Space};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -257,10 +257,44 @@ proptest! {
         let distance = |record: &Record| record.workload().distance(&asked).unwrap();
         let mut expected: Vec<f64> = db.records().map(distance).collect();
         expected.sort_by(f64::total_cmp);
-        let related = db.related(&asked, 5);
+        let related = db.related(&asked, &target(), 5);
         prop_assert_eq!(related.len(), expected.len().min(5));
         for (record, expected) in related.into_iter().zip(expected) {
             prop_assert!((distance(record) - expected).abs() < 1e-4);
         }
     }
+}
+
+#[test]
+fn records_never_cross_between_a_cpu_a_real_gpu_and_one_in_software() {
+    let gpu = |adapter, software| Target::of_gpu(Gpu::new(adapter, "driver 1", software));
+    // This CPU has the instruction set that a GPU's target reports.
+    let kinds = [
+        target().with_isa(Isa::Baseline),
+        gpu("card", false),
+        gpu("card", true),
+    ];
+    for lender in &kinds {
+        let db = in_memory(["14", "20..30"].map(|size| tuned(&layer(size), lender)));
+        for asked in kinds.iter().filter(|&asked| asked != lender) {
+            for size in ["14", "25"] {
+                let expected = (Match::Default, Some(Reason::OtherDevice));
+                assert_eq!(
+                    answer(&db, &layer(size), asked),
+                    expected,
+                    "{lender} for {asked}"
+                );
+            }
+            assert!(db.related(&layer("14"), asked, 5).is_empty());
+        }
+    }
+    let db = in_memory([tuned(&layer("14"), &kinds[1])]);
+    assert_eq!(
+        answer(&db, &layer("14"), &kinds[1].clone().with_threads(8)),
+        (Match::Exact, None)
+    );
+    assert_eq!(
+        answer(&db, &layer("14"), &gpu("another card", false)),
+        (Match::Nearest, Some(Reason::OtherDevice))
+    );
 }

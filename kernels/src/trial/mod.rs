@@ -207,9 +207,34 @@ impl Trial {
 
     /// Runs `plan` on a poisoned output and scratch memory, and holds the result against the reference.
     pub fn check(&mut self, plan: &Plan) -> Result<(), Mismatch> {
-        self.output.bytes_mut()[self.shape.output.1.clone()].fill(POISON);
+        self.output_mut().fill(POISON);
         scratch(&mut self.scratch, self.data, plan)?.fill(POISON);
         self.try_run(plan)?;
+        self.judge()
+    }
+
+    /// The shape that the trial has turned to.
+    pub fn workload(&self) -> &Workload {
+        &self.shape.workload
+    }
+
+    /// The input, for a kernel that runs elsewhere.
+    pub fn input(&self) -> &[u8] {
+        &self.input.bytes()[self.shape.input.1.clone()]
+    }
+
+    /// The weights, the bias and the scales, where the rule has them.
+    pub fn constants(&self) -> &[Option<Tensor>; 3] {
+        &self.shape.constants
+    }
+
+    /// Where such a kernel's result goes before it is [judged](Self::judge).
+    pub fn output_mut(&mut self) -> &mut [u8] {
+        &mut self.output.bytes_mut()[self.shape.output.1.clone()]
+    }
+
+    /// Holds the output against the reference.
+    pub fn judge(&mut self) -> Result<(), Mismatch> {
         let Shape {
             workload,
             input,
@@ -259,7 +284,7 @@ impl Trial {
 
     /// Drops the tensors, and the plan's weights, from every cache.
     pub fn evict(&self, plan: &Plan) {
-        pages::evict(&self.input.bytes()[self.shape.input.1.clone()]);
+        pages::evict(self.input());
         pages::evict(&self.output.bytes()[self.shape.output.1.clone()]);
         pages::evict(plan.constants());
     }

@@ -2,6 +2,7 @@
 //!
 //! What is public here is shared with the kernels, and is no part of the stable API.
 
+pub mod gpu;
 pub mod reduce;
 pub mod window;
 
@@ -29,7 +30,7 @@ pub(crate) static RULES: &[Rule] = &[
     reduce::keys::REDUCE_MEAN_BACKWARD,
 ];
 
-/// The space of `op`. Where that is the smallest shape of a range, it holds for the others too.
+/// The space of `op` on a CPU. Where that is the smallest shape of a range, it holds for the others too.
 pub(crate) fn space(op: &Op, target: &Target, is_range: bool) -> Space {
     match op {
         Op::Window(window) if !window.global => window::space(window, target, is_range),

@@ -152,9 +152,14 @@ impl Workload {
             .map(|(key, value, _)| (key.as_str(), value.as_str()))
     }
 
-    /// The schedules of a built-in rule. For a range, those of its smallest shape.
+    /// The schedules of a built-in rule, or `None` if the target has no kernel for the workload.
+    ///
+    /// For a range they are those of its smallest shape on a CPU, and of its largest on a GPU.
     pub fn space(&self, target: &Target) -> Option<Space> {
         let Builtin { op, least, .. } = self.0.builtin.as_ref()?;
+        if let Some(gpu) = target.gpu() {
+            return rules::gpu::space(op, gpu).ok();
+        }
         Some(rules::space(
             least.as_ref().unwrap_or(op),
             target,

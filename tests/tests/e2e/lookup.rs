@@ -112,7 +112,8 @@ fn a_stored_rule_needs_no_flags() {
         .refuses("has no schedule");
     sandbox
         .run(["lookup", "transpoze n=64"])
-        .refuses("unknown rule");
+        .refuses("unknown rule")
+        .says("--run");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod csv_tables;
 mod database;
 mod export;
 mod fixture;
+mod gpu;
 mod lookup;
 mod onnx;
 mod programs;

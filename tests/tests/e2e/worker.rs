@@ -11,7 +11,7 @@ use crate::fixture::{Ran, SMALL, Sandbox, assert_ends, eventually, send};
 const LONG: &str = "depthwise_conv shape=1x28x28x64 kernel=3x3 pad=1";
 
 /// Starts tuning, and returns once the last workload has had three trials.
-fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
+pub(crate) fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
     let mut command = sandbox.command(["tune", "--json", "--log", "run.log"].iter().chain(args));
     let tuner = command
         .stdout(Stdio::piped())
@@ -31,7 +31,7 @@ fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
     (tuner, workers.trim().to_owned())
 }
 
-fn finish(tuner: Child) -> Ran {
+pub(crate) fn finish(tuner: Child) -> Ran {
     tuner.wait_with_output().unwrap().into()
 }
 

@@ -100,8 +100,8 @@ pub(super) fn json(db: &Db) -> Result<()> {
 
 /// The fields of the JSON, with the schedule as its line and the target in columns of its own.
 pub(super) fn csv(db: &Db) -> Result<()> {
-    const KEY: [&str; 7] = [
-        "workload", "schedule", "cpu", "isa", "threads", "cache", "tags",
+    const KEY: [&str; 8] = [
+        "workload", "schedule", "cpu", "isa", "threads", "gpu", "cache", "tags",
     ];
     const FIGURES: [&str; 14] = [
         "median_us",
@@ -127,12 +127,20 @@ pub(super) fn csv(db: &Db) -> Result<()> {
             .iter()
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
+        let of_cpu = |text: String| {
+            if target.gpu().is_none() {
+                text
+            } else {
+                String::new()
+            }
+        };
         let key = [
             record.workload().to_string(),
             record.schedule().to_string(),
             target.cpu().to_owned(),
-            target.isa().to_string(),
-            target.threads().to_string(),
+            of_cpu(target.isa().to_string()),
+            of_cpu(target.threads().to_string()),
+            target.gpu().map(ToString::to_string).unwrap_or_default(),
             target.cache().to_string(),
             tags.join(" "),
         ];

@@ -84,7 +84,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         } => {
             let db = flags::open_existing(path)?;
             match format {
-                Format::C => c_header(&db, more, &target.target())?,
+                Format::C => c_header(&db, more, &target.target()?)?,
                 _ if !more.is_empty() => return Err(Error::new("only --format c takes workloads")),
                 Format::Json => listing::json(&db)?,
                 Format::Csv => listing::csv(&db)?,

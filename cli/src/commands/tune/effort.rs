@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use kerntune_space::Workload;
 use kerntune_space::op::Op;
+use kerntune_space::{Target, Workload};
 
 use crate::worker::bytes_moved;
 
@@ -20,10 +20,11 @@ pub(super) fn expected_us(workload: &Workload) -> f64 {
 
 /// How long to tune with no limit given. It grows more slowly than the tensors, as schedules
 /// differ less once memory sets the pace: 16 MiB get 0.75 seconds, and 8 GiB about 35.
-pub(super) fn allowance(workload: &Workload) -> Duration {
-    const LEAST: f64 = 0.55;
+pub(super) fn allowance(workload: &Workload, target: &Target) -> Duration {
+    // Each trial on a GPU compiles its shaders.
+    let least = if target.gpu().is_some() { 4.0 } else { 0.55 };
     let relative = bytes_moved(workload) / f64::from(16 << 20);
     // Each sample of a range runs several shapes.
     let shapes = if workload.is_range() { 3.0 } else { 1.0 };
-    Duration::from_secs_f64(shapes * (LEAST + 0.2 * relative.powf(0.82)))
+    Duration::from_secs_f64(shapes * (least + 0.2 * relative.powf(0.82)))
 }

@@ -15,13 +15,14 @@ use kerntune_space::{Target, Workload};
 use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
 
 use self::results::Results;
+use super::setting::{Setting, SettingFlags};
 use crate::error::{At, Error, Result, Status};
-use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
-use crate::program::{Program, ProgramFlags};
+use crate::flags;
+use crate::program::Program;
 use crate::recorded::{PriorFlag, Priors};
 use crate::worker::Worker;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
-use crate::{output, signals};
+use crate::{device, output, signals};
 
 /// Search, confirm and store the best schedule of each workload
 #[derive(clap::Args)]
@@ -55,33 +56,39 @@ pub(crate) struct Args {
     #[command(flatten)]
     prior: PriorFlag,
     #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
-    #[command(flatten)]
-    program: ProgramFlags,
+    setting: SettingFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let began = Instant::now();
-    let target = args.target.target();
-    let program = args.program.load()?;
+    let Setting {
+        db,
+        target,
+        program,
+    } = args.setting.open()?;
     let entries = args
         .workloads
         .read(Program::rules(program.as_ref(), Rules::BuiltIn))?;
-    let (db, priors) = (args.db.open()?, args.prior.read()?);
+    let priors = args.prior.read()?;
     let Some(program) = program else {
         let tasks = tasks(&entries, |workload| {
             built_in_task(workload, &target, &priors)
         })?;
-        return tune(&args, db, &entries, tasks, &mut Worker::new(target, began));
+        return tune(
+            &args,
+            db,
+            &target,
+            &entries,
+            tasks,
+            &mut Worker::new(target.clone(), began),
+        );
     };
     let mut runner = program.runner(began)?;
     let mut is_first = true;
     let tasks = tasks(&entries, |workload| {
-        let definition = program.definition(workload, &db, &target)?;
+        let definition = program
+            .definition(workload, &db, &target)
+            .at(format_args!("`{workload}`"))?;
         let space = definition.space();
         if std::mem::take(&mut is_first) {
             program.warn_of_idle_knobs(space);
@@ -91,7 +98,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             .with_priors(priors.of(space))
             .with_definition(definition))
     })?;
-    tune(&args, db, &entries, tasks, &mut runner)
+    tune(&args, db, &target, &entries, tasks, &mut runner)
 }
 
 /// One task for each record. Workloads that differ in no loop share theirs.
@@ -104,37 +111,32 @@ fn tasks(entries: &[Entry], mut task: impl FnMut(&Workload) -> Result<Task>) -> 
         .iter()
         .filter_map(|entry| Some((&entry.workload, counts.remove(entry.workload.key())?)));
     firsts
-        .map(|(workload, count)| {
-            Ok(task(workload)
-                .at(format_args!("`{workload}`"))?
-                .with_count(count))
-        })
+        .map(|(workload, count)| Ok(task(workload)?.with_count(count)))
         .collect()
 }
 
 fn built_in_task(workload: &Workload, target: &Target, priors: &Priors) -> Result<Task> {
-    trial::fits(workload)?;
-    let space = workload
-        .space(target)
-        .ok_or_else(|| Error::new("it has no schedule"))?;
+    let space = device::space(workload, target)?;
+    trial::fits(workload).at(format_args!("`{workload}`"))?;
     let task = Task::new(workload.clone(), space.clone()).with_priors(priors.of(&space));
     Ok(task
         .with_expected_us(effort::expected_us(workload))
-        .with_allowance(effort::allowance(workload)))
+        .with_allowance(effort::allowance(workload, target)))
 }
 
 fn tune(
     args: &Args,
     mut db: Db,
+    target: &Target,
     entries: &[Entry],
     tasks: Vec<Task>,
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
     let log = args.log_path()?;
     signals::catch()?;
-    let mut results = Results::new(entries, tasks.len(), args.json.on);
+    let mut results = Results::new(entries, tasks.len(), args.setting.json.on);
     let tuned = args
-        .tuner(&log)
+        .tuner(target, &log)
         .tune(tasks, measurer, Some(&mut db), &mut |progress| {
             results.follow(progress)
         });
@@ -142,7 +144,7 @@ fn tune(
     match tuned {
         Ok(_) => output::note(format_args!(
             "database: {}, log: {}",
-            args.db.path.display(),
+            args.setting.db.path.display(),
             log.display()
         )),
         Err(TuneError::Interrupted) => {
@@ -157,8 +159,8 @@ fn tune(
 }
 
 impl Args {
-    fn tuner(&self, log: &Path) -> Tuner {
-        let tuner = Tuner::new(self.target.target());
+    fn tuner(&self, target: &Target, log: &Path) -> Tuner {
+        let tuner = Tuner::new(target.clone());
         let tuner = if self.resume {
             tuner.resuming(log)
         } else {
@@ -173,7 +175,7 @@ impl Args {
 
     fn log_path(&self) -> Result<PathBuf> {
         if let Some(log) = &self.log {
-            if std::path::absolute(log)? == std::path::absolute(&self.db.path)? {
+            if std::path::absolute(log)? == std::path::absolute(&self.setting.db.path)? {
                 return Err(Error::new(format_args!(
                     "{} can't be both the log and the database",
                     log.display()
@@ -181,7 +183,7 @@ impl Args {
             }
             return Ok(log.clone());
         }
-        let folder = self.db.path.with_extension("logs");
+        let folder = self.setting.db.path.with_extension("logs");
         // The names sort by date.
         let logs = fs::read_dir(&folder)
             .into_iter()

@@ -1,0 +1,217 @@
+//! Built-in kernels on a GPU.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Mutex;
+
+use kerntune_gpu::rig::{Clock, Rig};
+use kerntune_gpu::{Call, GpuError, Plan, Weights, wgpu};
+use kerntune_kernels::trial::Trial;
+use kerntune_kernels::{Tensor, f16};
+use kerntune_space::{Cache, Schedule, Target, Workload};
+use kerntune_tuner::{Cause, Failure};
+
+use super::{Constants, Device, Planned, failing};
+use crate::error::Result;
+use crate::output;
+
+/// The device of this process, which takes long to open, until it fails.
+static OPENED: Mutex<Option<(wgpu::Device, wgpu::Queue)>> = Mutex::new(None);
+
+fn opened() -> Result<(wgpu::Device, wgpu::Queue), GpuError> {
+    let mut opened = OPENED.lock().expect("opening doesn't panic");
+    let device = opened.take().map_or_else(kerntune_gpu::open, Ok)?;
+    Ok(opened.insert(device).clone())
+}
+
+/// A device that has failed is a crash, after which another is opened. Other errors have `cause`.
+fn gpu_failing(cause: Cause) -> impl Fn(GpuError) -> Failure {
+    move |error| {
+        let has_failed = matches!(error, GpuError::Device(_));
+        if has_failed && let Ok(mut opened) = OPENED.lock() {
+            *opened = None;
+        }
+        let is_crash = has_failed && cause != Cause::Setup;
+        failing(if is_crash { Cause::Crash } else { cause })(error)
+    }
+}
+
+pub(crate) fn target() -> Result<Target> {
+    let target = kerntune_gpu::target(&opened()?.0);
+    if let Some(gpu) = target.gpu().filter(|gpu| gpu.is_software()) {
+        output::warn(format_args!(
+            "{} is a software adapter; its times and records say nothing of a real GPU",
+            gpu.adapter()
+        ));
+    }
+    Ok(target)
+}
+
+/// What the plans of one trial share.
+struct Bench {
+    device: wgpu::Device,
+    /// The device holds its queue only weakly.
+    _queue: wgpu::Queue,
+    target: Target,
+    rig: Rc<Rig>,
+    /// Made for the first sample, as checks need no timestamps.
+    clock: RefCell<Option<Clock>>,
+}
+
+pub(super) fn load(target: &Target, trial: &Trial) -> Result<Box<dyn Device>, Failure> {
+    let (device, queue) = opened().map_err(gpu_failing(Cause::Setup))?;
+    // A card that was lost may be gone for good, and the next adapter must not be timed in its name.
+    let found = kerntune_gpu::target(&device);
+    if found.gpu() != target.gpu() {
+        return Err(Failure::new(
+            Cause::Setup,
+            format!("the device is now {found}"),
+        ));
+    }
+    let rig =
+        Rig::new(&device, trial.workload(), trial.input()).map_err(gpu_failing(Cause::Setup))?;
+    Ok(Box::new(Rc::new(Bench {
+        device,
+        _queue: queue,
+        target: target.clone(),
+        rig: Rc::new(rig),
+        clock: RefCell::new(None),
+    })))
+}
+
+impl Device for Rc<Bench> {
+    fn plan(&self, trial: &Trial, schedule: &Schedule) -> Result<Box<dyn Planned>, Failure> {
+        let (workload, [weights, bias, _]) = (trial.workload(), trial.constants());
+        // A shape of a range runs what a lookup would make of the range's schedule.
+        let fitted = workload
+            .space(&self.target)
+            .map(|space| space.nearest(schedule));
+        let bind = || {
+            let weights = as_weights(weights.as_ref(), false, bias.as_ref());
+            let plan = Plan::new(
+                &self.device,
+                workload,
+                fitted.as_ref().unwrap_or(schedule),
+                weights,
+            )?;
+            let rig = match self.rig.serves(&plan) {
+                true => Rc::clone(&self.rig),
+                false => Rc::new(Rig::new(&self.device, workload, trial.input())?),
+            };
+            Ok(Bound {
+                call: rig.bind(&plan)?,
+                rig,
+                bench: Rc::clone(self),
+                last_us: None,
+            })
+        };
+        Ok(Box::new(bind().map_err(gpu_failing(Cause::Build))?))
+    }
+
+    /// A plan that is dropped must be compiled again, so they may hold much: their weights, and an
+    /// `f32` for each output where the input is larger than a binding.
+    fn room(&self, workload: &Workload) -> usize {
+        const KEPT_BYTES: usize = 1 << 30;
+        let binding = self.device.limits().max_storage_buffer_binding_size;
+        let is_split = workload
+            .input()
+            .is_some_and(|input| input.bytes() as u64 > binding);
+        let held = workload
+            .output()
+            .filter(|_| is_split)
+            .into_iter()
+            .chain(workload.weights());
+        KEPT_BYTES / held.map(|tensor| 4 * tensor.len()).sum::<usize>().max(1)
+    }
+}
+
+struct Bound {
+    bench: Rc<Bench>,
+    rig: Rc<Rig>,
+    call: Call,
+    last_us: Option<f64>,
+}
+
+impl Bound {
+    fn sample(&self) -> Result<f64, GpuError> {
+        let mut kept = self.bench.clock.borrow_mut();
+        let clock = kept
+            .take()
+            .map_or_else(|| Clock::new(&self.bench.device), Ok)?;
+        let clock = kept.insert(clock);
+        match self.bench.target.cache() {
+            Cache::Cold => clock.cold(&self.call, &self.rig),
+            _ => clock.warm(&self.call, self.last_us),
+        }
+    }
+}
+
+impl Planned for Bound {
+    fn check(&self, trial: &mut Trial) -> Result<(), Failure> {
+        self.rig
+            .run(&self.call, trial.output_mut())
+            .map_err(gpu_failing(Cause::Crash))?;
+        trial.judge().map_err(failing(Cause::WrongResult))
+    }
+
+    fn time(&mut self, _: &mut Trial) -> Result<f64, Failure> {
+        let us = self.sample().map_err(gpu_failing(Cause::Crash))?;
+        Ok(*self.last_us.insert(us))
+    }
+}
+
+fn as_weights<'a>(
+    weights: Option<&'a Tensor>,
+    channels_first: bool,
+    bias: Option<&'a Tensor>,
+) -> Weights<'a> {
+    let weights = match weights {
+        Some(Tensor::F32(weights)) if channels_first => Weights::onnx(weights),
+        Some(Tensor::F32(weights)) => Weights::new(weights),
+        _ => Weights::none(),
+    };
+    match bias {
+        Some(Tensor::F32(bias)) => weights.with_bias(bias),
+        _ => weights,
+    }
+}
+
+pub(super) fn evaluate(
+    workload: &Workload,
+    schedule: &Schedule,
+    input: &Tensor,
+    constants: Option<&Constants>,
+) -> Result<Tensor> {
+    let weights = constants.map_or(Weights::none(), |given| {
+        as_weights(
+            Some(&given.weights),
+            given.channels_first,
+            given.bias.as_ref(),
+        )
+    });
+    let (device, _queue) = opened()?;
+    let plan = Plan::new(&device, workload, schedule, weights)?;
+    let run = |input: &[u8], output: &mut [u8]| {
+        let rig = Rig::new(&device, workload, input)?;
+        rig.run(&rig.bind(&plan)?, output)
+    };
+    let len = workload.output().map_or(0, |output| output.len());
+    Ok(match input {
+        Tensor::F32(input) => computed::<f32>(input, len, run)?.into(),
+        Tensor::F16(input) => computed::<f16>(input, len, run)?.into(),
+        _ => unreachable!("there is no plan for another type"),
+    })
+}
+
+fn computed<T: bytemuck::Pod>(
+    input: &[T],
+    len: usize,
+    run: impl FnOnce(&[u8], &mut [u8]) -> Result<(), GpuError>,
+) -> Result<Vec<T>, GpuError> {
+    let mut output = vec![T::zeroed(); len];
+    run(
+        bytemuck::cast_slice(input),
+        bytemuck::cast_slice_mut(&mut output),
+    )?;
+    Ok(output)
+}

@@ -1,0 +1,166 @@
+//! How one pass of a reduction is spread over a GPU's threads, and the choice without tuning.
+
+use super::sums::{MOST_THREADS, SECTOR};
+use super::{Sums, power_below};
+use crate::{Gpu, Schedule};
+
+// No graphics API tells how large a card is. These suit the largest, and cost a small one little.
+/// About the number of its multiprocessors.
+const CORES: usize = 128;
+/// The threads that it holds at once.
+const RESIDENT: usize = 1 << 18;
+/// A workgroup that any card runs several of on each multiprocessor.
+const USUAL: usize = 256;
+/// What one workgroup reads in the time that a second pass would cost.
+const ONE_PASS_BYTES: usize = 256 << 10;
+/// A larger tensor comes from memory, which wants longer runs than a cache does.
+const CACHE_BYTES: usize = 32 << 20;
+/// The loads that each thread should have in flight.
+const LOADS: usize = 4;
+
+/// The knobs of a reduction.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    /// The threads of a workgroup.
+    pub workgroup: usize,
+    /// How many of them share a sum.
+    pub lanes: usize,
+    /// The elements of one load.
+    pub width: usize,
+    /// The loads that a thread starts before it waits for one.
+    pub unroll: usize,
+    /// The workgroups that share a sum.
+    pub split: usize,
+    /// Whether the last of them to finish joins their sums, in place of a second pass.
+    pub relays: bool,
+    /// The threads that fold within a subgroup before shared memory is used; one for none.
+    pub subgroup: usize,
+}
+
+impl Launch {
+    /// That of a validated schedule.
+    pub fn of(schedule: &Schedule, gpu: &Gpu) -> Self {
+        let word = |knob| schedule.get(knob).and_then(|value| value.as_str());
+        Self {
+            workgroup: schedule.size("workgroup"),
+            lanes: schedule.size("lanes"),
+            width: schedule.size("width"),
+            unroll: schedule.size("unroll"),
+            split: schedule.size("split"),
+            relays: word("finish") == Some("last"),
+            subgroup: match word("fold") {
+                Some("subgroup") => power_below(gpu.subgroup as usize),
+                _ => 1,
+            },
+        }
+    }
+
+    pub(super) fn schedule(self, gpu: &Gpu) -> Schedule {
+        let mut schedule = Schedule::default()
+            .with("workgroup", self.workgroup)
+            .with("lanes", self.lanes)
+            .with("width", self.width)
+            .with("unroll", self.unroll)
+            .with("split", self.split);
+        if gpu.fences {
+            schedule = schedule.with("finish", if self.relays { "last" } else { "pass" });
+        }
+        if gpu.subgroup > 1 {
+            schedule = schedule.with(
+                "fold",
+                if self.subgroup > 1 {
+                    "subgroup"
+                } else {
+                    "shared"
+                },
+            );
+        }
+        schedule
+    }
+
+    /// The default, which is also what a second pass runs: one pass where that fills a card or the
+    /// tensor is small, and else as many threads as the card holds.
+    pub fn untuned(sums: &Sums, gpu: &Gpu) -> Self {
+        let (row, bytes) = (sums.row(), sums.dtype.bytes());
+        // Rows that start within a load cost a thread in each workgroup, and a lane for each start.
+        let may_shift = sums.is_evenly_spaced()
+            && row.extent >= 16 * sums.widest()
+            && sums.count() >= LOADS * sums.widest();
+        let width = if row.reduced || may_shift {
+            sums.widest()
+        } else {
+            sums.widest_aligned()
+        };
+        // The loads of one sum, the sums that threads take side by side, and the floats of a thread.
+        let (loads, slots, held) = if row.reduced {
+            (sums.count().div_ceil(width), sums.kept(), 1)
+        } else {
+            (sums.count(), sums.kept().div_ceil(width), width)
+        };
+        let shared = gpu.shared_bytes as usize / (4 * held);
+        let most = power_below(MOST_THREADS.min(gpu.workgroup as usize).min(shared));
+        let (usual, deepest) = (USUAL.min(most), power_below(loads / LOADS));
+
+        // The fewest and the most sums that a workgroup should take side by side.
+        let (narrowest, widest) = if sums.is_strided() {
+            let in_row = if row.reduced {
+                slots
+            } else {
+                row.extent.div_ceil(width)
+            };
+            let is_far = sums.kept() * sums.count() * bytes > CACHE_BYTES;
+            let is_shifted = !row.reduced && row.extent % width != 0;
+            let run = SECTOR * if is_far { 4 } else { 1 } * if is_shifted { 2 } else { 1 };
+            let widest = in_row
+                .next_power_of_two()
+                .min(32)
+                .min(usual / width.max(4))
+                .max(1);
+            let narrowest = (run / (width * bytes)).max(if is_shifted { 4 } else { 1 });
+            (narrowest.min(widest), widest)
+        } else {
+            (1, 1)
+        };
+        let mut across = power_below(slots / CORES).clamp(narrowest, widest);
+        let groups = slots.div_ceil(across);
+        // Strided loads use a part of each cache line, so a workgroup reads more slowly.
+        let group_bytes = loads * across * width * bytes * across.min(2);
+        let (lanes, split) = if groups >= 4 * CORES {
+            (deepest.min(usual / across), 1)
+        } else if 4 * groups >= 3 * CORES || group_bytes <= ONE_PASS_BYTES {
+            (deepest.min(most / across), 1)
+        } else {
+            across = (4 * narrowest).min(widest);
+            let lanes = deepest.min(usual / across);
+            (
+                lanes,
+                power_below((RESIDENT / (slots * lanes)).min(deepest / lanes)),
+            )
+        };
+        let spread = power_below(slots * lanes * split / CORES).clamp(64.min(most), usual);
+        let workgroup = spread.max(across * lanes);
+        let gap = if sums.is_strided() {
+            workgroup / lanes
+        } else {
+            1
+        };
+        let subgroup = power_below(gpu.subgroup as usize);
+        Self {
+            workgroup,
+            lanes,
+            width,
+            unroll: match loads.div_ceil(lanes * split) {
+                few @ ..=8 => few.next_power_of_two(),
+                _ if width * bytes < 16 || slots * lanes * split < RESIDENT / 2 => 2 * LOADS,
+                _ => LOADS,
+            },
+            split,
+            relays: gpu.fences && split > 1 && split <= 2 * LOADS * lanes,
+            subgroup: if lanes > 1 && gap < subgroup {
+                subgroup
+            } else {
+                1
+            },
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The schedules of the built-in rules on a GPU.
+//!
+//! A trial there costs a shader's compilation, so these spaces leave out what can't be fast on any
+//! card. Unlike on a CPU, a larger shape need not have the schedules of a smaller one.
+
+mod launch;
+mod sums;
+#[cfg(test)]
+mod tests;
+mod window;
+
+pub use launch::Launch;
+pub use sums::Sums;
+pub use window::is_unrolled;
+
+use crate::op::{Axis, Op, Window};
+use crate::{Dtype, Gpu, Knob, Layout, Schedule, Space, SpaceBuilder};
+
+/// The most taps in a window, all of which one thread reads.
+const MOST_TAPS: usize = 1 << 18;
+
+/// The space of `op`, or why a GPU has no kernel for it.
+pub fn space(op: &Op, gpu: &Gpu) -> Result<Space, &'static str> {
+    supported(op)?;
+    let (space, wish) = match op {
+        Op::Window(window) if !window.global => window::space(window, gpu),
+        _ => Sums::of(op).space(gpu),
+    };
+    with_default(space, &wish).ok_or("the device's limits leave no schedule")
+}
+
+/// Whether a GPU has a kernel for `op`, and else why not.
+pub fn supported(op: &Op) -> Result<(), &'static str> {
+    match op {
+        Op::Reduce(reduce) if reduce.backward => Err("gradients run only on the CPU"),
+        Op::Reduce(reduce) if !matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => {
+            Err("its reductions take f32 and f16")
+        }
+        Op::Reduce(_) => Ok(()),
+        Op::Window(window) => supported_window(window),
+    }
+}
+
+fn supported_window(window: &Window) -> Result<(), &'static str> {
+    let overflows = |axis: &Axis| match axis.stride {
+        0 => (axis.input + 1).saturating_mul(axis.output + 1) > u32::MAX as usize,
+        stride => axis.before + axis.input + axis.after + stride > i32::MAX as usize,
+    };
+    if window.dtype != Dtype::F32 {
+        Err("its pooling and depthwise convolution take f32")
+    } else if window.layout != Layout::Nhwc || window.block.is_some() {
+        Err("its pooling and depthwise convolution take plain NHWC")
+    } else if window.axes.len() != 2 {
+        Err("its pooling and depthwise convolution take two spatial axes")
+    } else if !window.global && window.taps() > MOST_TAPS {
+        Err("its windows have at most 262144 taps, unless they cover the whole plane")
+    } else if !window.global && window.axes.iter().any(overflows) {
+        Err("its windows' positions must fit in 32 bits")
+    } else {
+        Ok(())
+    }
+}
+
+/// The space whose default is `wish`, or what comes nearest to it within the device's limits.
+fn with_default(space: SpaceBuilder, wish: &Schedule) -> Option<Space> {
+    let default = space.clone().build().ok()?.nearest(wish);
+    space.default_schedule(default).build().ok()
+}
+
+/// The `workgroup` knob: from 64 threads, which fill a subgroup of any common card, up to `most`.
+fn workgroups(gpu: &Gpu, most: usize) -> Knob {
+    let most = power_below(most.min(gpu.workgroup as usize));
+    Knob::powers_of_two("workgroup", most.min(64)..=most)
+}
+
+/// The largest power of two that is at most `n`, or one.
+fn power_below(n: usize) -> usize {
+    1 << n.max(1).ilog2()
+}

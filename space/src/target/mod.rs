@@ -1,0 +1,172 @@
+//! The machine, and the conditions, that a schedule is tuned for.
+
+mod cpu;
+mod gpu;
+mod written;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+pub use cpu::Isa;
+pub use gpu::Gpu;
+use written::Written;
+
+/// Whether a kernel's tensors are in cache when it starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cache {
+    /// As the previous call left them.
+    Warm,
+    /// In no cache.
+    Cold,
+}
+
+impl fmt::Display for Cache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Warm => "warm",
+            Self::Cold => "cold",
+        })
+    }
+}
+
+/// Everything outside the workload that decides which schedule is best.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
+pub struct Target {
+    cpu: String,
+    isa: Isa,
+    threads: usize,
+    gpu: Option<Gpu>,
+    cache: Cache,
+    tags: BTreeMap<String, String>,
+}
+
+impl Target {
+    /// This CPU at its best instruction set, with one thread and warm caches.
+    pub fn host() -> Self {
+        static CPU: OnceLock<String> = OnceLock::new();
+        Self {
+            cpu: CPU.get_or_init(cpu::model).clone(),
+            isa: Isa::available().last().unwrap_or(Isa::Baseline),
+            threads: 1,
+            gpu: None,
+            cache: Cache::Warm,
+            tags: BTreeMap::new(),
+        }
+    }
+
+    /// A GPU with warm caches, whichever CPU drives it.
+    #[doc(hidden)]
+    pub fn of_gpu(gpu: Gpu) -> Self {
+        Self {
+            cpu: String::new(),
+            isa: Isa::Baseline,
+            threads: 1,
+            gpu: Some(gpu),
+            cache: Cache::Warm,
+            tags: BTreeMap::new(),
+        }
+    }
+
+    /// Lets a schedule use up to this many threads. Zero counts as one, and a GPU takes no notice.
+    #[must_use]
+    pub fn with_threads(mut self, threads: usize) -> Self {
+        if self.gpu.is_none() {
+            self.threads = threads.max(1);
+        }
+        self
+    }
+
+    /// Says whether the tensors are in cache when the kernel starts.
+    #[must_use]
+    pub fn with_cache(mut self, cache: Cache) -> Self {
+        self.cache = cache;
+        self
+    }
+
+    /// Adds a fact that kerntune can't see for itself, such as a compiler.
+    #[must_use]
+    pub fn with_tag(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.tags.insert(name.into(), value.into());
+        self
+    }
+
+    /// Chooses another instruction set. A plan refuses one that the CPU lacks, and a GPU takes no notice.
+    #[must_use]
+    pub fn with_isa(mut self, isa: Isa) -> Self {
+        if self.gpu.is_none() {
+            self.isa = isa;
+        }
+        self
+    }
+
+    /// Names another CPU model, for tests of what a lookup borrows.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_cpu(mut self, cpu: impl Into<String>) -> Self {
+        self.cpu = cpu.into();
+        self
+    }
+
+    /// The CPU's model, with the kind of core where it has several. Empty for a GPU.
+    pub fn cpu(&self) -> &str {
+        &self.cpu
+    }
+
+    /// The widest instruction set that a schedule may use.
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    /// The most threads that a schedule may use.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The GPU that the kernels run on, if they don't run on the CPU.
+    pub fn gpu(&self) -> Option<&Gpu> {
+        self.gpu.as_ref()
+    }
+
+    /// Whether both are CPUs, both real GPUs, or both GPUs in software. What was measured on one
+    /// kind says nothing of another.
+    #[doc(hidden)]
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        self.gpu().map(Gpu::is_software) == other.gpu().map(Gpu::is_software)
+    }
+
+    /// Whether the tensors are in cache when the kernel starts.
+    pub fn cache(&self) -> Cache {
+        self.cache
+    }
+
+    /// The user's tags, by name.
+    pub fn tags(&self) -> &BTreeMap<String, String> {
+        &self.tags
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.threads == 1 { "" } else { "s" };
+        let Self {
+            cpu,
+            isa,
+            threads,
+            gpu,
+            cache,
+            tags,
+        } = self;
+        match gpu {
+            Some(gpu) => write!(f, "{gpu}, {cache}")?,
+            None => write!(f, "{cpu}, {isa}, {threads} thread{plural}, {cache}")?,
+        }
+        tags.iter()
+            .try_for_each(|(name, value)| write!(f, ", {name}={value}"))
+    }
+}

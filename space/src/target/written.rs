@@ -1,0 +1,81 @@
+//! A target as files hold it: with a CPU, its instruction set and threads, or else with a GPU.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cache, Gpu, Isa, Target};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Written {
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "bare")]
+    cpu: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "bare")]
+    isa: Option<Isa>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "bare")]
+    threads: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "bare")]
+    gpu: Option<Gpu>,
+    cache: Cache,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    tags: BTreeMap<String, String>,
+}
+
+/// A field that may be left out, without RON's `Some(…)` around it.
+mod bare {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<T: Serialize, S: Serializer>(
+        field: &Option<T>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        match field {
+            Some(value) => value.serialize(serializer),
+            None => serializer.serialize_none(),
+        }
+    }
+
+    pub(super) fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<T>, D::Error> {
+        T::deserialize(deserializer).map(Some)
+    }
+}
+
+impl From<Target> for Written {
+    fn from(target: Target) -> Self {
+        let is_cpu = target.gpu.is_none();
+        Self {
+            cpu: is_cpu.then_some(target.cpu),
+            isa: is_cpu.then_some(target.isa),
+            threads: is_cpu.then_some(target.threads),
+            gpu: target.gpu,
+            cache: target.cache,
+            tags: target.tags,
+        }
+    }
+}
+
+impl TryFrom<Written> for Target {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        let Written { cache, tags, .. } = written;
+        match (written.cpu, written.isa, written.threads, written.gpu) {
+            (Some(cpu), Some(isa), Some(threads @ 1..), None) => Ok(Self {
+                cpu,
+                isa,
+                threads,
+                gpu: None,
+                cache,
+                tags,
+            }),
+            (None, None, None, Some(gpu)) => Ok(Self {
+                cache,
+                tags,
+                ..Self::of_gpu(gpu)
+            }),
+            _ => Err("a target has a `gpu`, or else a `cpu`, an `isa` and one or more `threads`"),
+        }
+    }
+}
