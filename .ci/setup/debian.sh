@@ -2,8 +2,11 @@
 # Installs Slurm for slurm/two-nodes.sh, a browser to render reports, AArch64's linker and emulator, and
 # a software Vulkan device.
 set -euo pipefail
+[ "$EUID" = 0 ] || exec sudo bash "$0"
 export DEBIAN_FRONTEND=noninteractive
 apt-get update -qq
 apt-get install -y -qq --no-install-recommends \
-    slurmctld slurmd slurm-client munge iproute2 chromium fonts-dejavu-core g++ \
+    slurmctld slurmd slurm-client munge iproute2 fonts-dejavu-core g++ \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mesa-vulkan-drivers libvulkan1
+# Ubuntu's package is a snap, and GitHub's image has a Chromium of its own.
+command -v chromium >/dev/null || apt-get install -y -qq --no-install-recommends chromium
