@@ -42,7 +42,7 @@ impl Estimate {
 
 /// The best schedule known for a workload on a target, and the evidence for it.
 ///
-/// Its key is the workload's [`key`](Workload::key), the target and the rule's version.
+/// Its key is the workload (less the values that change no loop), the target and the rule's version.
 /// It serializes as it stands in a database file.
 #[derive(Clone, Debug)]
 pub struct Record {

@@ -3,13 +3,13 @@
 mod builder;
 mod custom;
 mod error;
+mod extents;
 pub(crate) mod keys;
 pub(crate) mod line;
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -139,6 +139,7 @@ impl Workload {
     }
 
     /// The canonical line without the values that change no loop. Workloads with one key share a record.
+    #[doc(hidden)]
     pub fn key(&self) -> &str {
         &self.0.key
     }
@@ -168,6 +169,7 @@ impl Workload {
     }
 
     /// Grows whenever a built-in rule's schedules change their meaning. Zero for a user's rule.
+    #[doc(hidden)]
     pub fn rule_version(&self) -> u32 {
         self.0
             .builtin
@@ -197,96 +199,6 @@ impl Workload {
     #[doc(hidden)]
     pub fn op(&self) -> Option<&Op> {
         self.0.builtin.as_ref().map(|builtin| &builtin.op)
-    }
-
-    /// Whether any extent is a range.
-    pub fn is_range(&self) -> bool {
-        self.0.canonical.is_range()
-    }
-
-    /// The extents of `shape`. For a user's rule, the whole numbers of all of its keys.
-    pub fn extents(&self) -> Vec<RangeInclusive<u64>> {
-        self.0
-            .canonical
-            .extents
-            .iter()
-            .map(|&(low, high)| low..=high)
-            .collect()
-    }
-
-    /// The same workload with these numbers in place of its [`extents`](Self::extents).
-    pub fn with_extents(&self, extents: &[u64]) -> Result<Self, WorkloadError> {
-        let expected = self.0.canonical.extents.len();
-        if extents.len() != expected {
-            return Err(WorkloadError::invalid(format!(
-                "`{self}` has {expected} extents, not {}",
-                extents.len()
-            )));
-        }
-        let mut rest = extents;
-        let pairs = self.params().map(|(key, value)| {
-            let taken;
-            (taken, rest) = rest.split_at(self.extent_count(key, value));
-            (
-                key.to_owned(),
-                if taken.is_empty() {
-                    value.to_owned()
-                } else {
-                    line::join(taken, "x")
-                },
-            )
-        });
-        Self::any(Line {
-            rule: self.0.rule.clone(),
-            pairs: pairs.collect(),
-        })
-    }
-
-    fn extent_count(&self, key: &str, value: &str) -> usize {
-        match self.is_builtin() {
-            true if key == "shape" => self.0.canonical.extents.len(),
-            true => 0,
-            false => custom::extents(value).map_or(0, |extents| extents.len()),
-        }
-    }
-
-    /// Whether every shape of `other` is one of this workload's, and all else that changes a loop is equal.
-    pub fn contains(&self, other: &Self) -> bool {
-        fn fixed(workload: &Workload) -> impl Iterator<Item = (&str, &str)> {
-            (workload.0.canonical.params.iter())
-                .filter(|(key, value, role)| {
-                    *role != Role::Neutral && workload.extent_count(key, value) == 0
-                })
-                .map(|(key, value, _)| (key.as_str(), value.as_str()))
-        }
-        let (outer, inner) = (&self.0.canonical.extents, &other.0.canonical.extents);
-        self.family() == other.family()
-            && outer.len() == inner.len()
-            && outer
-                .iter()
-                .zip(inner)
-                .all(|(outer, inner)| outer.0 <= inner.0 && inner.1 <= outer.1)
-            && fixed(self).eq(fixed(other))
-    }
-
-    /// Equal for workloads that may lend each other schedules: one rule, type, layout and rank.
-    #[doc(hidden)]
-    pub fn family(&self) -> &str {
-        &self.0.family
-    }
-
-    /// How far apart the numeric keys are: the sum of the logarithms of their ratios, in which a
-    /// window's size and stride weigh most. `None` across families.
-    #[doc(hidden)]
-    pub fn distance(&self, other: &Self) -> Option<f64> {
-        let pairs = self.position().iter().zip(other.position());
-        (self.family() == other.family()).then(|| pairs.map(|(a, b)| (a - b).abs()).sum())
-    }
-
-    /// The point whose Manhattan distance from others of its family is [`distance`](Self::distance).
-    #[doc(hidden)]
-    pub fn position(&self) -> &[f64] {
-        &self.0.canonical.position
     }
 }
 
