@@ -1,5 +1,7 @@
 //! Seeded contents for trial tensors.
 
+use std::cmp::Ordering;
+
 use kerntune_space::Dtype;
 use kerntune_space::op::{Fold, Op};
 
@@ -34,7 +36,7 @@ fn value(dtype: Dtype, data: Data, bits: u64) -> f64 {
         (Dtype::I8, _) => (bits as i8).into(),
         (Dtype::U8, _) => (bits as u8).into(),
         (Dtype::I32, _) => (bits as i16 / 8).into(),
-        (_, Data::Whole) => f64::from(bits as i8 >> 4) / 8.0,
+        (_, Data::Whole) => ((bits % 15) as f64 - 7.0) / 8.0,
         (_, Data::Random) => f64::from(bits as i32) / f64::from(i32::MAX),
     }
 }
@@ -57,10 +59,16 @@ pub(super) fn fill_input(op: &Op, data: Data, seed: u64, bytes: &mut [u8]) {
             value(dtype, data, bits)
         }
     };
+    // A period sums to zero. So the sums of any length stay small, and exact in `f32` and finite in `f16`.
+    let balances = data == Data::Whole && dtype.is_float();
     let (period, rest) = bytes.split_at_mut(bytes.len().min(PERIOD * dtype.bytes()));
     with_type!(dtype, |T| fill::<T>(
         bytemuck::cast_slice_mut(period),
-        |index| element(noise(seed, index))
+        |index| match (balances, (2 * index + 1).cmp(&PERIOD)) {
+            (true, Ordering::Equal) => 0.0,
+            (true, Ordering::Greater) => -element(noise(seed, PERIOD - 1 - index)),
+            _ => element(noise(seed, index)),
+        }
     ));
     for chunk in rest.chunks_mut(period.len()) {
         chunk.copy_from_slice(&period[..chunk.len()]);
@@ -97,4 +105,29 @@ pub(super) fn constants(op: &Op, data: Data, seed: u64) -> [Option<Tensor>; 3] {
         tensor(bias, 2, &any),
         tensor(scales, 3, &scale),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use kerntune_space::Workload;
+
+    use super::*;
+
+    #[test]
+    fn the_running_sum_of_whole_numbers_does_not_drift() {
+        let sum = Workload::reduce_sum(&[3 * PERIOD], &[0]).build().unwrap();
+        let mut input = vec![0f32; 3 * PERIOD];
+        fill_input(
+            sum.op().unwrap(),
+            Data::Whole,
+            0,
+            bytemuck::cast_slice_mut(&mut input),
+        );
+        let mut running = 0.0;
+        for x in input {
+            running += x;
+            assert!(running.abs() < 2048.0);
+        }
+        assert_eq!(running, 0.0);
+    }
 }
