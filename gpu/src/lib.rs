@@ -3,12 +3,15 @@
 //! A [`Plan`] is compiled once, for the caller's device. Bound to the caller's buffers it is a
 //! [`Call`], which goes into the caller's command encoder any number of times.
 //!
-//! ```no_run
+//! ```
 //! use kerntune_db::Db;
 //! use kerntune_gpu::{Plan, Weights, wgpu};
 //! use kerntune_space::Workload;
 //!
-//! let (device, queue) = kerntune_gpu::open()?; // or a device of your own
+//! // Or a device of your own.
+//! let Ok((device, queue)) = kerntune_gpu::open() else {
+//!     return Ok(());
+//! };
 //! let buffer = |size| {
 //!     device.create_buffer(&wgpu::BufferDescriptor {
 //!         label: None,

@@ -5,7 +5,7 @@
 
 use kerntune_space::rules::gpu::{Launch, Sums};
 
-use crate::parts::binding_limit;
+use crate::parts::{binding_limit, even_piece};
 use crate::step::Span;
 
 /// The most steps of one thread's loop. Software drivers cut a longer loop short.
@@ -45,6 +45,9 @@ impl Pass {
             .min(steps)
             .min(room)
             .max(1);
+        // Nine loads are three steps of three, and not of four.
+        let each = pass.loads().div_ceil(pass.launch.lanes * pass.launch.split);
+        pass.launch.unroll = even_piece(each, launch.unroll);
         pass
     }
 

@@ -129,7 +129,9 @@ impl Clock {
             bytemuck::cast_slice_mut(&mut ticks),
         )?;
         // A counter may have as few as 36 bits, and wrap around.
-        let elapsed = ticks[1].wrapping_sub(ticks[0]) % (1 << 36);
+        let elapsed = ticks[1]
+            .checked_sub(ticks[0])
+            .unwrap_or(ticks[1].wrapping_sub(ticks[0]) % (1 << 36));
         let tick_us = f64::from(self.device.queue().get_timestamp_period()) / 1e3;
         Ok(elapsed.max(1) as f64 * tick_us / timed.1 as f64)
     }

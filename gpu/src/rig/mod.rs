@@ -4,6 +4,7 @@
 
 mod clock;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
 use kerntune_space::Workload;
@@ -19,6 +20,7 @@ use crate::{Call, GpuError, Plan, plan};
 const TRANSFER: usize = 32 << 20;
 /// Every float made of these bytes is a NaN.
 const POISON: u8 = 0xff;
+const LOST: &str = "the device was lost";
 
 /// The input and the output of a workload, on a device.
 pub struct Rig {
@@ -134,7 +136,9 @@ fn submit(device: &wgpu::Device, record: impl FnOnce(&mut CommandEncoder)) -> Re
 }
 
 fn wait(device: &wgpu::Device) -> Result<(), GpuError> {
-    let polled = guarded(device, || device.poll(wgpu::PollType::wait_indefinitely()))?;
+    // `wgpu` panics where the driver reports a lost device here.
+    let poll = AssertUnwindSafe(|| device.poll(wgpu::PollType::wait_indefinitely()));
+    let polled = catch_unwind(poll).map_err(|_| GpuError::device(LOST))?;
     polled.map(drop).map_err(GpuError::device)
 }
 
@@ -150,7 +154,7 @@ fn read(device: &wgpu::Device, from: &Buffer, offset: u64, to: &mut [u8]) -> Res
         });
     })?;
     if !matches!(mapped.try_recv(), Ok(Ok(()))) {
-        return Err(GpuError::device("the device was lost"));
+        return Err(GpuError::device(LOST));
     }
     let view = staging.get_mapped_range(..).map_err(GpuError::device)?;
     to.copy_from_slice(&view[..to.len()]);

@@ -3,10 +3,10 @@
 use std::fs;
 
 use npyz::{NpyFile, WriteOptions, WriterBuilder};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::fixture::{Ran, Sandbox, assert_ends, send};
-use crate::worker::{finish, start};
+use crate::fixture::{Ran, Sandbox};
+use crate::worker::assert_a_crash_or_a_hang_costs_one_trial;
 
 const SUM: &str = "reduce_sum shape=64x130 axes=0";
 
@@ -169,19 +169,5 @@ fn run_computes_from_files() {
 #[test]
 #[ignore = "needs a Vulkan device"]
 fn losing_the_device_or_a_hang_costs_one_trial() {
-    for (signal, cause) in [("KILL", "Crash"), ("STOP", "Timeout")] {
-        let sandbox = Sandbox::new();
-        let (tuner, worker) = start(
-            &sandbox,
-            &on_gpu(&[SUM, "--trials", "8", "--strategy", "random"]),
-        );
-        send(signal, &worker);
-        let line: Value = finish(tuner).succeeds().json().remove(0);
-        assert!(
-            line["failed"] == 1 && line["schedule"].is_object(),
-            "{line}"
-        );
-        assert!(sandbox.read("run.log").contains(&format!("cause:{cause}")));
-        assert_ends(&worker);
-    }
+    assert_a_crash_or_a_hang_costs_one_trial(&on_gpu(&[SUM]));
 }

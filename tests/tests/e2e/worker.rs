@@ -11,7 +11,7 @@ use crate::fixture::{Ran, SMALL, Sandbox, assert_ends, eventually, send};
 const LONG: &str = "depthwise_conv shape=1x28x28x64 kernel=3x3 pad=1";
 
 /// Starts tuning, and returns once the last workload has had three trials.
-pub(crate) fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
+fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
     let mut command = sandbox.command(["tune", "--json", "--log", "run.log"].iter().chain(args));
     let tuner = command
         .stdout(Stdio::piped())
@@ -31,7 +31,7 @@ pub(crate) fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
     (tuner, workers.trim().to_owned())
 }
 
-pub(crate) fn finish(tuner: Child) -> Ran {
+fn finish(tuner: Child) -> Ran {
     tuner.wait_with_output().unwrap().into()
 }
 
@@ -65,9 +65,16 @@ fn a_signal_keeps_what_was_confirmed_and_resuming_repeats_no_trial() {
 
 #[test]
 fn a_worker_that_crashes_or_hangs_costs_one_trial() {
+    assert_a_crash_or_a_hang_costs_one_trial(&[LONG]);
+}
+
+pub(crate) fn assert_a_crash_or_a_hang_costs_one_trial(args: &[&str]) {
     for (name, cause) in [("ABRT", "Crash"), ("STOP", "Timeout")] {
         let sandbox = Sandbox::new();
-        let (tuner, worker) = start(&sandbox, &[LONG, "--trials", "12", "--strategy", "random"]);
+        let (tuner, worker) = start(
+            &sandbox,
+            &[args, &["--trials", "12", "--strategy", "random"]].concat(),
+        );
         send(name, &worker);
         let line: Value = finish(tuner).succeeds().json().remove(0);
         assert!(

@@ -15,6 +15,8 @@ const USUAL: usize = 256;
 const ONE_PASS_BYTES: usize = 256 << 10;
 /// A larger tensor comes from memory, which wants longer runs than a cache does.
 const CACHE_BYTES: usize = 32 << 20;
+/// Beyond this size, joining split sums costs less than a card that is unevenly filled.
+const LONG_BYTES: usize = 128 << 20;
 /// The loads that each thread should have in flight.
 const LOADS: usize = 4;
 
@@ -82,15 +84,7 @@ impl Launch {
     /// tensor is small, and else as many threads as the card holds.
     pub fn untuned(sums: &Sums, gpu: &Gpu) -> Self {
         let (row, bytes) = (sums.row(), sums.dtype.bytes());
-        // Rows that start within a load cost a thread in each workgroup, and a lane for each start.
-        let may_shift = sums.is_evenly_spaced()
-            && row.extent >= 16 * sums.widest()
-            && sums.count() >= LOADS * sums.widest();
-        let width = if row.reduced || may_shift {
-            sums.widest()
-        } else {
-            sums.widest_aligned()
-        };
+        let width = width(sums);
         // The loads of one sum, the sums that threads take side by side, and the floats of a thread.
         let (loads, slots, held) = if row.reduced {
             (sums.count().div_ceil(width), sums.kept(), 1)
@@ -101,33 +95,16 @@ impl Launch {
         let most = power_below(MOST_THREADS.min(gpu.workgroup as usize).min(shared));
         let (usual, deepest) = (USUAL.min(most), power_below(loads / LOADS));
 
-        // The fewest and the most sums that a workgroup should take side by side.
-        let (narrowest, widest) = if sums.is_strided() {
-            let in_row = if row.reduced {
-                slots
-            } else {
-                row.extent.div_ceil(width)
-            };
-            let is_far = sums.kept() * sums.count() * bytes > CACHE_BYTES;
-            let is_shifted = !row.reduced && row.extent % width != 0;
-            let run = SECTOR * if is_far { 4 } else { 1 } * if is_shifted { 2 } else { 1 };
-            let widest = in_row
-                .next_power_of_two()
-                .min(32)
-                .min(usual / width.max(4))
-                .max(1);
-            let narrowest = (run / (width * bytes)).max(if is_shifted { 4 } else { 1 });
-            (narrowest.min(widest), widest)
-        } else {
-            (1, 1)
-        };
+        let (narrowest, widest) = side_by_side(sums, width, usual);
         let mut across = power_below(slots / CORES).clamp(narrowest, widest);
         let groups = slots.div_ceil(across);
         // Strided loads use a part of each cache line, so a workgroup reads more slowly.
         let group_bytes = loads * across * width * bytes * across.min(2);
         let (lanes, split) = if groups >= 4 * CORES {
             (deepest.min(usual / across), 1)
-        } else if 4 * groups >= 3 * CORES || group_bytes <= ONE_PASS_BYTES {
+        } else if 4 * groups >= 3 * CORES && sums.bytes() <= LONG_BYTES
+            || group_bytes <= ONE_PASS_BYTES
+        {
             (deepest.min(most / across), 1)
         } else {
             across = (4 * narrowest).min(widest);
@@ -163,4 +140,45 @@ impl Launch {
             },
         }
     }
+}
+
+/// The widest load that pays. Kept rows that start within a load cost a thread in each workgroup,
+/// and need a lane for each start.
+fn width(sums: &Sums) -> usize {
+    let may_shift = sums.is_evenly_spaced()
+        && sums.row().extent >= 16 * sums.widest()
+        && sums.count() >= LOADS * sums.widest();
+    if sums.row().reduced || may_shift {
+        sums.widest()
+    } else {
+        sums.widest_aligned()
+    }
+}
+
+/// The fewest and the most threads of a workgroup that should take different sums.
+fn side_by_side(sums: &Sums, width: usize, workgroup: usize) -> (usize, usize) {
+    if !sums.is_strided() {
+        return (1, 1);
+    }
+    let row = sums.row();
+    let in_row = if row.reduced {
+        sums.kept()
+    } else {
+        row.extent.div_ceil(width)
+    };
+    let widest = in_row
+        .next_power_of_two()
+        .min(32)
+        .min(workgroup / width.max(4))
+        .max(1);
+    let run = if sums.bytes() > CACHE_BYTES {
+        4 * SECTOR
+    } else {
+        SECTOR
+    };
+    let mut narrowest = run / (width * sums.dtype.bytes());
+    if !row.reduced && !row.extent.is_multiple_of(width) {
+        narrowest *= 2;
+    }
+    (narrowest.min(widest), widest)
 }

@@ -13,7 +13,7 @@ pub use launch::Launch;
 pub use sums::Sums;
 pub use window::is_unrolled;
 
-use crate::op::{Axis, Op, Window};
+use crate::op::{Axis, Op, Reduce, Window};
 use crate::{Dtype, Gpu, Knob, Layout, Schedule, Space, SpaceBuilder};
 
 /// The most taps in a window, all of which one thread reads.
@@ -31,13 +31,19 @@ pub fn space(op: &Op, gpu: &Gpu) -> Result<Space, &'static str> {
 
 /// Whether a GPU has a kernel for `op`, and else why not.
 pub fn supported(op: &Op) -> Result<(), &'static str> {
-    match op {
-        Op::Reduce(reduce) if reduce.backward => Err("gradients run only on the CPU"),
-        Op::Reduce(reduce) if !matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => {
-            Err("its reductions take f32 and f16")
-        }
-        Op::Reduce(_) => Ok(()),
-        Op::Window(window) => supported_window(window),
+    // Every field is named, so that a rule which adds one is not run as a sum unawares.
+    match *op {
+        Op::Reduce(Reduce { backward: true, .. }) => Err("gradients run only on the CPU"),
+        Op::Reduce(Reduce {
+            dtype: Dtype::F32 | Dtype::F16,
+            shape: _,
+            axes: _,
+            mean: _,
+            add: _,
+            backward: false,
+        }) => Ok(()),
+        Op::Reduce(_) => Err("its reductions take f32 and f16"),
+        Op::Window(ref window) => supported_window(window),
     }
 }
 

@@ -52,6 +52,10 @@ impl Sums {
         self.extents(true).product()
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.kept() * self.count() * self.dtype.bytes()
+    }
+
     fn extents(&self, reduced: bool) -> impl Iterator<Item = usize> {
         let alike = self.loops.iter().filter(move |run| run.reduced == reduced);
         alike.map(|run| run.extent)
