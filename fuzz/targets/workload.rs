@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use kerntune_space::{Isa, Target, Workload};
+use kerntune_space::{Gpu, Isa, Target, Workload};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let builtin = text.parse::<Workload>().ok();
@@ -21,8 +21,13 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let ends = [least, most].map(|end| workload.with_extents(&end).unwrap());
     assert!(ends.iter().all(|end| workload.contains(end)));
 
-    let isa = [Isa::Baseline, Isa::Neon, Isa::Avx2, Isa::Avx512][text.len() % 4];
-    let target = Target::host().with_isa(isa).with_threads(text.len() % 5);
+    let cpu = |isa| Target::host().with_isa(isa).with_threads(text.len() % 7);
+    let gpu = Gpu::new("", "", false);
+    let target = match text.len() % 6 {
+        0 => Target::of_gpu(gpu),
+        1 => Target::of_gpu(gpu.with_limits(1024, 49152, 32, true)),
+        other => cpu([Isa::Baseline, Isa::Neon, Isa::Avx2, Isa::Avx512][other - 2]),
+    };
     if let Some(space) = workload.space(&target) {
         let default = space.default_schedule();
         assert_eq!(space.validate(default).as_ref(), Ok(default));

@@ -4,6 +4,7 @@ mod csv_tables;
 mod database;
 mod export;
 mod fixture;
+mod formats;
 mod gpu;
 mod lookup;
 mod onnx;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::fixture::{SMALL, Sandbox, root};
+use crate::fixture::{SMALL, Sandbox};
 
 const TOO_LARGE: &str = "reduce_sum shape=1000000x1000000";
 
@@ -250,21 +250,6 @@ fn the_gate_fails_on_a_slower_build_only() {
             .stdout
             .contains("| faster |")
     );
-}
-
-#[test]
-fn a_log_of_the_first_format_still_rebuilds_its_database() {
-    let sandbox = Sandbox::new();
-    let fixtures = root().join("tests/fixtures");
-    sandbox
-        .run(["replay", fixtures.join("log-1.ron").to_str().unwrap()])
-        .succeeds();
-    let records = |db: &str| sandbox.json(["db", "list", "--db", db]);
-    assert_eq!(
-        records("kerntune.ron"),
-        records(fixtures.join("log-1-database.ron").to_str().unwrap())
-    );
-    assert_eq!(records("kerntune.ron").len(), 2);
 }
 
 #[test]
