@@ -28,7 +28,6 @@ impl Pass {
         });
         format!(
             "{}{}
-            var<workgroup> earlier: u32;
             fn fetch_partial(part: u32) -> Sums {{
                 let at = {};
                 return Sums({sums});
@@ -43,6 +42,7 @@ impl Pass {
     ///
     /// On Vulkan a storage barrier orders memory for the whole device: the first publishes this
     /// workgroup's sums before it is counted, and the second lets the last one see them all.
+    /// The count goes through the folding board, which may fill all of the shared memory.
     pub(super) fn relay_statements(&self) -> String {
         let (lanes, split) = (self.launch.lanes, self.launch.split);
         let unroll = UNROLL.min(split.div_ceil(lanes));
@@ -65,10 +65,10 @@ impl Pass {
         format!(
             "if stores {{ {publish} }}
             storageBarrier();
-            if local == 0u {{ earlier = atomicAdd(&arrivals[tile], 1u); }}
-            if workgroupUniformLoad(&earlier) + 1u != {split}u {{ return; }}
+            if thread == 0u {{ board[0] = f32(atomicAdd(&arrivals[tile], 1u)); }}
+            if u32(workgroupUniformLoad(&board[0])) + 1u != {split}u {{ return; }}
             storageBarrier();
-            if local == 0u {{ atomicStore(&arrivals[tile], 0u); }}
+            if thread == 0u {{ atomicStore(&arrivals[tile], 0u); }}
             {}
             {}",
             gather.statements(),

@@ -166,6 +166,10 @@ fn split_sums_are_finished_in_either_way_call_after_call() {
             "workgroup=64 lanes=8 width=8 unroll=1 split=128",
         ),
         (
+            "reduce_sum dtype=f16 shape=2048x64 axes=0",
+            "workgroup=1024 lanes=128 width=8 unroll=1 split=4",
+        ),
+        (
             "reduce_sum shape=700x9x3 axes=0,2",
             "workgroup=64 lanes=4 unroll=2 split=16",
         ),
