@@ -196,9 +196,17 @@ impl Trial {
         Ok(())
     }
 
-    /// Plans `schedule` with the trial's weights.
+    /// Plans `schedule` with the trial's weights. A range's schedule is fitted to the shape, as a lookup fits it.
     pub fn plan(&self, schedule: &Schedule, target: &Target) -> Result<Plan, PlanError> {
-        Plan::new(&self.shape.workload, schedule, target, self.weights())
+        let workload = &self.shape.workload;
+        let space = self.whole.is_range().then(|| workload.space(target));
+        let fitted = space.flatten().map(|space| space.nearest(schedule));
+        Plan::new(
+            workload,
+            fitted.as_ref().unwrap_or(schedule),
+            target,
+            self.weights(),
+        )
     }
 
     pub(crate) fn weights(&self) -> Weights<'_> {
