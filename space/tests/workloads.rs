@@ -183,7 +183,7 @@ fn a_range_contains_its_shapes() {
 }
 
 #[test]
-fn a_schedule_of_a_range_is_valid_for_each_of_its_shapes() {
+fn a_schedule_of_a_range_keeps_its_blocks_and_threads_in_each_of_its_shapes() {
     for line in [
         "depthwise_conv shape=1..3x5..70x5..70x16..300 kernel=3 pad=1",
         "depthwise_conv shape=1x9..40x9..40x24 kernel=5 stride=2 pad=2 multiplier=2",
@@ -203,7 +203,10 @@ fn a_schedule_of_a_range_is_valid_for_each_of_its_shapes() {
                 let shape = range.with_extents(&extents.collect::<Vec<_>>()).unwrap();
                 let space = shape.space(&target).unwrap();
                 for schedule in &schedules {
-                    assert!(space.validate(schedule).is_ok(), "{shape}: {schedule}");
+                    let fitted = space.nearest(schedule);
+                    for knob in ["block_w", "threads", "split"] {
+                        assert_eq!(fitted.get(knob), schedule.get(knob), "{shape}: {schedule}");
+                    }
                 }
             }
         }

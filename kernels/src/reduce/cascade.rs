@@ -80,7 +80,7 @@ impl Cascade<'_> {
         self.code
             .input
             .columns
-            .fold(self.input, columns, self.partial);
+            .fold(self.input, &columns, self.partial);
     }
 
     /// Folds joined rows and short rows, which leaves one partial result for each output.
@@ -102,7 +102,7 @@ impl Cascade<'_> {
             };
             loops
                 .columns
-                .fold(bytemuck::cast_slice(self.partial), columns, self.spare);
+                .fold(bytemuck::cast_slice(self.partial), &columns, self.spare);
             swap(&mut self.partial, &mut self.spare);
         }
         if pieces.short_row > 1 {

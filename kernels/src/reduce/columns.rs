@@ -25,14 +25,18 @@ pub(super) struct Columns {
 
 pub(super) trait ColumnKernel: Send + Sync {
     /// Folds each column into `results`, group after group. They need a vector of slack.
-    fn fold(&self, input: &[u8], columns: Columns, results: &mut [f32]);
+    fn fold(&self, input: &[u8], columns: &Columns, results: &mut [f32]);
 }
 
 impl<S: Simd, E: Element, F: Fold> ColumnKernel for Folder<S, E, F> {
-    fn fold(&self, input: &[u8], columns: Columns, results: &mut [f32]) {
+    fn fold(&self, input: &[u8], columns: &Columns, results: &mut [f32]) {
         let (input, groups, rows) = (bytemuck::cast_slice(input), columns.groups, columns.rows);
         let (width, passes) = (columns.width, columns.passes);
-        let (least, longer) = (rows.count / passes, rows.count % passes);
+        let (least, longer) = if passes == 1 {
+            (rows.count, 0)
+        } else {
+            (rows.count / passes, rows.count % passes)
+        };
         let mut run = Run {
             start: columns.start,
             tiles: groups,
@@ -42,7 +46,7 @@ impl<S: Simd, E: Element, F: Fold> ColumnKernel for Folder<S, E, F> {
         };
         // Where one tile covers a matrix, the loop over the groups is the tile's own.
         if passes == 1 && width <= 4 * S::LANES {
-            return self.fold_run(input, run, results);
+            return self.fold_run(input, &run, results);
         }
         run.steps.stride *= passes;
         for group in 0..groups.count {
@@ -59,21 +63,21 @@ impl<S: Simd, E: Element, F: Fold> ColumnKernel for Folder<S, E, F> {
 impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
     /// Cuts the columns that `run` covers into tiles of `tile` vectors, and smaller ones for the rest.
     #[inline]
-    fn fold_across(self, input: &[E], mut run: Run, tile: usize, mut results: &mut [f32]) {
+    fn fold_across(&self, input: &[E], mut run: Run, tile: usize, mut results: &mut [f32]) {
         let (mut left, full) = (run.covered, tile * S::LANES);
         while left > 0 {
             let widest = if left + S::LANES > full { tile } else { 4 };
             run.covered = left.min(widest * S::LANES);
             run.tiles.count = (left >> full.ilog2()).max(1);
             run.tiles.stride = run.covered;
-            self.fold_run(input, run, results);
+            self.fold_run(input, &run, results);
             let done = run.tiles.count * run.covered;
             (run.start, left, results) = (run.start + done, left - done, &mut results[done..]);
         }
     }
 
     #[inline]
-    fn fold_run(self, input: &[E], run: Run, results: &mut [f32]) {
+    fn fold_run(&self, input: &[E], run: &Run, results: &mut [f32]) {
         match run.covered.div_ceil(S::LANES) {
             1 => fold_tiles::<S, E, F, 1>(self, input, run, results),
             2 => fold_tiles::<S, E, F, 2>(self, input, run, results),
@@ -95,19 +99,20 @@ struct Run {
     fresh: bool,
 }
 
+/// `run` comes by reference: a copy of fields that were just written would wait for the loads before them.
 #[inline(never)]
 fn fold_tiles<S: Simd, E: Element, F: Fold, const T: usize>(
-    folder: Folder<S, E, F>,
+    folder: &Folder<S, E, F>,
     input: &[E],
-    run: Run,
+    run: &Run,
     results: &mut [f32],
 ) {
-    let (simd, steps, covered) = (folder.simd, run.steps, run.covered);
-    let reach = (steps.count - 1) * steps.stride + T * S::LANES;
-    simd.enter(
+    folder.simd.enter(
         #[inline(always)]
         move || {
-            let last_lanes = folder.lanes_below(covered - (T - 1) * S::LANES);
+            let (folder, simd, steps, covered) = (*folder, folder.simd, run.steps, run.covered);
+            let reach = (steps.count - 1) * steps.stride + T * S::LANES;
+            let last_lanes = folder.simd.lanes_below(covered - (T - 1) * S::LANES);
             for index in 0..run.tiles.count {
                 let start = run.start + index * run.tiles.stride;
                 let mut tile = [folder.identity(); T];

@@ -79,30 +79,6 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
         self.simd.select(mask, x, self.identity())
     }
 
-    /// A mask of the first `count` lanes.
-    #[inline(always)]
-    pub(super) fn lanes_below(self, count: usize) -> S::I {
-        self.mask(2 * MAX_LANES - count)
-    }
-
-    /// A mask of all but the first `count` lanes.
-    #[inline(always)]
-    pub(super) fn lanes_from(self, count: usize) -> S::I {
-        self.mask(MAX_LANES - count)
-    }
-
-    #[inline(always)]
-    fn mask(self, at: usize) -> S::I {
-        static EDGES: [[i32; MAX_LANES]; 3] = [[0; MAX_LANES], [-1; MAX_LANES], [0; MAX_LANES]];
-        self.indices(&EDGES.as_flattened()[at..])
-    }
-
-    #[inline(always)]
-    pub(super) fn indices(self, from: &[i32]) -> S::I {
-        // SAFETY: the slice is a whole vector.
-        unsafe { self.simd.load_i32(from[..S::LANES].as_ptr()) }
-    }
-
     /// Prefetches ahead of `T` streams, if this folder does.
     #[inline(always)]
     pub(super) fn prefetch<const T: usize>(self, from: *const E, pitch: usize) {

@@ -119,7 +119,7 @@ pub(super) fn fold_short_rows<S: Simd, E: Element, F: Fold>(
             let sources: [i32; MAX_LANES] =
                 from_fn(|lane| ((lane >> run.trailing_zeros()) * len + (lane & (run - 1))) as i32);
             let used: [i32; MAX_LANES] = from_fn(|lane| -i32::from(lane & (run - 1) < len));
-            let (sources, used) = (folder.indices(&sources), folder.indices(&used));
+            let (sources, used) = (folder.simd.indices(&sources), folder.simd.indices(&used));
             for first in 0..apart {
                 let mut batch = first;
                 while batch < batches {

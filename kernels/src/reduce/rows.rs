@@ -161,7 +161,7 @@ unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
     let (whole, lanes_left) = ((skipped + len) / S::LANES, (skipped + len) % S::LANES);
     let (from, mask) = (
         input.as_ptr().wrapping_add(head),
-        folder.lanes_from(skipped),
+        folder.simd.lanes_from(skipped),
     );
     let mut tile = [folder.identity(); T];
     // Bytes gain from the wide loads of `chains` before floats need its second level.
@@ -185,7 +185,7 @@ unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
         if lanes_left > 0 {
             let (tail, mask) = (
                 black_box(head + whole * S::LANES),
-                folder.lanes_below(lanes_left),
+                folder.simd.lanes_below(lanes_left),
             );
             unroll!(T, |i| {
                 let at = tail + i * apart;

@@ -44,6 +44,10 @@ impl Simd for Avx2 {
         fn clamp(x: __m256, low: __m256, high: __m256) -> __m256 { _mm256_min_ps(high, _mm256_max_ps(low, x)) }
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) }
         fn permute(x: __m256, from: __m256i) -> __m256 { _mm256_permutevar8x32_ps(x, from) }
+        fn pick(a: __m256, b: __m256, from: __m256i) -> __m256 {
+            let second = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(from));
+            _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, from), _mm256_permutevar8x32_ps(b, from), second)
+        }
         fn select(mask: __m256i, a: __m256, b: __m256) -> __m256 { _mm256_blendv_ps(b, a, _mm256_castsi256_ps(mask)) }
         fn fold_pairs(a: __m256, b: __m256, op: impl Fn(__m256, __m256) -> __m256) -> __m256 {
             let halves = op(_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xdd>(a, b));

@@ -55,6 +55,7 @@ impl Simd for Avx512 {
         fn clamp(x: __m512, low: __m512, high: __m512) -> __m512 { _mm512_min_ps(high, _mm512_max_ps(low, x)) }
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_mask_max_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b) }
         fn permute(x: __m512, from: __m512i) -> __m512 { _mm512_permutexvar_ps(from, x) }
+        fn pick(a: __m512, b: __m512, from: __m512i) -> __m512 { _mm512_permutex2var_ps(a, from, b) }
         fn select(mask: __m512i, a: __m512, b: __m512) -> __m512 { _mm512_mask_blend_ps(_mm512_movepi32_mask(mask), b, a) }
         fn fold_pairs(a: __m512, b: __m512, op: impl Fn(__m512, __m512) -> __m512) -> __m512 {
             let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);

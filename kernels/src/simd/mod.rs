@@ -32,6 +32,8 @@ use crate::Element;
 /// The most 32-bit lanes in any vector.
 pub(crate) const MAX_LANES: usize = 16;
 
+static EDGES: [[i32; MAX_LANES]; 3] = [[0; MAX_LANES], [-1; MAX_LANES], [0; MAX_LANES]];
+
 /// An instruction set. Each load and store needs a whole vector of valid elements, at any alignment.
 pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// The instruction set whose schedules this runs.
@@ -67,6 +69,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn max(self, a: Self::F, b: Self::F) -> Self::F;
     /// Lane `i` becomes lane `from[i]`, which is below `LANES`.
     fn permute(self, x: Self::F, from: Self::I) -> Self::F;
+    /// Lane `i` becomes lane `from[i]` of `a` and then `b`, which is below `2 * LANES`.
+    fn pick(self, a: Self::F, b: Self::F, from: Self::I) -> Self::F;
     /// `a` in the lanes where `mask` is -1, and `b` where it is 0.
     fn select(self, mask: Self::I, a: Self::F, b: Self::F) -> Self::F;
     /// Applies `op`, which works lane by lane, to each pair of neighbours in `a` and then in `b`.
@@ -100,6 +104,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn splat_byte(self, x: u8) -> Self::B;
     fn max_i8(self, a: Self::B, b: Self::B) -> Self::B;
     fn max_u8(self, a: Self::B, b: Self::B) -> Self::B;
+    /// Where `max_i8` is no single instruction: flips the sign bits, which orders signed bytes as unsigned ones.
+    const FLIP_SIGNS: Option<fn(Self::B) -> Self::B> = None;
 
     unsafe fn load_f32(self, from: *const f32) -> Self::F;
     unsafe fn load_f16(self, from: *const f16) -> Self::F;
@@ -128,6 +134,25 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Orders streaming stores before all later ones.
     #[inline(always)]
     fn fence(self) {}
+
+    /// A mask of the first `count` lanes.
+    #[inline(always)]
+    fn lanes_below(self, count: usize) -> Self::I {
+        self.indices(&EDGES.as_flattened()[2 * MAX_LANES - count..])
+    }
+
+    /// A mask of all but the first `count` lanes.
+    #[inline(always)]
+    fn lanes_from(self, count: usize) -> Self::I {
+        self.indices(&EDGES.as_flattened()[MAX_LANES - count..])
+    }
+
+    /// Loads the start of `from`.
+    #[inline(always)]
+    fn indices(self, from: &[i32]) -> Self::I {
+        // SAFETY: the slice is a whole vector.
+        unsafe { self.load_i32(from[..Self::LANES].as_ptr()) }
+    }
 
     /// Loads `LANES` elements of `i8`, `u8` or `i32`.
     #[inline(always)]

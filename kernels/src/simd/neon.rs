@@ -42,6 +42,10 @@ impl Simd for Neon {
             let bytes = vmlaq_n_s32(vdupq_n_s32(0x0302_0100), from, 0x0404_0404);
             vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x), vreinterpretq_u8_s32(bytes)))
         }
+        fn pick(a: float32x4_t, b: float32x4_t, from: int32x4_t) -> float32x4_t {
+            let bytes = vreinterpretq_u8_s32(vmlaq_n_s32(vdupq_n_s32(0x0302_0100), from, 0x0404_0404));
+            vreinterpretq_f32_u8(vqtbl2q_u8(uint8x16x2_t(vreinterpretq_u8_f32(a), vreinterpretq_u8_f32(b)), bytes))
+        }
         fn select(mask: int32x4_t, a: float32x4_t, b: float32x4_t) -> float32x4_t { vbslq_f32(vreinterpretq_u32_s32(mask), a, b) }
         fn fold_pairs(a: float32x4_t, b: float32x4_t, op: impl Fn(float32x4_t, float32x4_t) -> float32x4_t) -> float32x4_t {
             op(vuzp1q_f32(a, b), vuzp2q_f32(a, b))

@@ -45,6 +45,7 @@ impl<const N: usize> Simd for Portable<N> {
         }
         fn max(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }) }
         fn permute(x: [f32; N], from: [i32; N]) -> [f32; N] { from_fn(|i| x[from[i] as usize % N]) }
+        fn pick(a: [f32; N], b: [f32; N], from: [i32; N]) -> [f32; N] { from.map(|i| [a, b].as_flattened()[i as usize % (2 * N)]) }
         fn select(mask: [i32; N], a: [f32; N], b: [f32; N]) -> [f32; N] { from_fn(|i| f32::from_bits(a[i].to_bits() & mask[i] as u32 | b[i].to_bits() & !mask[i] as u32)) }
         fn fold_pairs(a: [f32; N], b: [f32; N], op: impl Fn([f32; N], [f32; N]) -> [f32; N]) -> [f32; N] {
             let lane = |i: usize| if i < N { a[i] } else { b[i - N] };

@@ -36,6 +36,9 @@ impl Simd for Sse2 {
     type F = __m128;
     type I = __m128i;
     type B = __m128i;
+    // SAFETY: every x86-64 CPU has the instructions.
+    const FLIP_SIGNS: Option<fn(__m128i) -> __m128i> =
+        Some(|x| unsafe { _mm_xor_si128(x, _mm_set1_epi8(i8::MIN)) });
 
     #[inline(always)]
     unsafe fn assume() -> Self {
@@ -59,6 +62,10 @@ impl Simd for Sse2 {
         fn permute(x: __m128, from: __m128i) -> __m128 {
             let (x, [a, b, c, d]) = (transmute::<__m128, [f32; 4]>(x), transmute::<__m128i, [u32; 4]>(from));
             _mm_setr_ps(x[a as usize % 4], x[b as usize % 4], x[c as usize % 4], x[d as usize % 4])
+        }
+        fn pick(a: __m128, b: __m128, from: __m128i) -> __m128 {
+            let (x, [a, b, c, d]) = (transmute::<[__m128; 2], [f32; 8]>([a, b]), transmute::<__m128i, [u32; 4]>(from));
+            _mm_setr_ps(x[a as usize % 8], x[b as usize % 8], x[c as usize % 8], x[d as usize % 8])
         }
         fn select(mask: __m128i, a: __m128, b: __m128) -> __m128 {
             _mm_castsi128_ps(Self(()).choose(mask, _mm_castps_si128(a), _mm_castps_si128(b)))

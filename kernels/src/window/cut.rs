@@ -2,6 +2,12 @@
 
 use std::ops::Range;
 
+use kerntune_space::Schedule;
+use kerntune_space::op::Axis;
+use kerntune_space::rules::window::SPLITS;
+
+use crate::plan::{number, word};
+
 /// Disjoint blocks that cover an axis in order.
 pub(super) struct Cut {
     pub(super) blocks: Vec<Range<usize>>,
@@ -56,6 +62,35 @@ impl Cut {
     pub(super) fn of(&self, part: usize) -> Range<usize> {
         self.parts[if self.parts.len() > 1 { part } else { 0 }].clone()
     }
+}
+
+/// Cuts images, depth, rows, columns and vectors, each given as its extent, its tile and its block.
+/// Threads share the axis that `schedule` splits, and part vectors only where `separable` holds.
+pub(super) fn cuts(
+    schedule: &Schedule,
+    axes: [(usize, usize, Option<usize>); 5],
+    separable: impl Fn(usize) -> bool,
+) -> [Cut; 5] {
+    std::array::from_fn(|i| {
+        let (extent, tile, block) = axes[i];
+        let parts = number(schedule, "threads").filter(|_| word(schedule, "split") == SPLITS[i]);
+        Cut::new(extent, tile, block, parts.unwrap_or(1), |at| {
+            SPLITS[i] != "c" || separable(at)
+        })
+    })
+}
+
+/// The inputs from the first to the last that the windows of `outputs` span.
+pub(super) fn covered(axis: &Axis, outputs: &Range<usize>) -> Range<usize> {
+    let last = axis.taps(outputs.end - 1);
+    let taps = if axis.stride == 0 {
+        last.inside.end
+    } else {
+        axis.kernel
+    };
+    let within = |at: isize| at.clamp(0, axis.input as isize) as usize;
+    within(axis.taps(outputs.start).start)
+        ..within(last.start + ((taps - 1) * axis.dilation + 1) as isize)
 }
 
 pub(super) fn longest(blocks: &[Range<usize>]) -> usize {

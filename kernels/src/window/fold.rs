@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use kerntune_space::Dtype;
+use kerntune_space::op::{self, Window};
 use kerntune_space::rules::window::tile::Arithmetic;
 
 use super::span::Divisor;
@@ -18,6 +19,24 @@ pub(super) struct Constants {
     pub(super) out_zero: i32,
     /// An average of bytes is rounded next, so a tie must stay a tie: it divides, and doesn't multiply.
     pub(super) whole: bool,
+}
+
+impl Constants {
+    /// Only the `last` pass divides an average.
+    pub(super) fn new(window: &Window, last: bool) -> Self {
+        match window.fold {
+            op::Fold::Depthwise(conv) => Self {
+                clamp: conv.clamp,
+                in_zero: conv.in_zero,
+                out_zero: conv.out_zero,
+                whole: false,
+            },
+            _ => Self {
+                whole: last && !window.dtype.is_float(),
+                ..Self::default()
+            },
+        }
+    }
 }
 
 /// Where one vector of results goes, and what finishing it may need.
@@ -251,6 +270,20 @@ impl<S: Simd> Fold for Max<S> {
 #[derive(Clone, Copy)]
 pub(super) struct MaxBytes<S, T>(S, PhantomData<T>);
 
+impl<S: Simd, T: Element> MaxBytes<S, T> {
+    /// Whether the bytes are signed while they are folded.
+    const SIGNED: bool = matches!(T::DTYPE, Dtype::I8) && S::FLIP_SIGNS.is_none();
+
+    /// From how bytes are stored to how they are folded, or back.
+    #[inline(always)]
+    fn flip(x: S::B) -> S::B {
+        match S::FLIP_SIGNS {
+            Some(flip) if matches!(T::DTYPE, Dtype::I8) => flip(x),
+            _ => x,
+        }
+    }
+}
+
 impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
     type Simd = S;
     type Vector = S::B;
@@ -264,22 +297,19 @@ impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
 
     #[inline(always)]
     unsafe fn start(self, _: *const u8) -> S::B {
-        self.0.splat_byte(if matches!(T::DTYPE, Dtype::I8) {
-            i8::MIN as u8
-        } else {
-            u8::MIN
-        })
+        self.0
+            .splat_byte(if Self::SIGNED { i8::MIN as u8 } else { u8::MIN })
     }
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> S::B {
         // SAFETY: the caller vouches for the vector.
-        unsafe { self.0.load_bytes(from) }
+        Self::flip(unsafe { self.0.load_bytes(from) })
     }
 
     #[inline(always)]
     fn step(self, most: S::B, x: S::B, _: S::B) -> S::B {
-        if const { matches!(T::DTYPE, Dtype::I8) } {
+        if Self::SIGNED {
             self.0.max_i8(most, x)
         } else {
             self.0.max_u8(most, x)
@@ -289,7 +319,7 @@ impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
     #[inline(always)]
     unsafe fn finish<const ELABORATE: bool>(self, most: S::B, to: Destination) {
         // SAFETY: the caller vouches for the vector.
-        unsafe { self.0.store_bytes(to.at, most) }
+        unsafe { self.0.store_bytes(to.at, Self::flip(most)) }
     }
 }
 

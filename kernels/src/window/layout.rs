@@ -1,19 +1,21 @@
-//! Turns a schedule into a [`Driver`]: its blocks, its scratch memory and the tables of its passes.
+//! Lays the [`Driver`] out with lanes along the channels: its blocks, its scratch memory and the tables of its passes.
 
 use std::ops::Range;
 
 use kerntune_space::op::{Axis, Fold, Window};
 use kerntune_space::rules::window::route::{Route, footprint, planes};
 use kerntune_space::rules::window::tile::{TILES, Tile, Unroll};
-use kerntune_space::rules::window::{SPLITS, tile_index};
+
 use kerntune_space::{Isa, Schedule};
 
 use super::Code;
-use super::cut::Cut;
-use super::driver::{Driver, Pass, Stage};
+use super::cut::{self, Cut, covered};
+use super::driver::{Driver, Stage};
 use super::fold::Constants;
 use super::pack::Packed;
+use super::pass::{Pass, Tables, Vector};
 use super::span::Walk;
+use super::strips::Strips;
 use super::view::View;
 use crate::plan::{LINE, number, word};
 use crate::{PlanError, Weights};
@@ -27,14 +29,11 @@ type Blocks = [Vec<Range<usize>>; 3];
 pub(super) fn driver(
     window: &Window,
     schedule: &Schedule,
-    isa: Isa,
+    (isa, tile): (Isa, usize),
     code: &Code,
     weights: Weights<'_>,
 ) -> Result<Driver, PlanError> {
     let route = Route::new(window, isa);
-    let extents = ["tile_h", "tile_w", "tile_c"].map(|knob| number(schedule, knob).unwrap_or(1));
-    let tile = tile_index(window, isa, word(schedule, "unroll"), extents)
-        .expect("the space lists only its tiles");
     let (axes, vectors) = (window.three_axes(), route.vectors(window));
     let two_passes = number(schedule, "passes") == Some(2);
     let cuts = cuts(window, schedule, &TILES[tile], &route, &vectors);
@@ -73,9 +72,7 @@ pub(super) fn driver(
     let staged_output = route.stages_output.then(|| reserve(&outputs));
     let between: Blocks = [outputs[0].clone(), outputs[1].clone(), inputs[2].clone()];
     let middle = two_passes.then(|| reserve(&between));
-    if scratch_per_part
-        > isize::MAX as usize / cuts.iter().map(|cut| cut.parts.len()).product::<usize>()
-    {
+    if scratch_per_part >= isize::MAX as usize {
         return Err(PlanError::Memory(scratch_per_part));
     }
 
@@ -85,13 +82,22 @@ pub(super) fn driver(
         vectors: &vectors,
         vector_blocks: &cuts[4].blocks,
         vector_bytes,
+        prefetch: schedule.get("prefetch") == Some(&true.into()),
     };
     let (from, to) = (
         staged_input.as_ref().unwrap_or(&input),
         staged_output.as_ref().unwrap_or(&output),
     );
+    let channel = |vector: usize, lane: usize| vectors[vector].clone().nth(lane);
+    let weights = Packed::new(
+        window,
+        weights,
+        [vectors.len(), route.lanes],
+        &channel,
+        false,
+    )?;
     let passes = match &middle {
-        None => vec![planner.pass(tile, axes, &outputs, [from, to], true)],
+        None => vec![planner.pass(tile, axes, &outputs, [from, to], Some(weights))],
         Some(middle) => {
             let narrowest = between[2].iter().map(Range::len).min().unwrap_or(1);
             let downward =
@@ -107,45 +113,51 @@ pub(super) fn driver(
                     [axes[0], axes[1], Axis::identity(axes[2].input)],
                     &between,
                     [from, middle],
-                    false,
+                    None,
                 ),
                 planner.pass(
                     tile,
                     [kept(0), kept(1), axes[2]],
                     &outputs,
                     [middle, to],
-                    true,
+                    Some(weights),
                 ),
             ]
         }
     };
-    let element_bytes = window.dtype.bytes();
-    Ok(Driver {
+    let (element_bytes, vector_blocks) = (window.dtype.bytes(), &cuts[4].blocks);
+    let gather = staged_input.map(|scratch| Strips {
+        copy: code.gather,
+        tensor: input.clone(),
+        scratch,
+        ranges: inputs,
+        vectors: vectors.clone(),
+        vector_blocks: vector_blocks.clone(),
+        element_bytes,
+        multiplier: window.multiplier(),
+    });
+    let scatter = staged_output.map(|scratch| Strips {
+        copy: code.scatter,
+        tensor: output.clone(),
+        scratch,
+        ranges: outputs,
+        vectors: vectors.clone(),
+        vector_blocks: vector_blocks.clone(),
+        element_bytes,
+        multiplier: 1,
+    });
+    let mut stages: Vec<Box<dyn Stage>> = Vec::new();
+    stages.extend(gather.map(|stage| Box::new(stage) as _));
+    stages.extend(passes.into_iter().map(|pass| Box::new(pass) as _));
+    stages.extend(scatter.map(|stage| Box::new(stage) as _));
+    Driver {
         channels_outermost: word(schedule, "order") == "chw",
         image_bytes: [input.bytes, output.bytes],
-        gather: staged_input.map(|scratch| Stage {
-            copy: code.gather,
-            tensor: input,
-            scratch,
-            ranges: inputs,
-            element_bytes,
-            multiplier: window.multiplier(),
-        }),
-        scatter: staged_output.map(|scratch| Stage {
-            copy: code.scatter,
-            tensor: output,
-            scratch,
-            ranges: outputs,
-            element_bytes,
-            multiplier: 1,
-        }),
-        weights: Packed::new(window, weights, &vectors, route.lanes)?,
-        kernel: [axes[1].kernel, axes[2].kernel],
         cuts,
-        vectors,
-        passes,
+        stages,
         scratch_per_part,
-    })
+    }
+    .checked()
 }
 
 fn cuts(
@@ -173,29 +185,10 @@ fn cuts(
             number(schedule, "block_c").map(|channels| channels / route.lanes),
         ),
     ];
-    std::array::from_fn(|i| {
-        let (extent, tile, block) = axes[i];
-        let parts = number(schedule, "threads")
-            .filter(|_| word(schedule, "split") == SPLITS[i])
-            .unwrap_or(1);
-        // Two threads must not both write the channels that overlapping vectors share.
-        Cut::new(extent, tile, block, parts, |at| {
-            SPLITS[i] != "c" || vectors[at - 1].end <= vectors[at].start
-        })
+    // Two threads must not both write the channels that overlapping vectors share.
+    cut::cuts(schedule, axes, |at| {
+        vectors[at - 1].end <= vectors[at].start
     })
-}
-
-/// The inputs from the first to the last that the windows of `outputs` span.
-fn covered(axis: &Axis, outputs: &Range<usize>) -> Range<usize> {
-    let last = axis.taps(outputs.end - 1);
-    let taps = if axis.stride == 0 {
-        last.inside.end
-    } else {
-        axis.kernel
-    };
-    let within = |at: isize| at.clamp(0, axis.input as isize) as usize;
-    within(axis.taps(outputs.start).start)
-        ..within(last.start + ((taps - 1) * axis.dilation + 1) as isize)
 }
 
 struct Planner<'a> {
@@ -204,27 +197,24 @@ struct Planner<'a> {
     vectors: &'a [Range<usize>],
     vector_blocks: &'a [Range<usize>],
     vector_bytes: usize,
+    prefetch: bool,
 }
 
 impl Planner<'_> {
-    /// Only the `last` pass divides an average.
+    /// Only the last pass has `weights`, which for a pooling are empty. It alone divides an average.
     fn pass(
         &self,
         index: usize,
         axes: [Axis; 3],
         outputs: &Blocks,
         [from, to]: [&View; 2],
-        last: bool,
+        weights: Option<Packed>,
     ) -> Pass {
+        let last = weights.is_some();
         let (tile, window) = (&TILES[index], self.window);
         let spans = [0, 1, 2].map(|i| {
             let whole = window.three_axes()[i];
-            let count = |at: usize| match window.fold {
-                Fold::Avg {
-                    count_include_pad: true,
-                } => whole.taps(at).padded,
-                _ => whole.taps(at).inside.len(),
-            };
+            let count = |at: usize| window.divisor(&whole, at).unwrap_or(1);
             let unrolled = [
                 false,
                 tile.unroll == Unroll::Window,
@@ -238,63 +228,43 @@ impl Planner<'_> {
                 to: &to.axes[i],
                 count: (last && matches!(window.fold, Fold::Avg { .. })).then_some(&count),
             };
-            outputs[i]
-                .iter()
-                .enumerate()
-                .map(|(block, outputs)| walk.spans(block, outputs.clone()))
-                .collect::<Vec<_>>()
+            (i, walk.blocks(&outputs[i]))
         });
         let blocks = self.vector_blocks.iter().enumerate();
-        let channels: Vec<[isize; 2]> = blocks
-            .flat_map(|(block, vectors)| {
-                vectors.clone().map(move |i| {
-                    [from, to].map(|view| view.vector(block, i, self.vectors[i].start) as isize)
-                })
+        let vectors = blocks.flat_map(|(block, vectors)| {
+            let offset =
+                move |view: &View, i: usize| view.vector(block, i, self.vectors[i].start) as isize;
+            vectors.clone().map(move |i| {
+                let ahead = match (self.prefetch && last, i + tile.c < vectors.end) {
+                    (false, _) => 0,
+                    (true, true) => Vector::next_line(self.vector_bytes),
+                    // After its last vector, a tile moves on to its neighbour's first.
+                    (true, false) => {
+                        (tile.w * to.axes[2].step() + self.vector_bytes - 1) as isize
+                            + offset(to, vectors.start)
+                            - offset(to, i)
+                    }
+                };
+                Vector {
+                    input: offset(from, i),
+                    output: offset(to, i),
+                    ahead,
+                }
             })
-            .collect();
-
-        // The tiles check no bounds, so their tables are checked here. An empty view has only padding to read.
-        for (side, view) in [from, to].into_iter().enumerate() {
-            let along = spans.iter().map(|blocks| {
-                blocks
-                    .iter()
-                    .flatten()
-                    .map(|span| span.reach()[side])
-                    .max()
-                    .unwrap_or(0)
-            });
-            let reach = along.sum::<isize>()
-                + channels
-                    .iter()
-                    .map(|offsets| offsets[side])
-                    .max()
-                    .unwrap_or(0);
-            assert!(
-                view.bytes == 0 || reach as usize + self.vector_bytes <= view.bytes,
-                "a tile would leave its tensor"
-            );
-        }
-
-        let constants = match window.fold {
-            Fold::Depthwise(conv) => Constants {
-                clamp: conv.clamp,
-                in_zero: conv.in_zero,
-                out_zero: conv.out_zero,
-                whole: false,
-            },
-            _ => Constants {
-                whole: last && !window.dtype.is_float(),
-                ..Constants::default()
-            },
-        };
-        let sweep = (self.code.sweep)(index).expect("the space lists only compiled tiles");
-        Pass {
-            sweep,
+        });
+        let tables = Tables {
             spans,
-            channels,
-            from: from.scratch_at,
-            to: to.scratch_at,
-            constants,
-        }
+            vectors: vectors.collect(),
+            vector_blocks: self.vector_blocks.to_vec(),
+            vector_bytes: self.vector_bytes,
+            rooms: [from.room(), to.room()],
+            kernel: [axes[1].kernel, axes[2].kernel],
+        };
+        Pass::new(
+            self.code.sweep(index),
+            tables,
+            weights.unwrap_or_default(),
+            Constants::new(window, last),
+        )
     }
 }

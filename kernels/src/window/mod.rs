@@ -2,15 +2,18 @@
 
 mod cut;
 mod driver;
+mod flat;
 mod fold;
 mod layout;
 mod pack;
+mod pass;
 #[cfg(feature = "trial")]
 pub(crate) mod reference;
 mod ruler;
 mod site;
 mod span;
 mod stage;
+mod strips;
 mod sweep;
 #[cfg(all(test, feature = "trial"))]
 mod tests;
@@ -19,17 +22,18 @@ mod view;
 
 use half::{bf16, f16};
 use kerntune_space::op::{Fold, Window};
-use kerntune_space::rules::window::isa_of;
+use kerntune_space::rules::window::flat::Flat;
 use kerntune_space::rules::window::route::Route;
-use kerntune_space::rules::window::tile::Arithmetic;
+use kerntune_space::rules::window::tile::{Arithmetic, TILES};
+use kerntune_space::rules::window::{isa_of, tile_index};
 use kerntune_space::{Dtype, Schedule, Target};
 
 use crate::error::require;
-use crate::plan::{Kernel, number};
+use crate::plan::{Kernel, number, word};
 use crate::simd::{Simd, WithSimd, dispatch};
 use crate::{Element, PlanError, Weights};
 use fold::{Conv, Max, MaxBytes, Mean, Quantised, WideMean};
-use stage::{Gather, Scatter};
+use stage::{CopyIn, CopyOut};
 use sweep::{Sweep, compiled};
 
 const DEPTHWISE: bool = cfg!(feature = "depthwise");
@@ -64,33 +68,44 @@ pub(crate) struct Build<'a> {
 impl WithSimd for Build<'_> {
     type Output = Result<Box<dyn Kernel>, PlanError>;
 
-    fn call<S: Simd>(self, _: S) -> Self::Output {
+    fn call<S: Simd>(self, simd: S) -> Self::Output {
         match self.window.fold {
             Fold::Depthwise(_) => require("depthwise", DEPTHWISE)?,
             Fold::Max | Fold::Avg { .. } => require("pool", POOL)?,
         }
-        let code = Code::new::<S>(self.window);
-        Ok(Box::new(layout::driver(
-            self.window,
-            self.schedule,
-            S::ISA,
-            &code,
-            self.weights,
-        )?))
+        let Self {
+            window,
+            schedule,
+            weights,
+        } = self;
+        let (unroll, code) = (word(schedule, "unroll"), Code::new::<S>(window));
+        let extents =
+            ["tile_h", "tile_w", "tile_c"].map(|knob| number(schedule, knob).unwrap_or(1));
+        let tile =
+            tile_index(window, S::ISA, unroll, extents).expect("the space lists only its tiles");
+        let flat = Flat::new(window, S::ISA).filter(|_| word(schedule, "lanes") == "columns");
+        Ok(Box::new(match (flat, window.fold) {
+            (Some(flat), Fold::Depthwise(_)) if DEPTHWISE => {
+                let tile = (TILES[tile].turned(), code.sweep(tile));
+                flat::conv::driver(simd, window, schedule, flat, tile, weights)?
+            }
+            (Some(flat), _) if POOL => flat::pool::driver(simd, window, schedule, flat),
+            _ => layout::driver(window, schedule, (S::ISA, tile), &code, weights)?,
+        }))
     }
 }
 
 /// The compiled loops of one operator, type and instruction set.
 struct Code {
-    sweep: fn(usize) -> Option<Sweep>,
-    gather: Gather,
-    scatter: Scatter,
+    sweeps: fn(usize) -> Option<Sweep>,
+    gather: CopyIn,
+    scatter: CopyOut,
 }
 
 impl Code {
     fn new<S: Simd>(window: &Window) -> Self {
         let route = Route::new(window, S::ISA);
-        let sweep = match (window.fold, route.arithmetic, route.dtype) {
+        let sweeps = match (window.fold, route.arithmetic, route.dtype) {
             (_, Arithmetic::Conv, _) => compiled::<Conv<S>>,
             (_, Arithmetic::Quantised, Dtype::I8) => compiled::<Quantised<S, i8>>,
             (_, Arithmetic::Quantised, _) => compiled::<Quantised<S, u8>>,
@@ -101,21 +116,26 @@ impl Code {
             _ => compiled::<Mean<S>>,
         };
         match (window.dtype, route.dtype) {
-            (Dtype::F16, _) if NARROW => Self::staging::<S, f16, f32>(sweep),
-            (Dtype::Bf16, _) if NARROW => Self::staging::<S, bf16, f32>(sweep),
-            (Dtype::I8, Dtype::F32) if NARROW => Self::staging::<S, i8, f32>(sweep),
-            (Dtype::U8, Dtype::F32) if NARROW => Self::staging::<S, u8, f32>(sweep),
+            (Dtype::F16, _) if NARROW => Self::staging::<S, f16, f32>(sweeps),
+            (Dtype::Bf16, _) if NARROW => Self::staging::<S, bf16, f32>(sweeps),
+            (Dtype::I8, Dtype::F32) if NARROW => Self::staging::<S, i8, f32>(sweeps),
+            (Dtype::U8, Dtype::F32) if NARROW => Self::staging::<S, u8, f32>(sweeps),
             // Bytes that stay bytes are only moved, so their sign makes no difference.
-            (Dtype::I8 | Dtype::U8, _) if NARROW => Self::staging::<S, u8, u8>(sweep),
-            _ => Self::staging::<S, f32, f32>(sweep),
+            (Dtype::I8 | Dtype::U8, _) if NARROW => Self::staging::<S, u8, u8>(sweeps),
+            _ => Self::staging::<S, f32, f32>(sweeps),
         }
     }
 
+    fn sweep(&self, tile: usize) -> Sweep {
+        (self.sweeps)(tile).expect("the space lists only compiled tiles")
+    }
+
     fn staging<S: Simd, Stored: Element, Staged: Element>(
-        sweep: fn(usize) -> Option<Sweep>,
+        sweeps: fn(usize) -> Option<Sweep>,
     ) -> Self {
         Self {
-            sweep,
+            sweeps,
+
             gather: stage::gather::<S, Stored, Staged>,
             scatter: stage::scatter::<S, Stored, Staged>,
         }

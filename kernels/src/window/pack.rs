@@ -1,8 +1,6 @@
 //! Lays a convolution's constants out as the tiles read them: for each vector of channels, its
 //! bias, its scale where it has one, and then every tap.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use kerntune_space::op::Window;
 
@@ -22,11 +20,13 @@ pub(super) struct Packed {
 }
 
 impl Packed {
+    /// `channel` gives the output channel of a vector and a lane. `turned` puts the taps column by column.
     pub(super) fn new(
         window: &Window,
         weights: Weights<'_>,
-        vectors: &[Range<usize>],
-        lanes: usize,
+        [vectors, lanes]: [usize; 2],
+        channel: &dyn Fn(usize, usize) -> Option<usize>,
+        turned: bool,
     ) -> Result<Self, PlanError> {
         let Some(taps) = weights.taps.map(Elements::to_f64) else {
             return Ok(Self::default());
@@ -53,16 +53,25 @@ impl Packed {
         };
 
         let step = (header.len() + window.taps()) * lanes * 4;
-        let bytes = step.saturating_mul(vectors.len());
+        let bytes = step.saturating_mul(vectors);
         let mut lines =
             try_filled(Line::zeroed(), bytes.div_ceil(LINE)).ok_or(PlanError::Memory(bytes))?;
         let mut rows = bytemuck::cast_slice_mut::<Line, u32>(&mut lines).chunks_mut(lanes);
-        for vector in vectors {
+        let [_, height, width] = window.three_axes().map(|axis| axis.kernel);
+        for vector in 0..vectors {
+            let channels: Vec<usize> = (0..lanes).map_while(|lane| channel(vector, lane)).collect();
             for (constants, row) in header.iter().zip(&mut rows) {
-                row[..vector.len()].copy_from_slice(&constants[vector.clone()]);
+                for (&channel, lane) in channels.iter().zip(row) {
+                    *lane = constants[channel];
+                }
             }
             for (tap, row) in (0..window.taps()).zip(&mut rows) {
-                for (channel, lane) in vector.clone().zip(row) {
+                let tap = if turned {
+                    tap % height * width + tap / height
+                } else {
+                    tap
+                };
+                for (&channel, lane) in channels.iter().zip(row) {
                     let weight = taps[tap * tap_step + channel * channel_step];
                     *lane = if float {
                         bits(weight)

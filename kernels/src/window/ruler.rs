@@ -46,3 +46,9 @@ pub(super) fn opaque(mut address: *const u8) -> *const u8 {
     }
     address
 }
+
+/// The same index, likewise. A short loop that counts with it is not unrolled, which would cost more than it saves.
+#[inline(always)]
+pub(super) fn opaque_index(index: usize) -> usize {
+    opaque(std::ptr::without_provenance(index)).addr()
+}

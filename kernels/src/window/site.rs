@@ -3,10 +3,11 @@
 use kerntune_space::rules::window::tile::TILES;
 
 use super::fold::{Destination, Fold};
+use super::pass::Vector;
 use super::ruler::{Ruler, opaque};
 use super::span::{Divisor, Span};
 
-use crate::simd::{Simd, unroll};
+use crate::simd::{Simd, prefetch, unroll};
 
 /// The most vectors along one axis of a tile. The elements that a tile leaves unused cost nothing.
 pub(super) const LONGEST: usize = 24;
@@ -61,7 +62,7 @@ pub(super) struct Site<F, const T: usize> {
     pub(super) input: *const u8,
     pub(super) output: *mut u8,
     /// The offsets in the input and the output of each of the tile's vectors of channels.
-    pub(super) channels: *const [isize; 2],
+    pub(super) channels: *const Vector,
     /// The packed header and weights of the first vector.
     pub(super) weights: *const u8,
     /// The bytes from one vector's header to the next one's.
@@ -86,7 +87,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
     pub(super) unsafe fn input(&self, c: usize) -> *const u8 {
         // SAFETY: the site is valid.
         self.input
-            .wrapping_offset(unsafe { (*self.channels.add(c))[0] })
+            .wrapping_offset(unsafe { (*self.channels.add(c)).input })
     }
 
     /// Whether input row `y` is on the input and not on padding. Only the margins are tested.
@@ -143,7 +144,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
     pub(super) unsafe fn output(&self, c: usize) -> *const u8 {
         // SAFETY: the site is valid.
         self.output
-            .wrapping_offset(unsafe { (*self.channels.add(c))[1] })
+            .wrapping_offset(unsafe { (*self.channels.add(c)).output })
     }
 
     /// Finishes row `i` of vector `c` at `row`, and moves that on to the next.
@@ -158,6 +159,11 @@ impl<F: Fold, const T: usize> Site<F, T> {
                 divisors: [depth.divisors, rows.divisors.add(i), columns.divisors],
             };
             *row = first.at.wrapping_offset(rows.pitch);
+            let ahead = (*self.channels.add(c)).ahead;
+            if ahead != 0 {
+                let mut cursor = first.at.cast_const().wrapping_offset(ahead);
+                unroll!(Self::W, |j| prefetch(columns.outputs.at(&mut cursor, j)));
+            }
             if const { F::HAS_ELABORATE } && self.fold.is_elaborate() {
                 self.finish::<true>(results, first);
             } else {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use kerntune_space::op::Axis;
 use kerntune_space::rules::window::route::pitch;
-use kerntune_space::rules::window::tile::Tile;
+use kerntune_space::rules::window::tile::{LONG, Tile};
 
 use super::view::Stride;
 
@@ -31,7 +31,8 @@ pub(super) struct Span {
     pub(super) output_step: isize,
     /// Between the outputs of one tile.
     pub(super) pitch: isize,
-    /// The taps that are looped over. An unrolled axis has just the first.
+    /// The taps that are looped over. An unrolled axis has just the first, and a [`LONG`] one its inputs
+    /// that are not padding.
     pub(super) taps: Range<usize>,
     /// For each of `taps`, the offset from `input` of each input that a tile reads.
     pub(super) offsets: Vec<isize>,
@@ -59,6 +60,13 @@ pub(super) struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    pub(super) fn blocks(&self, blocks: &[Range<usize>]) -> Vec<Vec<Span>> {
+        let blocks = blocks.iter().cloned().enumerate();
+        blocks
+            .map(|(block, outputs)| self.spans(block, outputs))
+            .collect()
+    }
+
     /// The tiles that cover the outputs of one block. The last overlaps its neighbour, so as to be whole.
     pub(super) fn spans(&self, block: usize, outputs: Range<usize>) -> Vec<Span> {
         let pitch = if self.unrolled.is_some() && self.outputs > 1 {
@@ -95,7 +103,15 @@ impl Walk<'_> {
             _ => PAD,
         };
         span.offsets.clear();
-        if let Some(tile) = self.unrolled {
+        let long = self.unrolled.is_some_and(|tile| tile.kernel == LONG);
+        if long {
+            let (start, kernel) = (axis.taps(first).start, axis.kernel + self.outputs - 1);
+            span.taps = Axis { kernel, ..*axis }.taps(first).inside;
+            // The inputs are evenly spaced, so the first and the last stand for all.
+            let ends = [span.taps.clone().next(), span.taps.clone().last()];
+            span.offsets
+                .extend(ends.into_iter().flatten().map(|tap| offset(start, tap)));
+        } else if let Some(tile) = self.unrolled {
             let (start, inputs) = (axis.taps(first).start, tile.inputs(self.outputs));
             span.taps = 0..1;
             span.offsets
@@ -134,9 +150,12 @@ impl Walk<'_> {
             .filter(|&(_, &offset)| offset == PAD);
         span.padding = padded.fold(0, |bits, (i, _)| bits | 1 << (i % inputs));
         span.spacing = self.from.step().wrapping_mul(axis.dilation) as isize;
-        span.origin = span
-            .spacing
-            .wrapping_mul(-(span.padding.trailing_ones() as isize));
+        let skipped = if long {
+            span.taps.start
+        } else {
+            span.padding.trailing_ones() as usize
+        };
+        span.origin = span.spacing.wrapping_mul(-(skipped as isize));
         span.input = span
             .offsets
             .iter()
@@ -160,6 +179,13 @@ impl Walk<'_> {
 }
 
 impl Span {
+    /// The same tiles, so many bytes further into the input and the output.
+    pub(super) fn shifted(mut self, [input, output]: [usize; 2]) -> Self {
+        self.input += input as isize;
+        self.output += output as isize;
+        self
+    }
+
     /// Adds `tile` as the next of this span, where it has the same table and keeps the spacing.
     fn absorb(&mut self, tile: &Span) -> bool {
         if (&self.taps, &self.offsets, &self.divisors)

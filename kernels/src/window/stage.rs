@@ -27,13 +27,13 @@ pub(super) struct Strip {
 ///
 /// # Safety
 /// The CPU must have the instruction set.
-pub(super) type Gather = unsafe fn(&[u8], &Strip, &mut [u8]);
+pub(super) type CopyIn = unsafe fn(&[u8], &Strip, &mut [u8]);
 
 /// Copies the start of the scratch memory to a strip of the tensor.
 ///
 /// # Safety
 /// The CPU must have the instruction set, and the strip must be valid and this thread's alone.
-pub(super) type Scatter = unsafe fn(&[u8], &Strip, *mut u8);
+pub(super) type CopyOut = unsafe fn(&[u8], &Strip, *mut u8);
 
 pub(super) unsafe fn gather<S: Simd, Stored: Element, Staged: Element>(
     tensor: &[u8],
@@ -117,9 +117,9 @@ pub(super) unsafe fn scatter<S: Simd, Stored: Element, Staged: Element>(
     // SAFETY: the caller vouches for the CPU.
     let simd = unsafe { S::assume() };
     let from = &bytemuck::cast_slice::<u8, Staged>(scratch)[..strip.pixels * S::LANES];
-    let first = tensor.cast::<Stored>().wrapping_add(strip.start);
+    let start = tensor.cast::<Stored>().wrapping_add(strip.start);
     // SAFETY: each use below stays within the strip, which the caller vouches for.
-    let to = move |at: usize, len: usize| unsafe { slice::from_raw_parts_mut(first.add(at), len) };
+    let to = move |at: usize, len: usize| unsafe { slice::from_raw_parts_mut(start.add(at), len) };
     simd.enter(
         #[inline(always)]
         || {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use kerntune_space::rules::window::tile::TILES;
 
 use super::fold::{Constants, Fold};
+use super::pass::Vector;
 use super::site::{Site, Track};
 use super::span::Span;
 use crate::simd::Simd;
@@ -16,7 +17,7 @@ pub(super) struct Job<'a> {
     /// Depth, rows and columns.
     pub(super) spans: [&'a [Span]; 3],
     /// The offsets of every vector in the input and the output.
-    pub(super) channels: &'a [[isize; 2]],
+    pub(super) channels: &'a [Vector],
     /// The vectors of this block; no fewer than a tile has.
     pub(super) vectors: Range<usize>,
     pub(super) weights: *const u8,
@@ -44,7 +45,7 @@ pub(super) fn compiled<F: Fold>(index: usize) -> Option<Sweep> {
             }
         )*};
     }
-    table!(0 10 20 30 40 50 60 70);
+    table!(0 10 20 30 40 50 60);
     None
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kerntune_space::op::Op;
-use kerntune_space::rules::window::tile::{Arithmetic, TILES};
+use kerntune_space::rules::window::tile::{Arithmetic, LONG, TILES};
 use kerntune_space::rules::window::{SPLITS, isa_of, tile_index};
 use kerntune_space::{Isa, Schedule, Target, Workload};
 use rand::{RngExt, SeedableRng};
@@ -116,6 +116,11 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
         "pool_max dtype=i8 shape=1x9x11x96 block=8x8x32 kernel=3",
         "pool_avg layout=nchw shape=1x20x9x9 kernel=3 pad=1",
         "adaptive_pool_avg dtype=u8 shape=1x131x70x5 out=2x1",
+        "depthwise_conv shape=1x3x9x17 kernel=2x23 pad=0,20,1,11",
+        "depthwise_conv layout=nchw shape=2x3x19x21 kernel=8x3 pad=7,1,0,1 multiplier=2",
+        "depthwise_conv layout=nchw shape=1x2x2003 kernel=4 pad=3,0",
+        "depthwise_conv dtype=i8 shape=1x17x37x3 kernel=3 stride=2 pad=1 in_zero=-7",
+        "pool_avg dtype=u8 shape=1x4x1001x3 kernel=3 stride=2 pad=1 ceil=true",
     ] {
         let workload: Workload = line.parse().unwrap();
         let mut trial = Trial::new(&workload, Data::Random, 1).unwrap();
@@ -124,6 +129,23 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
                 let plan = trial.plan(&schedule, &target).unwrap();
                 hold(&mut trial, &plan, &target);
             }
+        }
+    }
+}
+
+/// The shapes of these ranges have other vectors, lanes and tiles than the smallest.
+#[test]
+fn every_schedule_of_a_range_runs_on_its_largest_shape() {
+    for line in [
+        "pool_max shape=1x8x8x4..100 kernel=2",
+        "pool_max dtype=i8 shape=1x8x8x16..100 kernel=2",
+        "depthwise_conv shape=1x1..9x1..9x3..20 kernel=3 pad=1",
+    ] {
+        let (range, target): (Workload, _) = (line.parse().unwrap(), Target::host());
+        let mut trial = Trial::new(&range, Data::Random, 1).unwrap();
+        for schedule in range.space(&target).unwrap().iter() {
+            let plan = trial.plan(&schedule, &target).unwrap();
+            hold(&mut trial, &plan, &target);
         }
     }
 }
@@ -138,6 +160,9 @@ fn every_split_matches_the_reference() {
         "pool_avg shape=1x5x9x9x48 kernel=5 pad=2",
         "pool_max shape=1x21x21x80 block=3x5x20 kernel=7 pad=3",
         "pool_max dtype=bf16 shape=1x3001x17 kernel=16 stride=1",
+        "pool_avg shape=1x50001x3 kernel=3 stride=2 pad=1",
+        "depthwise_conv layout=nchw shape=1x1x70001 kernel=3 pad=1",
+        "depthwise_conv shape=1x151x153x3 kernel=3 pad=1",
     ] {
         let workload: Workload = line.parse().unwrap();
         let mut trial = Trial::new(&workload, Data::Random, 3).unwrap();
@@ -150,6 +175,7 @@ fn every_split_matches_the_reference() {
                     split.clone(),
                     number(&schedule, "threads"),
                     number(&schedule, "vector"),
+                    word(&schedule, "lanes").to_owned(),
                 ))
             {
                 let plan = trial.plan(&schedule, &target).unwrap();
@@ -166,7 +192,12 @@ fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) 
     let mut seen = Vec::new();
     let mut windows: Vec<_> = TILES
         .iter()
-        .map(|tile| (tile.kernel, tile.stride))
+        .map(|tile| {
+            (
+                if tile.kernel == LONG { 8 } else { tile.kernel },
+                tile.stride,
+            )
+        })
         .collect();
     windows.sort_unstable();
     windows.dedup();
@@ -184,28 +215,33 @@ fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) 
             } else {
                 17
             };
-            let (rows, columns) = (7 * stride + 1, 14 * stride + 1);
-            let line = format!(
-                "{rule} dtype={dtype} shape=1x{rows}x{columns}x{channels} kernel={kernel} stride={stride} pad={}",
-                kernel / 2
-            );
-            let workload: Workload = line.parse().unwrap();
-            let Some(Op::Window(window)) = workload.op() else {
-                unreachable!()
-            };
-            let (mut trial, start) = (Trial::new(&workload, Data::Random, 2).unwrap(), seen.len());
-            for schedule in workload.space(target).unwrap().iter() {
-                let isa = isa_of(number(&schedule, "vector").unwrap(), target.isa());
-                let extents =
-                    ["tile_h", "tile_w", "tile_c"].map(|knob| number(&schedule, knob).unwrap());
-                let tile = tile_index(window, isa, word(&schedule, "unroll"), extents).unwrap();
-                if isa == target.isa()
-                    && !seen[start..].contains(&tile)
-                    && (rule == "depthwise_conv" || kernel < 7)
-                {
-                    seen.push(tile);
-                    let plan = plan(&trial, &workload, &schedule);
-                    hold(&mut trial, &plan, target);
+            // A window with depth has no whole tile, which would crowd out those of a row.
+            let (rows, columns, pad) = (7 * stride + 1, 14 * stride + 1, kernel / 2);
+            let start = seen.len();
+            for keys in [
+                format!("shape=1x{rows}x{columns}x{channels} kernel={kernel} pad={pad}"),
+                format!("shape=1x2x2x{columns}x{channels} kernel=2x2x{kernel} pad=0,0,{pad}"),
+            ] {
+                let workload: Workload = format!("{rule} dtype={dtype} {keys} stride={stride}")
+                    .parse()
+                    .unwrap();
+                let Some(Op::Window(window)) = workload.op() else {
+                    unreachable!()
+                };
+                let mut trial = Trial::new(&workload, Data::Random, 2).unwrap();
+                for schedule in workload.space(target).unwrap().iter() {
+                    let isa = isa_of(number(&schedule, "vector").unwrap(), target.isa());
+                    let extents =
+                        ["tile_h", "tile_w", "tile_c"].map(|knob| number(&schedule, knob).unwrap());
+                    let tile = tile_index(window, isa, word(&schedule, "unroll"), extents).unwrap();
+                    if isa == target.isa()
+                        && !seen[start..].contains(&tile)
+                        && (rule == "depthwise_conv" || kernel < 7)
+                    {
+                        seen.push(tile);
+                        let plan = plan(&trial, &workload, &schedule);
+                        hold(&mut trial, &plan, target);
+                    }
                 }
             }
         }

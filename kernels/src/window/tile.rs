@@ -3,7 +3,7 @@
 //! Positions within a tile are constant parameters too, so that only the steps that a tile really
 //! takes ever reach the optimiser.
 
-use kerntune_space::rules::window::tile::{TILES, Unroll};
+use kerntune_space::rules::window::tile::{LONG, TILES, Unroll};
 
 use super::fold::Fold;
 use super::ruler::opaque;
@@ -51,7 +51,8 @@ impl<F: Fold, const T: usize> Site<F, T> {
     pub(super) const COMPUTE: unsafe fn(&Self) = match TILES[T].unroll {
         Unroll::Window if F::HEADER > 0 => Self::weighted_window,
         Unroll::Window => Self::separable_window,
-        Unroll::Row => Self::rows,
+        Unroll::Row | Unroll::Column if Self::KERNEL == LONG => Self::long_rows,
+        Unroll::Row | Unroll::Column => Self::rows,
         Unroll::None => Self::any_window,
     };
 
@@ -172,11 +173,9 @@ impl<F: Fold, const T: usize> Site<F, T> {
         // SAFETY: the site is valid.
         unsafe {
             if self.has_row(Y) {
-                self.load_row(
-                    input.wrapping_offset(*self.tracks[1].offsets.add(Y)),
-                    offsets,
-                    &mut line,
-                );
+                let row = input.wrapping_offset(*self.tracks[1].offsets.add(Y));
+
+                self.load_row(row, offsets, &mut line);
                 unroll!(Self::W, |j| columns[j][Y] = self.fold_line(&line, j));
             } else {
                 unroll!(Self::W, |j| columns[j][Y] = self.start(0));
@@ -195,31 +194,86 @@ impl<F: Fold, const T: usize> Site<F, T> {
         let (mut sums, columns) = (blank::<F, TALLEST>(), self.tracks[2]);
         // SAFETY: the site is valid.
         unsafe {
-            let inputs = self.begin_vectors(&mut sums);
+            let [input, ..] = self.begin_vectors(&mut sums);
             self.each_row(
                 #[inline(always)]
                 |row, first_tap| {
-                    unroll!(Self::C, |c| {
-                        let ([mut line], row, sums) = (
-                            blank::<F, 1>(),
-                            inputs[c].wrapping_offset(row),
-                            &mut sums[c],
-                        );
-                        if const { F::HEADER > 0 } {
-                            self.load_weights(self.header(c), first_tap, &mut line);
-                            let mut cursor = opaque(row.wrapping_offset(columns.origin));
-                            for_constant!(X in Self::INPUT_COLUMNS, {
-                                let at = columns.inputs.at(&mut cursor, X);
-                                if self.has_column(X) {
-                                    self.spread::<X>(self.fold.load(at), sums, &line);
-                                }
+                    let ([mut line], row, sums) =
+                        (blank::<F, 1>(), input.wrapping_offset(row), &mut sums[0]);
+                    if const { F::HEADER > 0 } {
+                        self.load_weights(self.header(0), first_tap, &mut line);
+                        let mut cursor = opaque(row.wrapping_offset(columns.origin));
+                        for_constant!(X in Self::INPUT_COLUMNS, {
+                            let at = columns.inputs.at(&mut cursor, X);
+                            if self.has_column(X) {
+                                self.spread::<X>(self.fold.load(at), sums, &line);
+                            }
+                        });
+                    } else {
+                        self.load_row(row, &self.column_offsets(), &mut line);
+                        unroll!(Self::W, |j| sums[j] =
+                            self.fold.step(sums[j], self.fold_line(&line, j), sums[j]));
+                    }
+                },
+            );
+            self.store_vectors(&sums);
+        }
+    }
+
+    /// Loops over the rows of a convolution's window, and over the inputs of each that all the outputs
+    /// share. Only the inputs at either end, which some of them share, are spelled out.
+    #[inline(always)]
+    unsafe fn long_rows(&self) {
+        let (mut sums, columns, kernel) = (blank::<F, TALLEST>(), self.tracks[2], self.kernel[1]);
+        let inside = columns.first_tap..columns.first_tap + columns.taps;
+        let shared = inside.start.max(Self::W - 1)..inside.end.min(kernel);
+        // SAFETY: the site is valid, and its window has at least `W - 1` columns.
+        unsafe {
+            let [input, ..] = self.begin_vectors(&mut sums);
+            self.each_row(
+                #[inline(always)]
+                |row, first_tap| {
+                    let row = input.wrapping_offset(row.wrapping_add(columns.origin));
+                    let at = |x: usize| {
+                        opaque(row.wrapping_offset(columns.spacing.wrapping_mul(x as isize)))
+                    };
+                    let weights = |x: usize| {
+                        opaque(
+                            self.header(0)
+                                .wrapping_add((first_tap + x) * 4 * F::Simd::LANES),
+                        )
+                    };
+                    // Input `x` meets tap `x - j` of output `j`.
+                    macro_rules! spread {
+                        ($from:expr, $weights:expr, $x:expr, |$j:ident| $holds:expr) => {{
+                            let value = self.fold.load($from);
+                            unroll!(Self::W, |$j| if $holds {
+                                let weight =
+                                    self.weight($weights.wrapping_sub($j * 4 * F::Simd::LANES), $x);
+                                sums[0][$j] = self.fold.step(sums[0][$j], value, weight);
                             });
-                        } else {
-                            self.load_row(row, &self.column_offsets(), &mut line);
-                            unroll!(Self::W, |j| sums[j] =
-                                self.fold.step(sums[j], self.fold_line(&line, j), sums[j]));
+                        }};
+                    }
+                    let (mut cursor, first) = (at(0), weights(0));
+                    unroll!(Self::W - 1, |x| {
+                        let from = columns.inputs.at(&mut cursor, x);
+                        if inside.contains(&x) {
+                            spread!(from, first, x, |j| j <= x);
                         }
-                    })
+                    });
+                    let (mut from, mut taps) = (at(shared.start), weights(shared.start));
+                    for _ in shared.clone() {
+                        spread!(from, taps, 0, |_j| true);
+                        from = from.wrapping_offset(columns.spacing);
+                        taps = opaque(taps.wrapping_add(4 * F::Simd::LANES));
+                    }
+                    let (mut cursor, last) = (at(kernel), weights(kernel));
+                    unroll!(Self::W - 1, |x| {
+                        let from = columns.inputs.at(&mut cursor, x);
+                        if inside.contains(&(kernel + x)) {
+                            spread!(from, last, x, |j| j > x);
+                        }
+                    });
                 },
             );
             self.store_vectors(&sums);

@@ -6,6 +6,7 @@ use kerntune_space::Layout;
 use kerntune_space::op::Window;
 
 use super::cut::longest;
+use super::pass::Room;
 
 /// How positions along one axis become offsets.
 #[derive(Clone)]
@@ -21,7 +22,12 @@ pub(super) enum Stride {
 }
 
 impl Stride {
-    fn plain(step: usize) -> Self {
+    pub(super) fn scratch(step: usize, blocks: &[Range<usize>]) -> Self {
+        let starts = blocks.iter().map(|block| block.start).collect();
+        Self::Scratch { step, starts }
+    }
+
+    pub(super) fn plain(step: usize) -> Self {
         Self::Tensor {
             step,
             run: usize::MAX,
@@ -128,16 +134,20 @@ impl View {
         let [columns, rows, depth, channels] = [axes[2], axes[1], axes[0], vectors].map(|blocks| {
             let step = bytes;
             bytes = bytes.saturating_mul(longest(blocks));
-            Stride::Scratch {
-                step,
-                starts: blocks.iter().map(|block| block.start).collect(),
-            }
+            Stride::scratch(step, blocks)
         });
         Self {
             axes: [depth, rows, columns],
             channels,
             scratch_at: Some(at),
             bytes,
+        }
+    }
+
+    pub(super) fn room(&self) -> Room {
+        Room {
+            scratch_at: self.scratch_at,
+            bytes: self.bytes,
         }
     }
 

@@ -1,5 +1,7 @@
 //! The schedules of pooling and depthwise convolution.
 
+pub mod flat;
+mod guess;
 pub(super) mod keys;
 pub(crate) mod op;
 pub mod route;
@@ -12,6 +14,7 @@ pub use width::{isa_of, tile_index};
 
 use crate::op::{Axis, Window};
 use crate::{Knob, Layout, Schedule, Space, SpaceBuilder, Target, Value};
+use flat::Flat;
 use route::{pitch, planes};
 use tile::{Arithmetic, Tile, Unroll};
 use width::Width;
@@ -28,9 +31,11 @@ const LINE: usize = 64;
 
 pub(super) fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     let widths = Width::offered(window, target.isa());
+    let width = guess::width(window, &widths);
     let mut draft = Draft {
         window,
-        tile: widths[0].likely_best(window),
+        width,
+        tile: guess::tile(window, width),
         widths: &widths,
         space: Space::builder(),
         default: Vec::new(),
@@ -38,6 +43,7 @@ pub(super) fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     draft.tiles();
     draft.blocks();
     draft.passes();
+    draft.prefetch();
     draft.threads(target, is_range);
     let default: Schedule = draft.default.into_iter().collect();
     draft
@@ -50,9 +56,10 @@ pub(super) fn space(window: &Window, target: &Target, is_range: bool) -> Space {
 /// A space and its default, knob by knob.
 struct Draft<'a> {
     window: &'a Window,
-    /// The first is the default's.
+    /// The first has lanes along the channels.
     widths: &'a [Width],
     /// The default's.
+    width: &'a Width,
     tile: Tile,
     space: SpaceBuilder,
     default: Vec<(&'static str, Value)>,
@@ -93,11 +100,13 @@ impl Draft<'_> {
 
     fn tiles(&mut self) {
         let (widths, tile) = (self.widths, self.tile);
-        self.knob(
-            "vector",
-            widths.iter().rev().map(|width| width.bits),
-            widths[0].bits,
-        );
+        let names_lanes = Flat::suits(self.window);
+        if names_lanes {
+            let lanes: BTreeSet<_> = widths.iter().map(Width::lanes).collect();
+            self.knob("lanes", lanes, self.width.lanes());
+        }
+        let bits: BTreeSet<_> = widths.iter().map(|width| width.bits).collect();
+        self.knob("vector", bits, self.width.bits);
         self.knob(
             "unroll",
             self.offered(|tile| tile.unroll)
@@ -109,7 +118,28 @@ impl Draft<'_> {
         self.knob("tile_w", self.offered(|tile| tile.w), tile.w);
         self.knob("tile_c", self.offered(|tile| tile.c), tile.c);
         for width in widths {
-            self.condition(width.condition());
+            self.condition(width.condition(names_lanes));
+        }
+        if let [others @ .., last] = widths
+            && last.flat.is_some()
+        {
+            self.for_channels("vector", last.bits);
+            if others.iter().all(|other| other.bits != last.bits) {
+                self.condition(format!("lanes == 'columns' or vector != {}", last.bits));
+            }
+        }
+    }
+
+    /// Leaves lanes along the columns just one value of a knob that they have no use for.
+    fn for_channels(&mut self, name: &str, otherwise: impl Into<Value>) {
+        if self.widths.iter().any(|width| width.flat.is_some()) {
+            let value: Value = otherwise.into();
+            let text = match value.to_string() {
+                _ if value == false.into() => format!("not {name}"),
+                number if value.as_int().is_some() => format!("{name} == {number}"),
+                word => format!("{name} == '{word}'"),
+            };
+            self.condition(format!("lanes == 'channels' or {text}"));
         }
     }
 
@@ -121,6 +151,8 @@ impl Draft<'_> {
             self.offered(|tile| tile.w),
             self.offered(|tile| tile.c * route.lanes),
         ];
+        // One vector at a time pays only where its weights fill much of the first cache.
+        let heavy = route.arithmetic != Arithmetic::Pool && self.window.taps() > 49;
         let (sizes, usual) = if route.stages_input {
             // The default's block spans about as many input rows whatever the windows are.
             let tall = rows.input / rows.output > 2;
@@ -129,13 +161,15 @@ impl Draft<'_> {
                 covering(&[32, 128, 512], columns.output),
                 covering(&[16, 64], channels),
             ];
-            (sizes, [usize::from(!tall), 1, 0])
+            // Longer strips of a plane spread the cost of starting a transposition.
+            let planar = self.window.layout == Layout::Nchw;
+            (sizes, [usize::from(!tall) << u8::from(planar), 1, 0])
         } else {
             (
                 [
                     dividing(&[8], rows.output),
-                    dividing(&[8, 32], columns.output),
-                    dividing(&[16, 64, 256], channels),
+                    dividing(&[8], columns.output),
+                    dividing(&[16, 64, 256][usize::from(!heavy)..], channels),
                 ],
                 [usize::MAX; 3],
             )
@@ -156,15 +190,17 @@ impl Draft<'_> {
             }
             let own = [self.tile.h, self.tile.w, self.tile.c * route.lanes][i];
             let default = (usual[i]..last)
-                .find(|&at| holds(&sizes[i][at], own))
+                .find(|&at| self.width.flat.is_none() && holds(&sizes[i][at], own))
                 .unwrap_or(last);
+            self.for_channels(name, sizes[i][last].clone());
             self.knob(name, sizes[i].clone(), sizes[i][default].clone());
         }
-        self.knob(
-            "order",
-            ["hwc", "chw"],
-            if route.stages_input { "chw" } else { "hwc" },
-        );
+        // Straight from the tensor, channels outermost never won.
+        let orders = &["chw", "hwc"][usize::from(!route.stages_input)..];
+        self.knob("order", orders.iter().copied(), orders[0]);
+        if route.stages_input {
+            self.for_channels("order", orders[0]);
+        }
         // What these leave out would run the same loops as a simpler schedule.
         if route.stages_input {
             let outputs = self
@@ -177,12 +213,7 @@ impl Draft<'_> {
                 "order == 'chw' or block_c < {channels} and block_h * block_w < {outputs}"
             ));
         } else {
-            self.condition(format!(
-                "block_h == '{ALL}' or order == 'hwc' and block_c != '{ALL}'"
-            ));
-            self.condition(format!(
-                "order == 'hwc' or block_c != '{ALL}' and block_w != '{ALL}'"
-            ));
+            self.condition(format!("block_h == '{ALL}' or block_c != '{ALL}'"));
         }
     }
 
@@ -191,6 +222,10 @@ impl Draft<'_> {
         let [depth, rows, columns] = self.window.three_axes();
         let overlaps = |axis: Axis| axis.stride > 0 && axis.kernel > axis.stride.max(2);
         if self.widths[0].route.arithmetic == Arithmetic::Pool
+            && self.widths[0]
+                .tiles
+                .iter()
+                .any(|tile| tile.unroll == Unroll::None)
             && overlaps(columns)
             && (overlaps(rows) || overlaps(depth))
         {
@@ -198,9 +233,26 @@ impl Draft<'_> {
             let apart = down
                 .saturating_mul(columns.input.div_ceil(columns.output))
                 .saturating_add(columns.kernel);
-            let pays = self.tile.unroll == Unroll::None && apart <= self.window.taps() / 2;
+            let pays = self.width.flat.is_none()
+                && self.tile.unroll == Unroll::None
+                && apart <= self.window.taps() / 2;
             self.knob("passes", [1usize, 2], if pays { 2 } else { 1 });
             self.condition("passes == 1 or unroll == 'none'");
+            self.for_channels("passes", 1usize);
+        }
+    }
+
+    /// Tiles that write to the tensor itself can ask for the lines of the next vector of channels.
+    fn prefetch(&mut self) {
+        let direct = !self.widths[0].route.stages_input;
+        let pays = direct && self.width.flat.is_none() && guess::prefetches(self.window);
+        self.knob(
+            "prefetch",
+            [false, true].into_iter().take(1 + usize::from(direct)),
+            pays,
+        );
+        if direct {
+            self.for_channels("prefetch", false);
         }
     }
 

@@ -171,6 +171,19 @@ impl Window {
         self.axes.iter().map(|axis| axis.kernel).product()
     }
 
+    /// What an average divides output `at` by, along one of its axes.
+    pub fn divisor(&self, axis: &Axis, at: usize) -> Option<usize> {
+        let Fold::Avg { count_include_pad } = self.fold else {
+            return None;
+        };
+        let taps = axis.taps(at);
+        Some(if count_include_pad {
+            taps.padded
+        } else {
+            taps.inside.len()
+        })
+    }
+
     /// Depth, rows and columns, with an extent of one for those that the workload lacks.
     pub fn three_axes(&self) -> [Axis; 3] {
         let mut axes = [Axis::identity(1); 3];

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tile::{Arithmetic, Tile, Unroll};
+use super::tile::{Arithmetic, LONG, Tile, Unroll};
 use crate::op::{Axis, Fold, Window};
 use crate::{Dtype, Isa, Layout};
 
@@ -97,16 +97,18 @@ pub(super) fn knows(tile: &Tile, [depth, rows, columns]: &[Axis; 3]) -> bool {
     let unrolls = |axis: &Axis| {
         let last = axis.taps(axis.output - 1);
         let overhang = axis.kernel - last.inside.end;
-        axis.kernel == tile.kernel
-            && axis.stride * pitch(axis) == tile.stride * axis.dilation
+        let spelled = axis.kernel == tile.kernel
             && axis.before.max(axis.after) <= tile.margin() * axis.dilation
-            && overhang <= tile.margin()
+            && overhang <= tile.margin();
+        axis.stride * pitch(axis) == tile.stride * axis.dilation
+            && (spelled || tile.kernel == LONG && axis.kernel + 1 >= tile.h * tile.w)
     };
     match tile.unroll {
         Unroll::Window => {
             *depth == Axis::identity(depth.input) && unrolls(rows) && unrolls(columns)
         }
         Unroll::Row => unrolls(columns),
+        Unroll::Column => unrolls(rows),
         Unroll::None => true,
     }
 }

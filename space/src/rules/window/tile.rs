@@ -9,6 +9,8 @@ pub enum Unroll {
     Window,
     /// One row of a window that may have any number of them.
     Row,
+    /// One column: a `Row` tile, turned for lanes that run along the columns.
+    Column,
     /// One tap, so that any window will do.
     None,
 }
@@ -19,6 +21,7 @@ impl Unroll {
         match self {
             Self::Window => "window",
             Self::Row => "row",
+            Self::Column => "column",
             Self::None => "none",
         }
     }
@@ -42,7 +45,7 @@ pub enum Arithmetic {
 pub struct Tile {
     /// How much of the window is spelled out.
     pub unroll: Unroll,
-    /// The taps spelled out along each unrolled axis.
+    /// The taps spelled out along each unrolled axis, or [`LONG`].
     pub kernel: usize,
     /// The taps between neighbouring outputs along each unrolled axis.
     pub stride: usize,
@@ -56,7 +59,25 @@ pub struct Tile {
     isas: u8,
 }
 
+/// The kernel of a tile that spells out only the ends of a row, and loops over what lies between.
+pub const LONG: usize = 0;
+
 impl Tile {
+    /// A `Row` tile as a `Column` one, or the reverse.
+    pub fn turned(self) -> Self {
+        let unroll = match self.unroll {
+            Unroll::Row => Unroll::Column,
+            Unroll::Column => Unroll::Row,
+            Unroll::Window | Unroll::None => return self,
+        };
+        Self {
+            unroll,
+            h: self.w,
+            w: self.h,
+            ..self
+        }
+    }
+
     /// Whether the tile is compiled for this arithmetic and instruction set.
     pub const fn serves(&self, arithmetic: Arithmetic, isa: Isa) -> bool {
         let isa = match isa {
@@ -75,7 +96,7 @@ impl Tile {
     /// The inputs at either end of an unrolled axis that may be padding. Each costs a branch.
     pub const fn margin(&self) -> usize {
         match self.unroll {
-            Unroll::Row if self.kernel <= 4 => self.kernel - 1,
+            Unroll::Row | Unroll::Column if self.kernel <= 4 => self.kernel.saturating_sub(1),
             _ => self.kernel / 2,
         }
     }
@@ -120,15 +141,6 @@ const fn row(kernel: usize, stride: usize, w: usize, arithmetics: u8, isas: u8) 
     }
 }
 
-/// Eight lanes are half a cache line. Where a tile's pixels fall into few sets, the other half may be
-/// evicted before the next vector comes to it; this tile takes both at once.
-const fn whole_line(stride: usize, w: usize) -> Tile {
-    Tile {
-        c: 2,
-        ..row(3, stride, w, CONV, FEW)
-    }
-}
-
 const fn any(w: usize, c: usize, arithmetics: u8) -> Tile {
     Tile {
         unroll: Unroll::None,
@@ -157,38 +169,32 @@ pub const TILES: &[Tile] = &[
     window(3, 2, [4, 2], CONV, BOTH),
     window(3, 2, [4, 1], CONV, BOTH),
     window(3, 2, [3, 3], CONV, BOTH),
-    window(3, 2, [2, 7], WEIGHTED, MANY),
-    window(3, 2, [2, 4], WEIGHTED, BOTH),
+    window(3, 2, [2, 7], QUANTISED, MANY),
+    window(3, 2, [2, 4], QUANTISED, BOTH),
     window(3, 2, [2, 2], CONV, BOTH),
     window(3, 2, [1, 7], WEIGHTED, BOTH),
     window(5, 1, [3, 4], CONV, MANY),
     window(5, 1, [2, 7], WEIGHTED, MANY),
     window(5, 1, [2, 5], CONV, MANY),
     window(5, 1, [1, 7], CONV, FEW),
-    window(5, 2, [7, 4], CONV, MANY),
     window(5, 2, [2, 7], WEIGHTED, MANY),
     window(5, 2, [2, 4], CONV, MANY),
-    window(5, 2, [1, 4], CONV, FEW),
-    window(5, 2, [1, 7], CONV, BOTH),
+    window(5, 2, [1, 7], CONV, FEW),
     window(7, 1, [2, 7], CONV, MANY),
-    window(7, 1, [2, 4], CONV, MANY),
     window(7, 1, [1, 7], CONV, FEW),
     window(7, 2, [1, 7], CONV, BOTH),
-    window(7, 2, [1, 4], CONV, BOTH),
-    window(2, 2, [1, 4], POOL, BOTH),
+    window(2, 2, [1, 4], POOL, BOTH | BASELINE),
     window(2, 2, [1, 1], POOL, BOTH),
-    window(3, 1, [6, 2], POOL, BOTH),
+    window(3, 1, [6, 2], POOL, BOTH | BASELINE),
     window(3, 1, [4, 4], POOL, BOTH),
     window(3, 1, [2, 6], POOL, BOTH),
     window(3, 2, [2, 4], POOL, BOTH),
-    window(3, 2, [1, 4], POOL, BOTH),
+    window(3, 2, [1, 4], POOL, BOTH | BASELINE),
     window(3, 2, [1, 1], POOL, BOTH),
     window(5, 1, [4, 4], POOL, MANY),
     window(5, 1, [4, 2], POOL, BOTH),
     row(3, 1, 7, WEIGHTED | POOL, BOTH),
     row(3, 2, 4, WEIGHTED | POOL, BOTH),
-    whole_line(1, 4),
-    whole_line(2, 4),
     row(4, 1, 7, CONV, BOTH),
     row(5, 1, 7, WEIGHTED, BOTH),
     row(5, 1, 4, WEIGHTED, BOTH),
@@ -202,6 +208,7 @@ pub const TILES: &[Tile] = &[
     row(9, 2, 7, CONV, BOTH),
     row(11, 1, 7, CONV, BOTH),
     row(13, 1, 7, CONV, BOTH),
+    row(LONG, 1, 7, WEIGHTED, BOTH),
     any(7, 1, WEIGHTED | POOL),
     any(4, 1, WEIGHTED | POOL),
     any(1, 8, POOL),

@@ -1,7 +1,9 @@
-//! The widths of vector that a window workload is offered, and the tiles of each.
+//! The kinds of vector that a window workload is offered, and the tiles of each.
 
+use super::LINE;
+use super::flat::Flat;
 use super::route::{Route, footprint, knows, planes};
-use super::tile::{Arithmetic, TILES, Tile, Unroll};
+use super::tile::{Arithmetic, LONG, TILES, Tile, Unroll};
 use crate::Isa;
 use crate::op::Window;
 
@@ -18,43 +20,87 @@ pub fn isa_of(bits: usize, widest: Isa) -> Isa {
 /// The tile that a schedule names, as its place in [`TILES`].
 pub fn tile_index(window: &Window, isa: Isa, unroll: &str, extents: [usize; 3]) -> Option<usize> {
     let named = |tile: &&Tile| tile.unroll.name() == unroll && [tile.h, tile.w, tile.c] == extents;
-    let tile = *Width::new(window, isa).tiles.iter().find(named)?;
-    TILES.iter().position(|listed| *listed == tile)
+    let widths = std::iter::once(Width::new(window, isa)).chain(Width::flat(window, isa));
+    let tiles: Vec<Tile> = widths.flat_map(|width| width.tiles).collect();
+    let tile = *tiles.iter().find(named)?;
+    TILES
+        .iter()
+        .position(|&listed| listed == tile || listed.turned() == tile)
 }
 
-/// One width of vector, and the tiles that it offers.
+/// One kind of vector, and the tiles that it offers.
 pub(super) struct Width {
     pub(super) bits: usize,
     pub(super) route: Route,
+    /// Where the lanes run along the columns, and not the channels.
+    pub(super) flat: Option<Flat>,
     pub(super) tiles: Vec<Tile>,
+}
+
+/// Those of `tiles` that are compiled for this route and know its windows.
+fn known(window: &Window, isa: Isa, tiles: impl Iterator<Item = Tile>) -> Vec<Tile> {
+    let (arithmetic, axes) = (Route::new(window, isa).arithmetic, window.three_axes());
+    let serves = |tile: &Tile| tile.serves(arithmetic, isa) && knows(tile, &axes);
+    let mut known: Vec<Tile> = tiles.filter(serves).collect();
+    let spelled =
+        |tile: &Tile| matches!(tile.unroll, Unroll::Row | Unroll::Column) && tile.kernel != LONG;
+    if known.iter().any(spelled) {
+        known.retain(|tile| tile.kernel != LONG);
+    }
+    known
+}
+
+/// A tile never wins against one that is as large and spells more out. Several vectors of channels at
+/// once are another matter for a pooling, which mostly waits for memory.
+fn drop_outdone(tiles: &mut Vec<Tile>, arithmetic: Arithmetic) {
+    let all = tiles.clone();
+    tiles.retain(|tile| {
+        let outdoes =
+            |other: &Tile| other.unroll < tile.unroll && other.h * other.w >= tile.w * tile.c;
+        tile.c > 1 && arithmetic == Arithmetic::Pool || !all.iter().any(outdoes)
+    });
 }
 
 impl Width {
     fn new(window: &Window, isa: Isa) -> Self {
         let (route, axes) = (Route::new(window, isa), window.three_axes());
-        let known = || {
-            TILES
-                .iter()
-                .filter(|tile| tile.serves(route.arithmetic, isa) && knows(tile, &axes))
-        };
-        // Beside unrolled convolutions, the general tiles are only for outputs too small for those.
-        let unrolled =
-            route.arithmetic != Arithmetic::Pool && known().any(|tile| tile.unroll != Unroll::None);
-        let fits = |tile: &&Tile| {
+        let mut tiles = known(window, isa, TILES.iter().copied());
+        tiles.retain(|tile| {
             let [height, width] = footprint(tile, &axes);
             height <= axes[1].output
                 && width <= axes[2].output
                 && (tile.c == 1 || !route.stages_input && tile.c * route.lanes <= planes(window).1)
-                && !(unrolled && tile.unroll == Unroll::None && tile.w > 1)
-        };
+        });
+        drop_outdone(&mut tiles, route.arithmetic);
         Self {
             bits: 32 * isa.lanes(),
             route,
-            tiles: known().filter(fits).copied().collect(),
+            flat: None,
+            tiles,
         }
     }
 
-    /// The widest vectors that the channels fill and, on AVX-512, the half as wide ones beside them.
+    fn flat(window: &Window, isa: Isa) -> Option<Self> {
+        let (flat, axes) = (Flat::new(window, isa)?, window.three_axes());
+        let route = Route::new(window, isa);
+        let mut tiles = known(window, isa, TILES.iter().map(|tile| tile.turned()));
+        tiles.retain(|tile| match (route.arithmetic, tile.unroll) {
+            _ if tile.c > 1 => false,
+            (Arithmetic::Pool, unroll) => unroll == Unroll::None && tile.w == 1,
+            (_, Unroll::Column) => footprint(tile, &axes)[0] <= axes[1].output,
+            (_, Unroll::None) => tile.w == 1 || tile.w * flat.pixels <= axes[2].output,
+            _ => false,
+        });
+        Some(Self {
+            bits: 32 * isa.lanes(),
+            route,
+            flat: Some(flat),
+            tiles,
+        })
+    }
+
+    /// The widest vectors that the channels fill, and narrower ones where those can win. Last come the
+    /// widest vectors of columns.
     pub(super) fn offered(window: &Window, widest: Isa) -> Vec<Self> {
         let bits = [512, 256, 128]
             .into_iter()
@@ -65,92 +111,59 @@ impl Width {
         let detours = |width: &Self| (width.route.stages_output, width.route.partial);
         let fewest = widths.iter().map(detours).min();
         widths.retain(|width| Some(detours(width)) == fewest);
-        // The baseline has only general tiles. It pays where the wider vectors would be mostly empty.
-        let (only, few) = (
-            widths[0].bits == 128,
-            planes(window).1 < Isa::Baseline.lanes(),
-        );
-        widths.retain(|width| {
-            if few {
-                width.bits < 512
+        let (first, channels) = (widths[0].route, planes(window).1);
+        // Half as wide, fewer loads cross a cache line. That pays where loads outnumber arithmetic.
+        let splits = !first.stages_input && !(channels * window.dtype.bytes()).is_multiple_of(LINE);
+        let loads = first.arithmetic == Arithmetic::Pool
+            || first.arithmetic == Arithmetic::Conv
+                && window.taps() <= 9
+                && window.three_axes()[2].stride > 1;
+        if channels < Isa::Baseline.lanes() {
+            // Wide vectors would be mostly empty.
+            widths.retain(|width| width.bits < 512);
+        } else {
+            widths.truncate(if splits && loads && widths[0].bits == 512 {
+                2
             } else {
-                width.bits > 128 || only
-            }
-        });
+                1
+            });
+        }
+        widths.extend(Self::flat(window, widest));
         widths
     }
 
+    /// The value of the `lanes` knob.
+    pub(super) fn lanes(&self) -> &'static str {
+        if self.flat.is_some() {
+            "columns"
+        } else {
+            "channels"
+        }
+    }
+
     /// The condition that names this width's tiles.
-    pub(super) fn condition(&self) -> String {
-        let mut text = format!("vector != {}", self.bits);
-        for family in self
+    pub(super) fn condition(&self, names_lanes: bool) -> String {
+        let families = self
             .tiles
-            .chunk_by(|a, b| (a.unroll, a.h, a.c) == (b.unroll, b.h, b.c))
-        {
+            .chunk_by(|a, b| (a.unroll, a.h, a.c) == (b.unroll, b.h, b.c));
+        let families = families.map(|family| {
             let Tile { unroll, h, c, .. } = family[0];
             let widths: Vec<String> = family.iter().map(|tile| tile.w.to_string()).collect();
-            text += &format!(
-                " or unroll == '{}' and tile_h == {h} and tile_w in [{}] and tile_c == {c}",
+            format!(
+                "unroll == '{}' and tile_h == {h} and tile_w in [{}] and tile_c == {c}",
                 unroll.name(),
                 widths.join(", ")
-            );
-        }
-        text
-    }
-
-    /// The tile to use without tuning.
-    pub(super) fn likely_best(&self, window: &Window) -> Tile {
-        let costs = self
-            .tiles
-            .iter()
-            .map(|tile| (self.cost(window, tile), *tile));
-        costs
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .expect("a tile of one output fits anything")
-            .1
-    }
-
-    /// A guess at the instructions that a tile spends on each vector of results.
-    fn cost(&self, window: &Window, tile: &Tile) -> f64 {
-        /// Beyond this, tensors stream from the last cache, which serves narrow tiles best.
-        const STREAMED: usize = 1 << 20;
-        /// Pixels that are a multiple of this apart crowd into few sets of the first cache.
-        const CROWDED: usize = 1024;
-        /// What a turn of a loop costs beside its arithmetic.
-        const TURN: usize = 12;
-        let [_, rows, columns] = window.three_axes();
-        let (taps, results) = (window.taps(), tile.h * tile.w * tile.c);
-        let (loads, turns) = match tile.unroll {
-            Unroll::Window => (tile.inputs(tile.h) * tile.inputs(tile.w), 1),
-            Unroll::Row => (
-                taps / tile.kernel * tile.inputs(tile.w) * tile.c,
-                1 + taps / tile.kernel,
-            ),
-            Unroll::None => (taps * results, 1 + taps),
-        };
-        let weights = if self.route.arithmetic == Arithmetic::Pool {
-            0
+            )
+        });
+        let lanes = if names_lanes {
+            format!("lanes != '{}' or ", self.lanes())
         } else {
-            taps * tile.c
+            String::new()
         };
-        let mut cost = taps as f64 + (2 * loads + weights + TURN * turns) as f64 / results as f64;
-        // A last tile that overlaps its neighbour computes some results twice.
-        let vectors = planes(window).1.div_ceil(self.route.lanes);
-        for (outputs, size) in [
-            (rows.output, tile.h),
-            (columns.output, tile.w),
-            (vectors, tile.c),
-        ] {
-            cost *= outputs.next_multiple_of(size) as f64 / outputs as f64;
-        }
-        // Only small windows of floats wait for memory rather than for arithmetic.
-        if self.route.arithmetic == Arithmetic::Conv && !self.route.stages_input && taps <= 9 {
-            let streamed =
-                window.input().bytes() + window.output().bytes() > STREAMED && tile.w > 2;
-            let crowded =
-                (window.channels * window.dtype.bytes()).is_multiple_of(CROWDED) && tile.h > 2;
-            cost *= if streamed || crowded { 1.5 } else { 1.0 };
-        }
-        cost
+        format!(
+            "{lanes}vector != {} or {}",
+            self.bits,
+            families.collect::<Vec<_>>().join(" or ")
+        )
     }
 }

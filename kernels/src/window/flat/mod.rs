@@ -1,0 +1,119 @@
+//! Lays the [`Driver`](super::driver::Driver) out with lanes along the columns.
+
+pub(super) mod conv;
+mod copies;
+mod pick;
+pub(super) mod pool;
+
+use std::ops::Range;
+use std::slice;
+
+use kerntune_space::op::Window;
+use kerntune_space::rules::window::route::planes;
+
+use super::cut::Cut;
+use super::driver::Block;
+use crate::Element;
+use crate::simd::{Simd, prefetch};
+
+/// How many bytes past a store to prefetch. One that crosses into a missing line holds up all later ones.
+const AHEAD: usize = 256;
+
+/// The bytes of one image of the input and of the output.
+fn image_bytes(window: &Window) -> [usize; 2] {
+    let ([_, rows, columns], channels) = (window.three_axes(), planes(window).1);
+    [
+        channels / window.multiplier() * rows.input * columns.input,
+        channels * rows.output * columns.output,
+    ]
+    .map(|elements| elements * window.dtype.bytes())
+}
+
+/// The blocks of the output.
+struct Blocks {
+    planes: Vec<Range<usize>>,
+    rows: Vec<Range<usize>>,
+    /// In elements of a row, as are the steps.
+    columns: Vec<Range<usize>>,
+    row_step: usize,
+    plane_step: usize,
+}
+
+impl Blocks {
+    fn new(window: &Window, cuts: &[Cut; 5], pixel: usize) -> Self {
+        let [_, rows, columns] = window.three_axes();
+        let elements = |block: &Range<usize>| block.start * pixel..block.end * pixel;
+        Self {
+            planes: cuts[4].blocks.clone(),
+            rows: cuts[2].blocks.clone(),
+            columns: cuts[3].blocks.iter().map(elements).collect(),
+            row_step: columns.output * pixel,
+            plane_step: rows.output * columns.output * pixel,
+        }
+    }
+
+    /// One block of one plane of `output`.
+    #[inline(always)]
+    fn patch<E>(&self, output: *mut u8, plane: usize, [_, h, w, _]: Block) -> Patch<E> {
+        let (rows, columns) = (&self.rows[h], &self.columns[w]);
+        let row = output
+            .cast::<E>()
+            .wrapping_add(plane * self.plane_step + rows.start * self.row_step + columns.start);
+        let spill = if columns.len() == self.row_step {
+            self.row_step
+        } else {
+            0
+        };
+        Patch {
+            row,
+            room: columns.len() + (rows.len() - 1) * spill,
+            spill,
+            row_step: self.row_step,
+        }
+    }
+}
+
+/// Rows of outputs that are written in order. A vector may spill into later ones, but never out of the patch.
+struct Patch<E> {
+    row: *mut E,
+    /// The patch's elements that follow each other from the start of the row, and how many fewer the next row has.
+    room: usize,
+    spill: usize,
+    row_step: usize,
+}
+
+impl<E: Element> Patch<E> {
+    /// # Safety
+    /// The patch must be valid and this thread's alone, and `at` within the row.
+    #[inline(always)]
+    unsafe fn put<S: Simd>(&self, simd: S, at: usize, x: S::F) {
+        // SAFETY: both stay within the room.
+        unsafe {
+            prefetch(self.row.wrapping_add(at).wrapping_byte_add(AHEAD));
+            if at + S::LANES <= self.room {
+                simd.store(self.row.add(at), x);
+            } else {
+                put_short(
+                    simd,
+                    slice::from_raw_parts_mut(self.row.add(at), self.room - at),
+                    &{ x },
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn next_row(&mut self) {
+        self.row = self.row.wrapping_add(self.row_step);
+        self.room = self.room.wrapping_sub(self.spill);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn put_short<S: Simd, E: Element>(simd: S, to: &mut [E], x: &S::F) {
+    simd.enter(
+        #[inline(always)]
+        || simd.write(to, *x),
+    );
+}

@@ -1,0 +1,60 @@
+//! Lanes along the columns, for planes and for pixels of few channels.
+
+use super::route::Route;
+use super::tile::Arithmetic;
+use crate::op::Window;
+use crate::{Isa, Layout};
+
+/// The most channels in a pixel. More fill a vector well enough by themselves.
+const WIDEST_PIXEL: usize = 7;
+
+/// How a vector holds neighbouring pixels of one row.
+#[derive(Clone, Copy, Debug)]
+pub struct Flat {
+    /// The elements of a pixel.
+    pub pixel: usize,
+    /// The most outputs in a vector, in pixels.
+    pub pixels: usize,
+}
+
+impl Flat {
+    /// Whether `window` has a choice of lanes at some extents.
+    pub(super) fn suits(window: &Window) -> bool {
+        (window.layout == Layout::Nchw || window.channels <= WIDEST_PIXEL)
+            && window.block.is_none()
+            && window.axes.len() <= 2
+    }
+
+    /// `None` where a row has few windows, or a vector would hold only one.
+    pub fn new(window: &Window, isa: Isa) -> Option<Self> {
+        let [_, _, columns] = window.three_axes();
+        let pixel = match window.layout {
+            Layout::Nchw => 1,
+            _ if window.multiplier() == 1 => window.channels,
+            _ => return None,
+        };
+        let room = isa.lanes() / pixel;
+        let reach = (columns.kernel - 1).saturating_mul(columns.dilation);
+        let pixels = match Route::new(window, isa).arithmetic {
+            // Its windows are picked from two vectors of input.
+            Arithmetic::Pool => {
+                let step = if columns.stride > 0 {
+                    columns.stride
+                } else {
+                    columns.kernel
+                };
+                room.min(
+                    (2 * isa.lanes() / pixel)
+                        .saturating_sub(reach)
+                        .div_ceil(step),
+                )
+            }
+            Arithmetic::Wide => 0,
+            // Scratch memory holds each row's padding, which must not dwarf the row.
+            _ if reach.max(columns.before) > 2 * columns.input => 0,
+            // Windows are computed at stride 1, and those in between are dropped.
+            _ => room.div_ceil(columns.stride),
+        };
+        (Self::suits(window) && pixels > 1 && columns.output >= 4).then_some(Self { pixel, pixels })
+    }
+}
