@@ -156,6 +156,8 @@ fn failures(
 ) -> Result<Vec<Failure>> {
     let mut failures: Vec<Option<Failure>> = schedules.iter().map(|_| None).collect();
     for shape in shapes {
+        // A range's schedule is fitted to each shape, as a lookup fits it.
+        let space = device::space(shape, target)?;
         for data in [Data::Whole, Data::Random] {
             let mut trial = Trial::new(shape, data, seed)?;
             let mut loaded = device::load(target, &trial)?;
@@ -165,7 +167,7 @@ fn failures(
                 .filter(|(_, failure)| failure.is_none())
             {
                 let checked = loaded
-                    .plan(&trial, schedule)
+                    .plan(&trial, &space.nearest(schedule))
                     .and_then(|plan| plan.check(&mut trial));
                 let Err(failed) = checked else { continue };
                 *failure = Some(Failure {

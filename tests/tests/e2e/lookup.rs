@@ -147,7 +147,7 @@ fn check_holds_a_sample_against_the_reference() {
     let rows = Sandbox::new().json([
         "check",
         SMALL,
-        "pool_max shape=1x5..9x5..9x8 kernel=2",
+        "pool_max shape=1x5..9x5..9x4..40 kernel=2",
         "--sample",
         "2",
     ]);
