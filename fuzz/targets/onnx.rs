@@ -25,7 +25,13 @@ mod output;
 
 use model::Model;
 
-type Entry = Workload;
+struct Entry(Workload);
+
+impl From<Workload> for Entry {
+    fn from(workload: Workload) -> Self {
+        Self(workload)
+    }
+}
 
 #[derive(Parser)]
 struct Flags {
@@ -61,7 +67,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         file[at] = byte;
     }
     std::fs::write(FILE.path(), file).unwrap();
-    for workload in onnx::read(FILE.path(), &FLAGS[bytes.len() % 2].model).unwrap_or_default() {
+    for Entry(workload) in
+        onnx::read(FILE.path(), &FLAGS[bytes.len() % 2].model).unwrap_or_default()
+    {
         assert_eq!(workload.to_string().parse(), Ok(workload));
     }
 });
