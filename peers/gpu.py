@@ -10,13 +10,12 @@ import json
 import math
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from statistics import geometric_mean, median
 from typing import Any
 
 import torch
-from contenders import Timer, Workload, read_lines
+from contenders import Timer, Workload, looped, read_lines
 
 BATCH_SECONDS = 0.002
 MOST_CALLS = 512
@@ -46,16 +45,6 @@ def cuda_timer(call: Callable[[], object]) -> Timer:
     return seconds
 
 
-def host_timer(call: Callable[[], object]) -> Timer:
-    def seconds(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        return time.perf_counter() - start
-
-    return seconds
-
-
 def sampler(timer: Timer) -> Sampler:
     calls = min(MOST_CALLS, math.ceil(BATCH_SECONDS / timer(1)))
     return lambda: median(timer(calls) / calls for _ in range(BATCHES)) * 1e6
@@ -78,7 +67,7 @@ def race(args: argparse.Namespace, line: str) -> dict[str, float]:
     reduce = torch.mean if workload.rule == "reduce_mean" else torch.sum
     axes = workload.axes or tuple(range(source.ndim))
     result = reduce(source, axes)
-    timer = cuda_timer if source.is_cuda else host_timer
+    timer = cuda_timer if source.is_cuda else looped
     samplers: dict[str, Sampler] = {
         "pytorch": sampler(timer(lambda: reduce(source, axes, out=result))),
         "copy": sampler(timer(lambda: copy.copy_(source))),
