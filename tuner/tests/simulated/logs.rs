@@ -232,6 +232,18 @@ fn verifying_names_the_line_where_an_altered_log_parts_from_the_search() {
 }
 
 #[test]
+fn the_schedules_that_are_built_at_once_are_bounded() {
+    let (desk, mut machine) = (Desk::new(), Machine::new(vec![f64::NAN; 1100], 3));
+    machine.jobs = usize::MAX;
+    desk.resume(&tuner(3).with_strategy("exhaustive"), &mut machine)
+        .unwrap();
+    let log = desk.read("log");
+    let lines: Vec<&str> = log.lines().collect();
+    let batches = lines.split(|line| !line.starts_with("Propose"));
+    assert_eq!(batches.map(<[_]>::len).max(), Some(1024));
+}
+
+#[test]
 fn a_file_that_is_no_log_or_a_newer_one_is_refused_and_left_alone() {
     let desk = Desk::new();
     for (text, cause) in [
