@@ -1,6 +1,6 @@
 //! How a command ends, and the exit status of each way.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::process::ExitCode;
 
 use crate::output;
@@ -56,6 +56,15 @@ impl Error {
             }
             Self::ClosedPipe => ExitCode::SUCCESS,
         }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Input(message) => message,
+            Self::ClosedPipe => "standard output is closed",
+        })
     }
 }
 

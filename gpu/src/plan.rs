@@ -34,12 +34,12 @@ impl Plan {
         schedule: &Schedule,
         weights: Weights<'_>,
     ) -> Result<Self, GpuError> {
-        let op = operator(workload)?;
+        let op = gpu::operator(workload).map_err(GpuError::Unsupported)?;
         if workload.is_range() {
             return Err(GpuError::Range(workload.clone()));
         }
         let (gpu, limits) = (device::describe(device), device.limits());
-        let space = gpu::space(op, &gpu).map_err(GpuError::Unsupported)?;
+        let space = gpu::space(workload, &gpu).map_err(GpuError::Unsupported)?;
         let schedule = space.validate(schedule)?;
         let weights = weights.packed(workload.weights())?;
         let tensors = Parts::of(op, &limits)?;
@@ -84,13 +84,6 @@ impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Plan({}: {})", self.workload, self.schedule)
     }
-}
-
-/// The operator of a workload that has a GPU kernel.
-pub(crate) fn operator(workload: &Workload) -> Result<&Op, GpuError> {
-    let op = workload.op().ok_or("its rule is not built in");
-    op.and_then(|op| gpu::supported(op).map(|()| op))
-        .map_err(GpuError::Unsupported)
 }
 
 fn upload(device: &wgpu::Device, constants: &[f32]) -> wgpu::Buffer {

@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 
 use super::lookup::Answer;
-use crate::device;
+use crate::device::{self, Shape};
 use crate::error::{At, Result, Status};
 use crate::flags::{self, JsonFlag, TargetFlags};
 use crate::output;
@@ -78,7 +78,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             |given| vec![given.schedule],
         );
         let shapes = shapes(&workload, &mut rng)?;
-        let failures = pool.install(|| failures(&shapes, &schedules, &target, args.seed))?;
+        let failures = pool.install(|| failures(shapes, &schedules, &target, args.seed))?;
         for Failure {
             schedule,
             shape,
@@ -149,30 +149,29 @@ fn shapes(workload: &Workload, rng: &mut ChaCha8Rng) -> Result<Vec<Workload>> {
 
 /// The first failure of each schedule. Whole numbers show a dropped element, and random ones a loss of precision.
 fn failures(
-    shapes: &[Workload],
+    shapes: Vec<Workload>,
     schedules: &[Schedule],
     target: &Target,
     seed: u64,
 ) -> Result<Vec<Failure>> {
     let mut failures: Vec<Option<Failure>> = schedules.iter().map(|_| None).collect();
     for shape in shapes {
-        // A range's schedule is fitted to each shape, as a lookup fits it.
-        let space = device::space(shape, target)?;
+        let shape = Shape::new(shape, target)?;
         for data in [Data::Whole, Data::Random] {
-            let mut trial = Trial::new(shape, data, seed)?;
+            let mut trial = Trial::new(&shape.workload, data, seed)?;
             let mut loaded = device::load(target, &trial)?;
             for (schedule, failure) in schedules
                 .iter()
                 .zip(&mut failures)
                 .filter(|(_, failure)| failure.is_none())
             {
-                let checked = loaded
-                    .plan(&trial, &space.nearest(schedule))
+                let checked = shape
+                    .plan(&*loaded, &trial, schedule)
                     .and_then(|plan| plan.check(&mut trial));
                 let Err(failed) = checked else { continue };
                 *failure = Some(Failure {
                     schedule: schedule.clone(),
-                    shape: shape.clone(),
+                    shape: shape.workload.clone(),
                     cause: failed.detail().to_owned(),
                 });
                 // A lost device takes its tensors with it.

@@ -82,18 +82,9 @@ pub(super) fn load(target: &Target, trial: &Trial) -> Result<Box<dyn Device>, Fa
 impl Device for Rc<Bench> {
     fn plan(&self, trial: &Trial, schedule: &Schedule) -> Result<Box<dyn Planned>, Failure> {
         let (workload, [weights, bias, _]) = (trial.workload(), trial.constants());
-        // A shape of a range runs what a lookup would make of the range's schedule.
-        let fitted = workload
-            .space(&self.target)
-            .map(|space| space.nearest(schedule));
         let bind = || {
             let weights = as_weights(weights.as_ref(), false, bias.as_ref());
-            let plan = Plan::new(
-                &self.device,
-                workload,
-                fitted.as_ref().unwrap_or(schedule),
-                weights,
-            )?;
+            let plan = Plan::new(&self.device, workload, schedule, weights)?;
             let rig = match self.rig.serves(&plan) {
                 true => Rc::clone(&self.rig),
                 false => Rc::new(Rig::new(&self.device, workload, trial.input())?),

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 
 /// A device that holds the tensors of a trial.
 pub(crate) trait Device {
-    /// Makes `schedule` ready for the shape that the trial has turned to.
+    /// Makes ready a schedule from the space of the shape that the trial has turned to.
     fn plan(&self, trial: &Trial, schedule: &Schedule) -> Result<Box<dyn Planned>, Failure>;
 
     /// How many plans for this workload may be kept, for the memory that they hold.
@@ -37,6 +37,29 @@ pub(crate) struct Constants {
     pub(crate) channels_first: bool,
     pub(crate) bias: Option<Tensor>,
     pub(crate) scales: Option<Tensor>,
+}
+
+/// One shape of a workload, which may have ranges.
+pub(crate) struct Shape {
+    pub(crate) workload: Workload,
+    space: Space,
+}
+
+impl Shape {
+    pub(crate) fn new(workload: Workload, target: &Target) -> Result<Self> {
+        let space = space(&workload, target)?;
+        Ok(Self { workload, space })
+    }
+
+    /// Plans what a lookup would make of a range's schedule for this shape.
+    pub(crate) fn plan(
+        &self,
+        device: &dyn Device,
+        trial: &Trial,
+        schedule: &Schedule,
+    ) -> Result<Box<dyn Planned>, Failure> {
+        device.plan(trial, &self.space.nearest(schedule))
+    }
 }
 
 /// Puts the tensors of a new trial on the target's device.
@@ -63,8 +86,8 @@ pub(crate) fn evaluate(
 
 /// The space of a built-in workload, or why the target has none.
 pub(crate) fn space(workload: &Workload, target: &Target) -> Result<Space> {
-    let space = match (workload.op(), target.gpu()) {
-        (Some(op), Some(gpu)) => rules::gpu::space(op, gpu)
+    let space = match target.gpu() {
+        Some(gpu) if workload.is_builtin() => rules::gpu::space(workload, gpu)
             .map_err(|reason| format!("is not supported on the GPU: {reason}; use --device cpu")),
         _ => (workload.space(target))
             .ok_or_else(|| "is a rule of your own; give its --run".to_owned()),

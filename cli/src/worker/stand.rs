@@ -7,7 +7,7 @@ use kerntune_kernels::trial::{Data, Trial};
 use kerntune_space::{Schedule, Target, Workload};
 use kerntune_tuner::{Cause, Failure};
 
-use crate::device::{self, Device, Planned, failing};
+use crate::device::{self, Device, Planned, Shape, failing};
 
 /// How many shapes stand for a range.
 const SHAPES: u64 = 6;
@@ -19,7 +19,7 @@ const KEPT_SCHEDULES: usize = 48;
 pub(super) struct Stand {
     trial: Trial,
     device: Box<dyn Device>,
-    shapes: Vec<Workload>,
+    shapes: Vec<Shape>,
     /// A plan for each shape, of the schedules that ran last, the latest first.
     plans: VecDeque<(Schedule, Vec<Box<dyn Planned>>)>,
     kept: usize,
@@ -29,6 +29,10 @@ impl Stand {
     pub(super) fn new(workload: &Workload, target: &Target) -> Result<Self, Failure> {
         let trial = Trial::new(workload, Data::Whole, SEED).map_err(failing(Cause::Setup))?;
         let shapes = shapes(workload).map_err(failing(Cause::Setup))?;
+        let shapes = shapes.into_iter().map(|shape| Shape::new(shape, target));
+        let shapes = shapes
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(failing(Cause::Setup))?;
         let device = device::load(target, &trial)?;
         Ok(Self {
             kept: (device.room(workload) / shapes.len()).clamp(1, KEPT_SCHEDULES),
@@ -53,9 +57,11 @@ impl Stand {
         let (schedule, mut plans) = known.unwrap_or_else(|| (schedule.clone(), Vec::new()));
         self.plans.truncate(self.kept - 1);
         for (number, shape) in self.shapes.iter().enumerate() {
-            self.trial.reshape(shape).map_err(failing(Cause::Setup))?;
+            self.trial
+                .reshape(&shape.workload)
+                .map_err(failing(Cause::Setup))?;
             if plans.len() == number {
-                plans.push(self.device.plan(&self.trial, &schedule)?);
+                plans.push(shape.plan(&*self.device, &self.trial, &schedule)?);
             }
             step(&mut self.trial, plans[number].as_mut())?;
         }

@@ -134,10 +134,7 @@ impl Driver<'_> {
     /// Adds a pass, and those that finish its sums.
     fn passes(&mut self, sums: Sums, launch: Launch, input: Span, sink: Sink, depth: usize) {
         let pass = Pass {
-            is_max: match self.reduction.statistic {
-                Statistic::Max => true,
-                Statistic::Sum | Statistic::Mean => false,
-            },
+            is_max: self.reduction.statistic == Statistic::Max,
             adds: depth == 0 && self.reduction.add != 0.0,
             ..Pass::new(sums, launch, input, self.limits)
         };

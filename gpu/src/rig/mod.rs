@@ -8,13 +8,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
 use kerntune_space::Workload;
+use kerntune_space::rules::gpu;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 pub use clock::Clock;
 
 use crate::device::{self, guarded};
 use crate::parts::Parts;
-use crate::{Call, GpuError, Plan, plan};
+use crate::{Call, GpuError, Plan};
 
 /// The most bytes that travel between the host and the device at a time.
 const TRANSFER: usize = 32 << 20;
@@ -33,7 +34,8 @@ impl Rig {
     /// Allocates the tensors of `workload`, and copies `input` to the device.
     pub fn new(device: &wgpu::Device, workload: &Workload, input: &[u8]) -> Result<Self, GpuError> {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        let tensors = Parts::of(plan::operator(workload)?, &device.limits())?;
+        let op = gpu::operator(workload).map_err(GpuError::Unsupported)?;
+        let tensors = Parts::of(op, &device.limits())?;
         let allocate = |parts: Parts| {
             parts
                 .sizes()

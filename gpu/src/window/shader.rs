@@ -115,7 +115,6 @@ impl Band<'_> {
     fn store_function(&self) -> String {
         let (vectors, columns) = (self.vectors(), self.window.axes[1].output);
         let finished = match self.window.fold {
-            Fold::Max => "sum".to_owned(),
             Fold::Avg { .. } => "quotient(sum, f32(divisor_y(row) * divisor_x(column)))".to_owned(),
             Fold::Depthwise(Depthwise { clamp, .. }) => {
                 let biased = format!(
@@ -128,6 +127,7 @@ impl Band<'_> {
                     format!("select(min(max({biased}, {low}), {high}), {biased}, is_nan({biased}))")
                 })
             }
+            _ => "sum".to_owned(),
         };
         format!(
             "fn store(row: u32, column: u32, sum: Value) {{

@@ -25,7 +25,7 @@ impl Band<'_> {
     fn weighted(&self, tap: &str) -> String {
         match self.window.fold {
             Fold::Depthwise(_) => format!(" * constants[{tap} * {}u + channel]", self.vectors()),
-            Fold::Max | Fold::Avg { .. } => String::new(),
+            _ => String::new(),
         }
     }
 

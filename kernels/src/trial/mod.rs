@@ -196,17 +196,9 @@ impl Trial {
         Ok(())
     }
 
-    /// Plans `schedule` with the trial's weights. A range's schedule is fitted to the shape, as a lookup fits it.
+    /// Plans `schedule` for the shape that the trial has turned to, with the trial's weights.
     pub fn plan(&self, schedule: &Schedule, target: &Target) -> Result<Plan, PlanError> {
-        let workload = &self.shape.workload;
-        let space = self.whole.is_range().then(|| workload.space(target));
-        let fitted = space.flatten().map(|space| space.nearest(schedule));
-        Plan::new(
-            workload,
-            fitted.as_ref().unwrap_or(schedule),
-            target,
-            self.weights(),
-        )
+        Plan::new(&self.shape.workload, schedule, target, self.weights())
     }
 
     pub(crate) fn weights(&self) -> Weights<'_> {

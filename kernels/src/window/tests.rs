@@ -143,8 +143,9 @@ fn every_schedule_of_a_range_runs_on_its_largest_shape() {
     ] {
         let (range, target): (Workload, _) = (line.parse().unwrap(), Target::host());
         let mut trial = Trial::new(&range, Data::Random, 1).unwrap();
+        let largest = trial.workload().space(&target).unwrap();
         for schedule in range.space(&target).unwrap().iter() {
-            let plan = trial.plan(&schedule, &target).unwrap();
+            let plan = trial.plan(&largest.nearest(&schedule), &target).unwrap();
             hold(&mut trial, &plan, &target);
         }
     }

@@ -13,15 +13,25 @@ pub use launch::Launch;
 pub use sums::Sums;
 pub use window::is_unrolled;
 
-use crate::op::{Axis, Op, Reduce, Window};
-use crate::{Dtype, Gpu, Knob, Layout, Schedule, Space, SpaceBuilder};
+use crate::op::{Axis, Op, Window};
+use crate::{Dtype, Gpu, Knob, Layout, Schedule, Space, SpaceBuilder, Workload};
 
+/// The rules that have shaders. Any other is refused, so a new rule is never run as an old one.
+const RULES: [&str; 7] = [
+    "depthwise_conv",
+    "pool_max",
+    "pool_avg",
+    "adaptive_pool_max",
+    "adaptive_pool_avg",
+    "reduce_sum",
+    "reduce_mean",
+];
 /// The most taps in a window, all of which one thread reads.
 const MOST_TAPS: usize = 1 << 18;
 
-/// The space of `op`, or why a GPU has no kernel for it.
-pub fn space(op: &Op, gpu: &Gpu) -> Result<Space, &'static str> {
-    supported(op)?;
+/// The space of `workload` at its largest shape, or why a GPU has no kernel for it.
+pub fn space(workload: &Workload, gpu: &Gpu) -> Result<Space, &'static str> {
+    let op = operator(workload)?;
     let (space, wish) = match op {
         Op::Window(window) if !window.global => window::space(window, gpu),
         _ => Sums::of(op).space(gpu),
@@ -29,21 +39,14 @@ pub fn space(op: &Op, gpu: &Gpu) -> Result<Space, &'static str> {
     with_default(space, &wish).ok_or("the device's limits leave no schedule")
 }
 
-/// Whether a GPU has a kernel for `op`, and else why not.
-pub fn supported(op: &Op) -> Result<(), &'static str> {
-    // Every field is named, so that a rule which adds one is not run as a sum unawares.
-    match *op {
-        Op::Reduce(Reduce { backward: true, .. }) => Err("gradients run only on the CPU"),
-        Op::Reduce(Reduce {
-            dtype: Dtype::F32 | Dtype::F16,
-            shape: _,
-            axes: _,
-            mean: _,
-            add: _,
-            backward: false,
-        }) => Ok(()),
+/// The operator of `workload`, or why a GPU has no kernel for it.
+pub fn operator(workload: &Workload) -> Result<&Op, &'static str> {
+    let op = workload.op().ok_or("its rule is not built in")?;
+    match op {
+        _ if !RULES.contains(&workload.rule()) => Err("its rule runs only on the CPU"),
+        Op::Reduce(reduce) if matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => Ok(op),
         Op::Reduce(_) => Err("its reductions take f32 and f16"),
-        Op::Window(ref window) => supported_window(window),
+        Op::Window(window) => supported_window(window).map(|()| op),
     }
 }
 

@@ -63,7 +63,7 @@ fn every_reduction_has_a_space_within_the_least_limits() {
 fn what_has_no_kernel_has_no_space_and_a_reason() {
     for (line, reason) in [
         ("reduce_sum dtype=i8 shape=9", "f32 and f16"),
-        ("reduce_mean_backward shape=9", "gradients"),
+        ("reduce_mean_backward shape=9", "only on the CPU"),
         ("pool_max dtype=f16 shape=1x8x8x4 kernel=2", "take f32"),
         ("pool_max shape=1x8x8x4 kernel=2 layout=nchw", "NHWC"),
         ("pool_max shape=1x8x8x4 kernel=2 block=2x2x2", "plain"),
@@ -72,7 +72,7 @@ fn what_has_no_kernel_has_no_space_and_a_reason() {
         ("adaptive_pool_avg shape=1x1x99999x1 out=1x77777", "32 bits"),
     ] {
         let workload: Workload = line.parse().unwrap();
-        let refusal = supported(workload.op().unwrap()).unwrap_err();
+        let refusal = operator(&workload).unwrap_err();
         assert!(refusal.contains(reason), "{line}: {refusal}");
         assert!(workload.space(&Target::of_gpu(large_card())).is_none());
     }
