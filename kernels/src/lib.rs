@@ -21,8 +21,7 @@
 //! ```
 //!
 //! The cargo features `depthwise`, `pool` and `reduce` each compile a family of operators for
-//! `f32`, and `narrow` adds the other types. `trial` adds what the command line checks and times
-//! them with. All are on by default.
+//! `f32`, and `narrow` adds the other types. All four are on by default.
 
 mod element;
 mod error;
@@ -30,7 +29,7 @@ mod evaluate;
 mod plan;
 mod reduce;
 mod simd;
-#[cfg(all(test, feature = "trial"))]
+#[cfg(test)]
 mod testing;
 mod threads;
 #[cfg(feature = "trial")]

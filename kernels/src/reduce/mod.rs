@@ -16,7 +16,7 @@ mod part;
 #[cfg(feature = "trial")]
 pub(crate) mod reference;
 mod rows;
-#[cfg(all(test, feature = "trial"))]
+#[cfg(test)]
 mod tests;
 
 use half::{bf16, f16};
