@@ -266,6 +266,20 @@ pub(crate) fn dispatch<T: WithSimd>(isa: Isa, task: T) -> Option<T::Output> {
     })
 }
 
+/// Runs plain code that the compiler has vectorised for this CPU. `body` must be `inline(always)`.
+#[cfg(feature = "trial")]
+pub(crate) fn on_widest(body: impl FnOnce()) {
+    struct Enter<F>(F);
+    impl<F: FnOnce()> WithSimd for Enter<F> {
+        type Output = ();
+        fn call<S: Simd>(self, simd: S) {
+            simd.enter(self.0);
+        }
+    }
+    let widest = Isa::available().last().unwrap_or(Isa::Baseline);
+    dispatch(widest, Enter(body)).expect("the CPU has its own instruction set");
+}
+
 /// Asks for the cache line at `at`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch<T>(at: *const T) {

@@ -7,6 +7,7 @@ use kerntune_space::Layout;
 use kerntune_space::op::{Axis, Depthwise, Fold, Window};
 
 use crate::element::{Elements, with_type};
+use crate::simd::on_widest;
 use crate::trial::{Expected, TOLERANCE};
 use crate::{Element, Weights};
 
@@ -24,11 +25,9 @@ pub(crate) fn expect(
     let mut index = range.start;
     while index < range.end {
         geometry.place(&mut run, index, range.end - index);
-        with_type!(window.dtype, |T| run.compute::<T>(
-            window,
-            bytemuck::cast_slice(input.bytes),
-            &constants,
-            to
+        with_type!(window.dtype, |T| on_widest(
+            #[inline(always)]
+            || run.compute::<T>(window, bytemuck::cast_slice(input.bytes), &constants, to)
         ));
         index += run.starts.len();
     }
@@ -145,6 +144,7 @@ impl<'a> Geometry<'a> {
 
 impl Run {
     /// Each step is a plain loop over slices, so that the compiler vectorises it.
+    #[inline(always)]
     fn compute<T: Element>(
         &mut self,
         window: &Window,
@@ -257,6 +257,7 @@ fn positions(axis: Axis, at: usize) -> impl Iterator<Item = Option<(usize, usize
         })
 }
 
+#[inline(always)]
 fn convolved<T: Element>(
     conv: Depthwise,
     (sum, magnitude): (f64, f64),
