@@ -15,7 +15,7 @@ mod span;
 mod stage;
 mod strips;
 mod sweep;
-#[cfg(all(test, feature = "trial"))]
+#[cfg(test)]
 mod tests;
 mod tile;
 mod view;
@@ -78,19 +78,19 @@ impl WithSimd for Build<'_> {
             schedule,
             weights,
         } = self;
-        let (unroll, code) = (word(schedule, "unroll"), Code::new::<S>(window));
         let extents =
             ["tile_h", "tile_w", "tile_c"].map(|knob| number(schedule, knob).unwrap_or(1));
-        let tile =
-            tile_index(window, S::ISA, unroll, extents).expect("the space lists only its tiles");
+        let tile = tile_index(window, S::ISA, word(schedule, "unroll"), extents)
+            .expect("the space lists only its tiles");
         let flat = Flat::new(window, S::ISA).filter(|_| word(schedule, "lanes") == "columns");
+        let code = || Code::new::<S>(window);
         Ok(Box::new(match (flat, window.fold) {
             (Some(flat), Fold::Depthwise(_)) if DEPTHWISE => {
-                let tile = (TILES[tile].turned(), code.sweep(tile));
+                let tile = (TILES[tile].turned(), code().sweep(tile));
                 flat::conv::driver(simd, window, schedule, flat, tile, weights)?
             }
             (Some(flat), _) if POOL => flat::pool::driver(simd, window, schedule, flat),
-            _ => layout::driver(window, schedule, (S::ISA, tile), &code, weights)?,
+            _ => layout::driver(window, schedule, (S::ISA, tile), &code(), weights)?,
         }))
     }
 }

@@ -156,7 +156,8 @@ impl<F: Fold, const T: usize> Site<F, T> {
             let first = Destination {
                 at: opaque(*row).cast_mut(),
                 header: self.header(c),
-                divisors: [depth.divisors, rows.divisors.add(i), columns.divisors],
+                row: (*depth.divisors).times(*rows.divisors.add(i)),
+                column: columns.divisors,
             };
             *row = first.at.wrapping_offset(rows.pitch);
             let ahead = (*self.channels.add(c)).ahead;
@@ -179,8 +180,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
             to.at = self.tracks[2].outputs.at(&mut cursor, j).cast_mut();
             // SAFETY: the site is valid.
             unsafe { self.fold.finish::<ELABORATE>(results[j], to) };
-
-            to.divisors[2] = to.divisors[2].wrapping_add(1);
+            to.column = to.column.wrapping_add(1);
         });
     }
 }

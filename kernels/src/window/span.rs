@@ -21,6 +21,16 @@ pub(super) struct Divisor {
     pub(super) reciprocal: f32,
 }
 
+impl Divisor {
+    #[inline(always)]
+    pub(super) fn times(self, other: Self) -> Self {
+        Self {
+            count: self.count * other.count,
+            reciprocal: self.reciprocal * other.reciprocal,
+        }
+    }
+}
+
 /// Evenly spaced tiles that share one table.
 #[derive(Clone, Default)]
 pub(super) struct Span {

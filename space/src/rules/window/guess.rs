@@ -1,7 +1,6 @@
 //! The choices that a window's default schedule makes without timing anything.
 
-use super::LINE;
-use super::route::planes;
+use super::route::{fills_lines, planes};
 use super::tile::{Arithmetic, Tile, Unroll};
 use super::width::Width;
 use crate::Layout;
@@ -31,9 +30,7 @@ pub(super) fn width<'a>(window: &Window, widths: &'a [Width]) -> &'a Width {
         };
     }
     // Loads that cross a line cost most where they miss the first cache.
-    let halves = first.route.arithmetic == Arithmetic::Conv
-        && !first.route.stages_input
-        && columns.output >= 12;
+    let halves = !first.route.stages_input && columns.stride > 1 && columns.output >= 12;
     widths.get(1).filter(|_| halves).unwrap_or(first)
 }
 
@@ -51,9 +48,8 @@ pub(super) fn tile(window: &Window, width: &Width) -> Tile {
 
 /// A store that crosses into a line which is not in the first cache holds up all later ones.
 pub(super) fn prefetches(window: &Window) -> bool {
-    let split = !(window.out_channels() * window.dtype.bytes()).is_multiple_of(LINE);
     let dense = window.axes.iter().all(|axis| axis.stride == 1);
-    window.dtype.is_float() && dense && window.taps() <= 9 && split
+    window.dtype.is_float() && dense && window.taps() <= 9 && !fills_lines(window)
 }
 
 /// A guess at the instructions that a tile spends on each vector of results.
@@ -86,11 +82,7 @@ fn cost(window: &Window, width: &Width, tile: &Tile) -> f64 {
         cost *= outputs.next_multiple_of(size) as f64 / outputs as f64;
     }
     // Only small windows of floats wait for memory rather than for arithmetic.
-    if route.arithmetic == Arithmetic::Conv
-        && !route.stages_input
-        && width.flat.is_none()
-        && taps <= 9
-    {
+    if window.dtype.is_float() && !route.stages_input && width.flat.is_none() && taps <= 9 {
         let streamed = window.input().bytes() + window.output().bytes() > STREAMED && tile.w > 2;
         let crowded =
             (window.channels * window.dtype.bytes()).is_multiple_of(CROWDED) && tile.h > 2;

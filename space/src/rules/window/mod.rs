@@ -23,8 +23,6 @@ use width::Width;
 
 /// The value of a block knob that leaves its axis whole.
 const ALL: &str = "all";
-/// The bytes in a cache line.
-const LINE: usize = 64;
 
 pub(super) fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     let widths = Width::offered(window, target.isa());

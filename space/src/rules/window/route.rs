@@ -6,6 +6,8 @@ use super::tile::{Arithmetic, LONG, Tile, Unroll};
 use crate::op::{Axis, Fold, Window};
 use crate::{Dtype, Isa, Layout};
 
+/// The bytes in a cache line.
+const LINE: usize = 64;
 /// Above this many taps, an average is summed in `f64`.
 const MOST_F32_TAPS: usize = 4096;
 
@@ -85,6 +87,11 @@ pub fn planes(window: &Window) -> (usize, usize) {
         (Layout::Nchw, Fold::Max | Fold::Avg { .. }) => (1, window.batch * window.channels),
         _ => (window.batch, window.out_channels()),
     }
+}
+
+/// Whether a pixel of the output is whole cache lines, so that no vector of it crosses into another.
+pub(super) fn fills_lines(window: &Window) -> bool {
+    (window.out_channels() * window.dtype.bytes()).is_multiple_of(LINE)
 }
 
 /// The distance between the outputs of an unrolled tile. With it, dilated windows share inputs as plain ones do.

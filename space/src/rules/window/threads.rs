@@ -1,7 +1,7 @@
 //! The knobs that share a window workload among threads.
 
-use super::route::{pitch, planes};
-use super::{Draft, LINE};
+use super::Draft;
+use super::route::{fills_lines, pitch, planes};
 use crate::rules::thread_counts;
 use crate::{Layout, Target};
 
@@ -25,7 +25,7 @@ impl Draft<'_> {
             1
         };
         // Threads that split a pixel within a cache line would fight over that line.
-        let whole_lines = (channels * self.window.dtype.bytes()).is_multiple_of(LINE) && !is_range;
+        let whole_lines = fills_lines(self.window) && !is_range;
         let channels = if whole_lines || self.window.layout == Layout::Nchw {
             channels
         } else {

@@ -1,8 +1,7 @@
 //! The kinds of vector that a window workload is offered, and the tiles of each.
 
-use super::LINE;
 use super::flat::Flat;
-use super::route::{Route, footprint, knows, planes};
+use super::route::{Route, fills_lines, footprint, knows, planes};
 use super::tile::{Arithmetic, LONG, TILES, Tile, Unroll};
 use crate::Isa;
 use crate::op::Window;
@@ -19,10 +18,9 @@ pub fn isa_of(bits: usize, widest: Isa) -> Isa {
 
 /// The tile that a schedule names, as its place in [`TILES`].
 pub fn tile_index(window: &Window, isa: Isa, unroll: &str, extents: [usize; 3]) -> Option<usize> {
-    let named = |tile: &&Tile| tile.unroll.name() == unroll && [tile.h, tile.w, tile.c] == extents;
-    let widths = std::iter::once(Width::new(window, isa)).chain(Width::flat(window, isa));
-    let tiles: Vec<Tile> = widths.flat_map(|width| width.tiles).collect();
-    let tile = *tiles.iter().find(named)?;
+    let listed = TILES.iter().flat_map(|tile| [*tile, tile.turned()]);
+    let named = |tile: &Tile| tile.unroll.name() == unroll && [tile.h, tile.w, tile.c] == extents;
+    let tile = *known(window, isa, listed.filter(named)).first()?;
     TILES
         .iter()
         .position(|&listed| listed == tile || listed.turned() == tile)
@@ -113,7 +111,7 @@ impl Width {
         widths.retain(|width| Some(detours(width)) == fewest);
         let (first, channels) = (widths[0].route, planes(window).1);
         // Half as wide, fewer loads cross a cache line. That pays where loads outnumber arithmetic.
-        let splits = !first.stages_input && !(channels * window.dtype.bytes()).is_multiple_of(LINE);
+        let splits = !first.stages_input && !fills_lines(window);
         let loads = first.arithmetic == Arithmetic::Pool
             || first.arithmetic == Arithmetic::Conv
                 && window.taps() <= 9

@@ -1,0 +1,122 @@
+//! The folds of average pooling.
+
+use std::marker::PhantomData;
+
+use kerntune_space::rules::window::tile::Arithmetic;
+
+use super::{Constants, Destination, Fold};
+use crate::simd::{MAX_LANES, Simd};
+
+/// The average, summed in `f32`.
+#[derive(Clone, Copy)]
+pub(in crate::window) struct Mean<S> {
+    simd: S,
+    whole: bool,
+}
+
+impl<S: Simd> Fold for Mean<S> {
+    type Simd = S;
+    type Vector = S::F;
+    const ARITHMETIC: Arithmetic = Arithmetic::Pool;
+    const HAS_ELABORATE: bool = true;
+
+    #[inline(always)]
+    fn new(simd: S, constants: &Constants) -> Self {
+        Self {
+            simd,
+            whole: constants.whole,
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn start(self, _: *const u8) -> S::F {
+        self.simd.splat(0.0)
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, from: *const u8) -> S::F {
+        // SAFETY: the caller vouches for the vector.
+        unsafe { self.simd.load_f32(from.cast()) }
+    }
+
+    #[inline(always)]
+    fn step(self, sum: S::F, x: S::F, _: S::F) -> S::F {
+        self.simd.add(sum, x)
+    }
+
+    #[inline(always)]
+    fn is_elaborate(self) -> bool {
+        self.whole
+    }
+
+    #[inline(always)]
+    unsafe fn finish<const DIVIDE: bool>(self, sum: S::F, to: Destination) {
+        let simd = self.simd;
+        // SAFETY: the caller vouches for the divisors and the vector.
+        unsafe {
+            let (row, column) = (to.row, *to.column);
+            let mean = if DIVIDE {
+                simd.div(sum, simd.splat((row.count * column.count) as f32))
+            } else {
+                simd.mul(
+                    simd.mul(sum, simd.splat(row.reciprocal)),
+                    simd.splat(column.reciprocal),
+                )
+            };
+            simd.store_f32(to.at.cast(), mean);
+        }
+    }
+}
+
+/// The average, summed in `f64`. The compiler vectorises its arrays.
+#[derive(Clone, Copy)]
+pub(in crate::window) struct WideMean<S>(bool, PhantomData<S>);
+
+impl<S: Simd> Fold for WideMean<S> {
+    type Simd = S;
+    type Vector = [f64; MAX_LANES];
+    const ARITHMETIC: Arithmetic = Arithmetic::Wide;
+
+    #[inline(always)]
+    fn new(_: S, constants: &Constants) -> Self {
+        Self(constants.whole, PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn start(self, _: *const u8) -> Self::Vector {
+        [0.0; MAX_LANES]
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, from: *const u8) -> Self::Vector {
+        std::array::from_fn(|i| {
+            if i < S::LANES {
+                // SAFETY: the caller vouches for the vector.
+                unsafe { from.cast::<f32>().add(i).read().into() }
+            } else {
+                0.0
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn step(self, sum: Self::Vector, x: Self::Vector, _: Self::Vector) -> Self::Vector {
+        std::array::from_fn(|i| sum[i] + x[i])
+    }
+
+    #[inline(always)]
+    unsafe fn finish<const ELABORATE: bool>(self, sum: Self::Vector, to: Destination) {
+        // SAFETY: the caller vouches for the divisors and the vector.
+        unsafe {
+            let count = to.row.count * (*to.column).count;
+            for (i, sum) in sum[..S::LANES].iter().enumerate() {
+                let mean = if self.0 {
+                    (sum / count).round_ties_even()
+                } else {
+                    sum / count
+                };
+                to.at.cast::<f32>().add(i).write(mean as f32);
+            }
+        }
+    }
+}
