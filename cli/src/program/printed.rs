@@ -44,15 +44,21 @@ impl Printed {
         self.line.clear();
     }
 
-    /// A line is one field, or else nothing but `key=value` words, as in `n=4 time_us=12.5`.
+    /// Reads the `key=value` words that a line starts with. A result takes the rest of the line, unless
+    /// it is one word among such others, as in `n=4 result=7 time_us=12.5`.
     fn read(&mut self, line: &str) {
-        let is_field = |word: &str| word.starts_with("time_us=") || word.starts_with("result=");
-        if line.split_whitespace().all(|word| word.contains('=')) && line.contains("time_us=") {
-            line.split_whitespace()
-                .filter(|word| is_field(word))
-                .for_each(|word| self.read_field(word));
-        } else if is_field(line) {
-            self.read_field(line);
+        let is_pair = |word: &&str| word.contains('=');
+        let is_one_word = line.split_whitespace().all(|word| is_pair(&word))
+            && (!line.starts_with("result=") || line.contains("time_us="));
+        let mut rest = line;
+        while let Some(word) = rest.split_whitespace().next().filter(is_pair) {
+            match word.split('=').next() {
+                Some("result") if is_one_word => self.read_field(word),
+                Some("result") => return self.read_field(rest),
+                Some("time_us") => self.read_field(rest),
+                _ => {}
+            }
+            rest = rest[word.len()..].trim_start();
         }
     }
 
@@ -95,6 +101,26 @@ impl Printed {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_result_is_found_after_other_words() {
+        for (line, times, result) in [
+            ("n=4 result=123", 0, "123\n"),
+            ("n=4 result=123 tile=8", 0, "123\n"),
+            ("n=4 result=1 2 3", 0, "1 2 3\n"),
+            ("time_us=5 result=1 2 3", 1, "1 2 3\n"),
+            ("result=7 time_us=5", 1, "7\n"),
+            ("last_result=7", 0, ""),
+        ] {
+            let mut printed = Printed::default();
+            printed.read(line);
+            assert_eq!(
+                (printed.times.len(), &*printed.results),
+                (times, result),
+                "{line}"
+            );
+        }
+    }
 
     #[test]
     fn fields_are_found_however_the_output_is_cut() {

@@ -105,7 +105,11 @@ impl Runner {
         execute(&words, limit, Cause::Crash, self.folder.path())
     }
 
-    fn run(&mut self, schedule: &Schedule, limit: Duration) -> Result<(Finished, f64), Failure> {
+    pub(super) fn run(
+        &mut self,
+        schedule: &Schedule,
+        limit: Duration,
+    ) -> Result<(Finished, f64), Failure> {
         let exe = self.exes(std::slice::from_ref(schedule)).remove(0)?;
         let mut finished = self.execute(&self.commands.run, schedule, &exe, limit)?;
         let us = finished.time_us()?;

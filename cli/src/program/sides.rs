@@ -3,14 +3,18 @@
 use std::time::{Duration, Instant};
 
 use kerntune_space::{Schedule, Workload};
-use kerntune_tuner::{Failure, Measurer};
+use kerntune_tuner::{Cause, Failure, Measurer};
 
 use super::runner::{Commands, Runner};
 use super::template::{Filling, Template};
 use crate::error::Result;
 
 /// The runners before and after, which the two [`schedules`](Self::schedules) stand for.
-pub(crate) struct Sides([Runner; 2]);
+pub(crate) struct Sides {
+    runners: [Runner; 2],
+    /// Whether the workload's first run printed its time. A wall time can't be compared with that.
+    times_itself: Option<bool>,
+}
 
 impl Sides {
     pub(crate) fn new(
@@ -39,10 +43,10 @@ impl Sides {
                 began,
             )
         };
-        Ok(Self([
-            runner("--before", before)?,
-            runner("--after", after)?,
-        ]))
+        Ok(Self {
+            runners: [runner("--before", before)?, runner("--after", after)?],
+            times_itself: None,
+        })
     }
 
     pub(crate) fn schedules() -> [Schedule; 2] {
@@ -52,17 +56,24 @@ impl Sides {
 
 impl Measurer for Sides {
     fn now(&self) -> Duration {
-        self.0[0].now()
+        self.runners[0].now()
     }
 
     fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure> {
-        self.0
+        self.times_itself = None;
+        self.runners
             .iter_mut()
             .try_for_each(|runner| runner.open(workload, limit))
     }
 
     fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
         let is_after = *schedule == Self::schedules()[1];
-        self.0[usize::from(is_after)].sample(&Schedule::default(), limit)
+        let runner = &mut self.runners[usize::from(is_after)];
+        let (mut finished, us) = runner.run(&Schedule::default(), limit)?;
+        if *self.times_itself.get_or_insert(finished.times_itself()) != finished.times_itself() {
+            let cause = "some runs print a `time_us=` line and others don't";
+            return Err(finished.failure(Cause::WrongResult, cause));
+        }
+        Ok(us)
     }
 }
