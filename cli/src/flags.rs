@@ -1,5 +1,7 @@
 //! The flags that several commands share.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -36,6 +38,11 @@ impl DbFlag {
         warn_of_damage(&self.path, db.damage());
         Ok(db)
     }
+
+    /// For a command whose answers would not show that the name is mistyped.
+    pub(crate) fn note_if_absent(&self) {
+        require_database(&self.path).unwrap_or_else(output::note);
+    }
 }
 
 /// Reads a database that must exist, and warns of its damaged lines.
@@ -56,6 +63,29 @@ pub(crate) fn require_database(path: &Path) -> Result<()> {
             path.display()
         )))
     }
+}
+
+/// Refuses an `--output` that would write over the results of tuning.
+pub(crate) fn spare_results(output: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    // Reading a pipe would block. What can't be read is left to the writing.
+    if output.is_file()
+        && let Ok(file) = File::open(output)
+    {
+        file.take(4096).read_to_end(&mut start)?;
+    }
+    let start = String::from_utf8_lossy(&start);
+    let is_header = |line: &str| {
+        let line = line.trim_start_matches('\u{feff}');
+        line.starts_with("KerntuneDatabase(") || line.starts_with("KerntuneLog(")
+    };
+    if start.lines().any(is_header) {
+        return Err(Error::new(format_args!(
+            "{} is a database or a log; give --output another name",
+            output.display()
+        )));
+    }
+    Ok(())
 }
 
 pub(crate) fn warn_of_damage(path: &Path, damage: &[Damage]) {

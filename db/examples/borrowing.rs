@@ -1,7 +1,7 @@
 //! Prepares a test of the schedules that a lookup gives for shapes that were never tuned.
 //!
 //! `borrowing DB` leaves each shape of a database out in turn. It stores the schedule that the
-//! shape then gets, from a range or the nearest record, in `borrowed.ron`, and its default in
+//! shape then gets, from the nearest records, in `borrowed.ron`, and its default in
 //! `default.ron`. `kerntune compare` times those against each other and against `DB`.
 
 use std::error::Error;

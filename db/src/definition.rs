@@ -77,7 +77,7 @@ impl Definition {
     }
 
     /// Whether `current`, which is for `workload`, has other knobs, conditions or commands.
-    /// Commands that it doesn't give go unchecked.
+    /// If it has no command, those go unchecked.
     pub(crate) fn differs_from(&self, current: &Self, workload: &Workload) -> bool {
         // A knob's values may be a formula of the workload's keys.
         let has_same_knobs = |space: &Space| space.knobs() == current.space.knobs();

@@ -33,7 +33,7 @@ impl<'db> Found<'db> {
         self.reason
     }
 
-    /// The record that gave the schedule. `None` for a default.
+    /// The record that gave the schedule. `None` for a default, also where a nearest match keeps it.
     pub fn record(&self) -> Option<&'db Record> {
         self.record
     }

@@ -33,11 +33,15 @@ mod record;
 mod upkeep;
 
 #[doc(no_inline)]
-pub use kerntune_space::{Cache, Dtype, Isa, Layout, Schedule, Target, Value, Workload};
+pub use kerntune_space::{
+    Cache, Dtype, Isa, Layout, Schedule, ScheduleError, Space, Target, TensorSpec, Value, Workload,
+    WorkloadBuilder, WorkloadError,
+};
 
 pub use db::Db;
 pub use definition::Definition;
 pub use error::{Damage, DbError};
 pub use found::{Found, Match, Reason};
 pub use record::{Estimate, Record};
+#[doc(hidden)]
 pub use upkeep::{Merged, Pruned};

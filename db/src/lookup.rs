@@ -36,7 +36,7 @@ impl Db {
     }
 
     /// As [`lookup`](Self::lookup), but it passes over a record whose schedule is not valid or that
-    /// [is stale](Record::is_stale). Give `current` where the user's rule is at hand: its space
+    /// [is stale](Self::is_stale). Give `current` where the user's rule is at hand: its space
     /// then decides what is valid, and gives the default.
     pub fn lookup_checked(
         &self,
@@ -52,6 +52,13 @@ impl Db {
             current,
         }
         .answer()
+    }
+
+    /// Whether a record's rule has changed since: its version, a source file, or the knobs, conditions
+    /// and commands of `current`. This reads the source files.
+    pub fn is_stale(&self, record: &Record, current: Option<&Definition>) -> bool {
+        !record.has_current_version()
+            || record.definition_changed(current, &record.workload, self.folder())
     }
 
     /// The record with exactly this key, under the rule's present version.
@@ -176,6 +183,7 @@ impl<'db> Query<'db, '_> {
                 workload.is_builtin() && !self.is_worth_borrowing(space, &nearest.schedule)
             }) {
                 nearest.schedule = Cow::Owned(space.default_schedule().clone());
+                nearest.record = None;
             }
             return nearest;
         }

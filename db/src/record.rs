@@ -211,13 +211,6 @@ impl Record {
         self.definition.as_ref()?.get()
     }
 
-    /// Whether the rule has changed since: its version, a source file, or the knobs, conditions
-    /// and commands of `current`. This reads the source files.
-    pub fn is_stale(&self, current: Option<&Definition>) -> bool {
-        !self.has_current_version()
-            || self.definition_changed(current, &self.workload, Path::new(""))
-    }
-
     pub(crate) fn has_current_version(&self) -> bool {
         self.rule_version == self.workload.rule_version()
     }

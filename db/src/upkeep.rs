@@ -39,6 +39,7 @@ pub struct Pruned {
 
 impl Db {
     /// Every bad line of a file: the damaged ones, and records whose schedule is not in their space.
+    #[doc(hidden)]
     pub fn verify(path: impl AsRef<Path>) -> Result<Vec<Damage>, DbError> {
         Ok(without_invalid(file::read(path.as_ref())?).damage)
     }
@@ -46,7 +47,9 @@ impl Db {
     /// Merges records into the file at `path`, creating it if need be.
     ///
     /// Of two with one key, a confirmed record wins, then the one with more races, then the newer,
-    /// then the smaller text. The file is written in order of key, so no order of merging changes it.
+    /// then the smaller text. Where a user's rule has changed, only the records of its newest form
+    /// compete. The file is written in order of key, so the order of the records makes no difference.
+    #[doc(hidden)]
     pub fn merge<'r>(
         path: impl AsRef<Path>,
         records: impl IntoIterator<Item = &'r Record>,
@@ -68,6 +71,11 @@ impl Db {
         for mut rivals in rivals.into_values() {
             rivals.sort_by(|a, b| b.precedence(a));
             rivals.dedup();
+            // Of equal dates, `max_by_key` takes the last.
+            let newest = rivals.iter().rev().max_by_key(|record| record.date);
+            let rule = |record: &Record| ron::to_string(&record.definition()).ok();
+            let current = newest.and_then(|record| rule(record));
+            rivals.sort_by_cached_key(|record| rule(record) != current);
             merged.choices.extend(
                 rivals[1..]
                     .iter()
@@ -83,6 +91,7 @@ impl Db {
     /// Rewrites the file at `path` without its superseded, stale and bad lines. It is safe beside running tuners.
     ///
     /// A record of a later version of its rule is kept, for the release that wrote it.
+    #[doc(hidden)]
     pub fn prune(path: impl AsRef<Path>) -> Result<Pruned, DbError> {
         let path = path.as_ref();
         let folder = path.parent().unwrap_or(Path::new(""));

@@ -59,7 +59,8 @@ impl Tuner {
     /// Tunes a closure in this process, and stores the winner with the knobs and conditions.
     ///
     /// The workload, from [`Workload::custom`], names the rule, and the conditions may use its
-    /// keys. A panic costs one trial, but nothing can stop a call that hangs.
+    /// keys. A panic costs one trial, but nothing can stop a call that hangs. Calls are timed
+    /// warm, whatever the target's cache.
     pub fn tune_kernel<T: Clone, C: FnMut(&mut T) -> R, R>(
         &self,
         workload: &Workload,

@@ -1,5 +1,7 @@
 //! Takes the tasks of a run in turn, and shares one budget among them.
 
+use std::time::UNIX_EPOCH;
+
 use kerntune_db::{Db, Record};
 use kerntune_space::{Schedule, Workload};
 
@@ -170,7 +172,9 @@ impl<'a, 'm> Run<'a, 'm> {
 
 /// Stores a record, unless the database has it or a later one, as it may when a log is read again.
 pub(crate) fn store_once(db: &mut Db, record: &Record) -> Result<(), TuneError> {
-    let later = |held: &Record| held.date() > record.date() && held.races() > record.races();
+    // A date in the future is another machine's clock, and no later run.
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let later = |held: &Record| held.date() > record.date() && held.date() <= now;
     if !db
         .get(record.workload(), record.target())
         .is_some_and(|held| held == record || later(held))

@@ -20,6 +20,7 @@ impl Task {
     pub fn new(workload: Workload, space: Space) -> Self {
         let definition = (!workload.is_builtin()).then(|| Definition::new(space.clone()));
         Self(format::Task {
+            rule_version: workload.rule_version(),
             workload,
             count: 1,
             space,
@@ -77,7 +78,7 @@ impl Task {
         if let Some(db) = db {
             let fresh = db
                 .get(&task.workload, target)
-                .filter(|record| !record.is_stale(task.definition.as_ref()));
+                .filter(|record| !db.is_stale(record, task.definition.as_ref()));
             task.stored = fresh.filter(|record| task.admits(record)).cloned();
             let related = db.related(&task.workload, target, HINTS).into_iter();
             task.hints = related.map(|record| record.schedule().clone()).collect();

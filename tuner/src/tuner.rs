@@ -82,7 +82,8 @@ impl Tuner {
 
     /// Continues the run in this log, or starts one if there is none.
     ///
-    /// Settings that are left out are the log's. A budget other than the log's counts from now.
+    /// Settings that are left out are the log's, but a budget or a number of trials replaces both of
+    /// those. A budget other than the log's counts from now.
     /// With other limits, a run that has ended goes on from the trials that it has.
     #[must_use]
     pub fn resuming(mut self, path: impl Into<PathBuf>) -> Self {
@@ -195,6 +196,12 @@ impl Tuner {
                 return Some(format!(
                     "it has `{}` in the place of `{}`",
                     theirs.workload, ours.workload
+                ));
+            }
+            if theirs.rule_version != ours.rule_version {
+                return Some(format!(
+                    "it is from another version of `{}`",
+                    ours.workload.rule()
                 ));
             }
             let changed = rule(theirs) != rule(ours);

@@ -33,7 +33,7 @@ const HEADINGS: [&str; 6] = [
     kerntune compare [OPTIONS] WORKLOADS --before COMMAND --after COMMAND")]
 #[command(
     after_help = "Examples:\n  kerntune compare old.ron new.ron --markdown\n  \
-    kerntune compare 'transpose n=4096' --before './old {n}' --after './new {n}' --fail-on slower"
+    kerntune compare 'transpose size=4096' --before './old {size}' --after './new {size}' --fail-on slower"
 )]
 pub(crate) struct Args {
     #[command(flatten)]

@@ -1,12 +1,12 @@
 //! `kerntune lookup`
 
 use kerntune_db::{Db, Definition, Match};
-use kerntune_space::{Schedule, Space, Target, Workload};
+use kerntune_space::{Schedule, ScheduleError, Space, Target, Workload};
 use serde::Serialize;
 
 use super::setting::SettingFlags;
 use super::space::known_space;
-use crate::error::{At, Result, Status};
+use crate::error::{At, Error, Result, Status};
 use crate::output;
 use crate::table::Table;
 use crate::workloads::{Entry, WorkloadArgs};
@@ -61,9 +61,17 @@ impl Answer {
 
     /// The value of `--schedule`, which must be in the workload's space.
     pub(crate) fn given(workload: &Workload, space: &Space, schedule: &Schedule) -> Result<Self> {
-        let schedule = space.validate(schedule).at(format_args!(
-            "--schedule is outside the space of `{workload}`"
-        ))?;
+        let outside = format!("--schedule is outside the space of `{workload}`");
+        let schedule = match space.validate(schedule) {
+            // A built-in rule's conditions are generated, and too long to learn from.
+            Err(ScheduleError::Condition { .. }) if workload.is_builtin() => {
+                return Err(Error::new(format_args!(
+                    "{outside}: its values don't go together. The nearest is `{}`, and `kerntune space --list` has all",
+                    space.nearest(schedule)
+                )));
+            }
+            validated => validated.at(outside)?,
+        };
         Ok(Self {
             workload: workload.clone(),
             schedule,
@@ -78,6 +86,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let setting = args.setting.open()?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
+    args.setting.db.note_if_absent();
     let mut table = Table::new(["workload", "schedule", "match", "reason"]);
     let mut untuned = 0;
     for Entry { workload, .. } in &entries {

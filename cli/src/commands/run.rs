@@ -8,7 +8,7 @@ use kerntune_space::{Dtype, Schedule, TensorSpec, Workload};
 use super::lookup::Answer;
 use crate::device::{self, Constants};
 use crate::error::{At, Error, Result, Status};
-use crate::flags::{DbFlag, JsonFlag, TargetFlags};
+use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
 use crate::npy::{self, Npy};
 use crate::output;
 use crate::workloads::{Rules, WorkloadArgs};
@@ -63,6 +63,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         None => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
     };
     trial::fits(&workload)?;
+    flags::spare_results(&args.output)?;
 
     let input = read("--input", &args.input, input.dtype(), input.shape())?;
     let constants = read_constants(&args, &workload)?;

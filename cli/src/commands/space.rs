@@ -1,6 +1,6 @@
 //! `kerntune space`
 
-use kerntune_db::Db;
+use kerntune_db::{Db, Record};
 use kerntune_space::{Schedule, Space, Target, Workload};
 use serde_json::json;
 
@@ -8,11 +8,9 @@ use super::setting::SettingFlags;
 use crate::device;
 use crate::error::{Error, Result, Status};
 use crate::output;
+use crate::program::Program;
 use crate::table::Table;
 use crate::workloads::WorkloadArgs;
-
-/// A knob with more values than this is shown by its first and last ones.
-const MOST_VALUES_SHOWN: usize = 24;
 
 /// Show a workload's knobs, conditions and number of schedules
 #[derive(clap::Args)]
@@ -47,7 +45,10 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         _ => args.workload.read_one(setting.rules())?,
     };
     let space = match setting.definition(&workload)? {
-        Some(definition) => definition.space().clone(),
+        Some(definition) => {
+            Program::warn_of_slips(&workload, definition.space());
+            definition.space().clone()
+        }
         None => known_space(db, &workload, target)?,
     };
     let print = |schedule: Schedule| {
@@ -57,7 +58,9 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             output::line(schedule)
         }
     };
-    if args.count {
+    if args.count && args.setting.json.on {
+        output::line(format_args!(r#"{{"space_size":{}}}"#, count(&space)?))?;
+    } else if args.count {
         output::line(count(&space)?)?;
     } else if args.list {
         space.iter().try_for_each(print)?;
@@ -89,10 +92,16 @@ pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Resu
     if workload.is_builtin() {
         return device::space(workload, target);
     }
-    db.space(workload, target).ok_or_else(|| Error::new(format_args!(
-        "`{workload}` has no schedule: no record of `{}` has these keys and conditions that they meet",
-        workload.rule()
-    )))
+    db.space(workload, target).ok_or_else(|| {
+        let stored = db.records().map(Record::workload);
+        let mut others = stored.filter(|other| other.rule() == workload.rule());
+        Error::new(match others.next() {
+            Some(other) if other.distance(workload).is_none() && others.all(|other| other.distance(workload).is_none()) => format!(
+                "`{workload}` has no schedule: the records of its rule have other keys, as in `{other}`"
+            ),
+            _ => format!("`{workload}` has no schedule: none meets the stored conditions at this shape"),
+        })
+    })
 }
 
 fn describe_as_json(workload: &Workload, target: &Target, space: &Space) -> Result<()> {
@@ -125,11 +134,6 @@ fn describe(workload: &Workload, space: &Space) -> Result<()> {
     output::line(format_args!("{workload}\n"))?;
     let mut table = Table::new(["knob", "default", "values"]);
     for knob in space.knobs() {
-        let mut values: Vec<_> = knob.values().iter().map(ToString::to_string).collect();
-        if let count @ MOST_VALUES_SHOWN.. = values.len() {
-            values.splice(MOST_VALUES_SHOWN / 2..count - 2, ["…".to_owned()]);
-            values.push(format!("({count} values)"));
-        }
         let default = space
             .default_schedule()
             .get(knob.name())
@@ -137,7 +141,7 @@ fn describe(workload: &Workload, space: &Space) -> Result<()> {
         table.row([
             knob.name().to_owned(),
             default.unwrap_or_default(),
-            values.join(" "),
+            knob.summary(),
         ]);
     }
     table.print()?;

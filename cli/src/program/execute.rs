@@ -46,6 +46,15 @@ pub(super) fn execute(
         Ok(None) => {
             Err(finished.failure(Cause::Timeout, &format!("it was stopped after {limit:.1?}")))
         }
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound
+                && words[0].contains('/')
+                && Path::new(&words[0]).exists() =>
+        {
+            let what =
+                "its interpreter was not found; check its #! line, which must not end in CRLF";
+            Err(finished.failure(cause, what))
+        }
         Err(error) => Err(finished.failure(cause, &format!("it could not be started: {error}"))),
     }
 }

@@ -144,6 +144,26 @@ impl Program {
         }
     }
 
+    /// Warns of knobs that are valid, but hardly what was meant.
+    pub(crate) fn warn_of_slips(workload: &Workload, space: &Space) {
+        for knob in space.knobs() {
+            let name = knob.name();
+            if workload.params().any(|(key, _)| key == name) {
+                output::warn(format_args!(
+                    "the knob `{name}` hides the workload's key of that name"
+                ));
+            }
+            if let [value] = knob.values()
+                && value.as_float().is_none()
+                && value.to_string().contains(['(', ' ', '-', ';', ':'])
+            {
+                output::warn(format_args!(
+                    "`{name}` has only one value, the word `{value}`; several are written as 1,2,4 or 1..8 or divisors(n)"
+                ));
+            }
+        }
+    }
+
     /// Warns of knobs that can change nothing, because no command names them.
     pub(crate) fn warn_of_idle_knobs(&self, space: &Space) {
         let is_named = |name| {
@@ -165,10 +185,9 @@ impl Program {
     }
 
     pub(crate) fn runner(&self, began: Instant) -> Result<Runner> {
-        let run = self
-            .run
-            .clone()
-            .ok_or_else(|| Error::new("your own program needs --run COMMAND"))?;
+        let run = self.run.clone().ok_or_else(|| {
+            Error::new("these flags are for a program of your own, which needs --run COMMAND")
+        })?;
         let mut jobs = self.spec.jobs.unwrap_or(1).clamp(1, MOST_JOBS);
         if jobs > 1 && self.build.as_ref().is_some_and(|build| !build.names(EXE)) {
             output::warn(

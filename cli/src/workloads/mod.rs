@@ -115,18 +115,30 @@ impl WorkloadArgs {
         if entries.is_empty() {
             return Err(Error::new("the input holds no workload"));
         }
+        let is_model = |source: &OsString| has_extension(&source.to_string_lossy(), "onnx");
+        if self.model != onnx::ModelFlags::default() && !self.sources.iter().any(is_model) {
+            output::warn("--dim and --layout change only ONNX models, and none is given");
+        }
         if let Some(shard) = self.shard {
             let all = output::counted(entries.len(), "workload");
             entries = shard.take(entries);
             output::note(format_args!("shard {shard} has {} of {all}", entries.len()));
         }
-        for log in &self.skip {
-            let log = Replay::open(log)?;
+        for path in &self.skip {
+            let (log, before) = (Replay::open(path)?, entries.len());
             let finished: HashSet<_> = log
                 .records()
                 .map(|record| record.workload().key())
                 .collect();
             entries.retain(|entry| !finished.contains(entry.workload.key()));
+            if let Some(record) = log.records().next() {
+                let skipped = output::counted(before - entries.len(), "workload");
+                output::note(format_args!(
+                    "skipped {skipped} that {} finished on {}",
+                    path.display(),
+                    record.target()
+                ));
+            }
         }
         Ok(entries)
     }

@@ -32,6 +32,23 @@ fn a_merge_prefers_confirmed_then_races_then_date_then_text() {
 }
 
 #[test]
+fn a_merge_prefers_the_newest_form_of_a_rule_to_any_evidence_for_an_older() {
+    let edited = |record: Record| record.with_definition(transpose_rule(64).with_command("new"));
+    let mut records = [
+        rival(8, true, 9, 1),
+        edited(rival(16, false, 1, 2)),
+        edited(rival(32, false, 0, 3)),
+    ];
+    let winner = records[1].clone();
+    for _ in 0..records.len() {
+        records.rotate_left(1);
+        let scratch = Scratch::with([]);
+        Db::merge(&scratch.path, &records).unwrap();
+        assert_eq!(scratch.records(), std::slice::from_ref(&winner));
+    }
+}
+
+#[test]
 fn the_order_of_merging_changes_no_byte() {
     let mut records = [
         rival(8, true, 1, 1),

@@ -15,7 +15,7 @@ const OTHER: &str = "pool_max shape=1x8x8x16 kernel=2";
 #[test]
 fn list_has_the_promised_fields() {
     let sandbox = Sandbox::new();
-    sandbox.run(["db", "list"]).succeeds().says("no records");
+    sandbox.run(["db", "list"]).succeeds().says("no database");
     sandbox.store([record(SMALL)]);
     let row = &sandbox.json(["db", "--db", "kerntune.ron", "list"])[0];
     assert_eq!(

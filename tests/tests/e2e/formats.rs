@@ -32,7 +32,7 @@ fn a_database_of_format_1_opens_and_answers() {
     // A later version of a built-in rule makes its records stale, and no less readable.
     let inside: Workload = "reduce_sum shape=33x128 axes=1".parse().unwrap();
     let is_range = db.lookup(&inside, range.target()).kind() == Match::Range;
-    assert_eq!(is_range, !range.is_stale(None));
+    assert_eq!(is_range, !db.is_stale(range, None));
 
     // The stored knob is `divisors(n)`, so only some shapes can borrow the winner.
     assert_eq!(program.gain().unwrap().value(), 4.0);

@@ -49,10 +49,9 @@ fn strict_fails_unless_each_was_tuned() {
         .exits(1)
         .says("1 of 2")
         .json();
-    assert_eq!(
-        (&rows[1]["match"], &rows[1]["tuned_for"]),
-        (&json!("nearest"), &json!(canonical(SMALL)))
-    );
+    assert_eq!(rows[1]["match"], "nearest");
+    let other_threads = &sandbox.json(["lookup", SMALL, "--threads", "2"])[0];
+    assert_eq!(other_threads["tuned_for"], canonical(SMALL));
     assert!(
         sandbox
             .run(["lookup", SMALL, "--threads", "2"])
@@ -140,6 +139,39 @@ fn count_list_and_sample_agree() {
     sandbox
         .run(["space", "mobilenet_v2"])
         .refuses("one workload");
+}
+
+#[test]
+fn json_is_objects_or_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.store([record(SMALL)]);
+    assert_eq!(
+        sandbox.json(["space", "--knob", "a=1..6", "--count"])[0]["space_size"],
+        6
+    );
+    for format in ["csv", "c"] {
+        sandbox
+            .run(["db", "export", "--format", format, "--json"])
+            .refuses("--json");
+    }
+}
+
+#[test]
+fn a_nearest_match_that_keeps_the_default_names_no_record() {
+    let sandbox = Sandbox::new();
+    sandbox.store([record("reduce_sum shape=8x8")]);
+    let far = &sandbox.json(["lookup", "reduce_sum shape=4096x4096"])[0];
+    assert_eq!(far["match"], "nearest");
+    assert_eq!(far.get("tuned_for"), None);
+}
+
+#[test]
+fn flags_that_find_nothing_to_act_on_are_named() {
+    Sandbox::new()
+        .run(["lookup", SMALL, "--layout", "nchw", "--db", "typo.ron"])
+        .succeeds()
+        .says("only ONNX models")
+        .says("no database at typo.ron");
 }
 
 #[test]

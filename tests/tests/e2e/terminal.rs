@@ -34,6 +34,13 @@ fn each_command_has_an_example_and_a_completion() {
             examples.contains(format!("kerntune {}", path.join(" ")).trim_end()),
             "{help}"
         );
+        // The parser of flags takes `{n}` for a line break.
+        assert!(
+            examples
+                .split("kerntune")
+                .all(|example| !example.contains(" \n")),
+            "{help}"
+        );
         assert!(path.iter().all(|word| completions.contains(word)));
         pending.extend(
             commands(&help)

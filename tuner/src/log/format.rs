@@ -106,6 +106,8 @@ pub(crate) struct Limits {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub(crate) workload: Workload,
+    #[serde(default)]
+    pub(crate) rule_version: u32,
     pub(crate) count: u64,
     pub(crate) space: Space,
     #[serde(default, skip_serializing_if = "Option::is_none")]

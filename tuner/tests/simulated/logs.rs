@@ -232,6 +232,46 @@ fn verifying_names_the_line_where_an_altered_log_parts_from_the_search() {
 }
 
 #[test]
+fn a_replay_replaces_a_record_unless_that_is_from_a_later_run() {
+    let desk = Desk::new();
+    desk.resume(&brief(), &mut machine()).unwrap();
+    let today = Db::open(desk.path("db"))
+        .unwrap()
+        .records()
+        .next()
+        .unwrap()
+        .clone();
+    let long_ago = desk.read("log").replace(",date:", ",date:2,was:");
+    fs::write(desk.path("log"), long_ago).unwrap();
+    for (date, expected) in [(1, 2), (3, 3), (u64::MAX, 2)] {
+        let mut db = Db::default();
+        db.store(today.clone().with_origin(date, 0, None)).unwrap();
+        Replay::open(desk.path("log"))
+            .unwrap()
+            .rebuild(&mut db)
+            .unwrap();
+        assert_eq!(db.records().next().unwrap().date(), expected);
+    }
+}
+
+#[test]
+fn a_log_of_another_version_of_the_rule_is_not_resumed() {
+    let desk = Desk::new();
+    desk.resume(&brief(), &mut machine()).unwrap();
+    let log = fs::read_to_string(desk.path("log")).unwrap();
+    fs::write(
+        desk.path("log"),
+        log.replacen("rule_version:0", "rule_version:7", 1),
+    )
+    .unwrap();
+    let refusal = desk.resume(&brief(), &mut machine()).unwrap_err();
+    assert!(
+        refusal.to_string().contains("another version of `"),
+        "{refusal}"
+    );
+}
+
+#[test]
 fn the_schedules_that_are_built_at_once_are_bounded() {
     let (desk, mut machine) = (Desk::new(), Machine::new(vec![f64::NAN; 1100], 3));
     machine.jobs = usize::MAX;

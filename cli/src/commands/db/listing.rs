@@ -27,7 +27,7 @@ pub(super) fn date(record: &Record) -> String {
 pub(super) fn table(db: &Db, path: &Path) -> Result<()> {
     let mut tables = BTreeMap::new();
     for record in db.records() {
-        let note = match (record.is_stale(None), record.confirmed()) {
+        let note = match (db.is_stale(record, None), record.confirmed()) {
             (true, _) => "stale",
             (false, false) => "unconfirmed",
             (false, true) => "",
@@ -48,7 +48,7 @@ pub(super) fn table(db: &Db, path: &Path) -> Result<()> {
                 note.to_owned(),
             ]);
     }
-    if tables.is_empty() {
+    if tables.is_empty() && path.exists() {
         output::note(format_args!("{} has no records", path.display()));
     }
     for (number, (target, table)) in tables.iter().enumerate() {
@@ -77,13 +77,13 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(record: &'a Record) -> Self {
+    fn new(db: &Db, record: &'a Record) -> Self {
         Self {
             workload: record.workload(),
             schedule: record.schedule(),
             target: record.target(),
             figures: Figures::of(record),
-            stale: record.is_stale(None),
+            stale: db.is_stale(record, None),
             races: record.races(),
             rule_version: record.rule_version(),
             date: date(record),
@@ -95,7 +95,7 @@ impl<'a> Row<'a> {
 
 pub(super) fn json(db: &Db) -> Result<()> {
     db.records()
-        .try_for_each(|record| output::json(&Row::new(record)))
+        .try_for_each(|record| output::json(&Row::new(db, record)))
 }
 
 /// The fields of the JSON, with the schedule as its line and the target in columns of its own.
@@ -144,7 +144,7 @@ pub(super) fn csv(db: &Db) -> Result<()> {
             target.cache().to_string(),
             tags.join(" "),
         ];
-        let row = serde_json::to_value(Row::new(record))?;
+        let row = serde_json::to_value(Row::new(db, record))?;
         let figures = FIGURES.map(|name| match &row[name] {
             serde_json::Value::Null => String::new(),
             serde_json::Value::String(text) => text.clone(),

@@ -71,6 +71,9 @@ enum Format {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (path, json) = (&args.db.path, args.json.on);
+    if let Action::List = args.action {
+        args.db.note_if_absent();
+    }
     match args.action {
         Action::List if json => listing::json(&args.db.open()?)?,
         Action::List => listing::table(&args.db.open()?, path)?,
@@ -84,6 +87,9 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         } => {
             let db = flags::open_existing(path)?;
             match format {
+                Format::C | Format::Csv if json => {
+                    return Err(Error::new("--json goes only with --format json"));
+                }
                 Format::C => c_header(&db, more, &target.target()?)?,
                 _ if !more.is_empty() => return Err(Error::new("only --format c takes workloads")),
                 Format::Json => listing::json(&db)?,

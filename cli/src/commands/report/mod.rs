@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use kerntune_tuner::History;
 
 use crate::error::{At, Error, Result, Status};
-use crate::flags::JsonFlag;
+use crate::flags::{self, JsonFlag};
 use crate::output;
 
 /// Write a page with plots from the log of a run
@@ -34,11 +34,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let (log, page) = (args.log.display(), args.output.display());
     let history = History::open(&args.log)?
         .ok_or_else(|| Error::new(format_args!("{log} ends before it names a workload")))?;
-    if fs::canonicalize(&args.output).ok() == Some(fs::canonicalize(&args.log)?) {
-        return Err(Error::new(format_args!(
-            "{log} can't be both the log and the page"
-        )));
-    }
+    flags::spare_results(&args.output)?;
     let limits = bandwidth::measure(&history)?;
     fs::write(&args.output, page::render(&history, &limits))
         .at(format_args!("cannot write {page}"))?;

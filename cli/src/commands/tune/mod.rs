@@ -28,7 +28,7 @@ use crate::{device, output, signals};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kerntune tune mobilenet_v2\n  \
     kerntune tune 'pool_max shape=1x112x112x64 kernel=3 stride=2 pad=1' --threads 2 --budget 2s\n  \
-    kerntune tune 'transpose n=4096' --knob tile=8,16,32 --run './transpose {n} {tile}'")]
+    kerntune tune 'transpose size=4096' --knob tile=8,16,32 --run './transpose {size} {tile}'")]
 pub(crate) struct Args {
     #[command(flatten)]
     workloads: WorkloadArgs,
@@ -50,7 +50,7 @@ pub(crate) struct Args {
     /// The tuning log [default: a new file in a folder beside the database]
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
-    /// Continue --log, or else the database's latest log, and repeat no finished trial
+    /// Continue --log, or else the latest log in the folder beside the database, and repeat no finished trial
     #[arg(long)]
     resume: bool,
     #[command(flatten)]
@@ -91,6 +91,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             .at(format_args!("`{workload}`"))?;
         let space = definition.space();
         if std::mem::take(&mut is_first) {
+            Program::warn_of_slips(workload, space);
             program.warn_of_idle_knobs(space);
         }
         runner.set_default(workload, space.default_schedule());
@@ -140,7 +141,7 @@ fn tune(
         .tune(tasks, measurer, Some(&mut db), &mut |progress| {
             results.follow(progress)
         });
-    let status = results.finish(measurer.now())?;
+    let status = results.finish(measurer.now());
     match tuned {
         Ok(_) => output::note(format_args!(
             "database: {}, log: {}",
@@ -155,7 +156,10 @@ fn tune(
         }
         Err(error) => return Err(error.into()),
     }
-    Ok(signals::or(status))
+    match status {
+        Err(Error::ClosedPipe) => Ok(signals::or(Status::Done)),
+        status => status.map(signals::or),
+    }
 }
 
 impl Args {
@@ -191,6 +195,12 @@ impl Args {
             .flatten()
             .map(|entry| entry.path());
         let latest = self.resume.then(|| logs.max()).flatten();
+        if self.resume && latest.is_none() {
+            output::warn(format_args!(
+                "{} has no log to resume, so this run starts afresh; --log names another",
+                folder.display()
+            ));
+        }
         Ok(latest.unwrap_or_else(|| {
             let date = humantime::format_rfc3339_millis(SystemTime::now())
                 .to_string()

@@ -10,7 +10,7 @@ use super::model::{Declared, Extent, Graph};
 use super::tensor::{Known, Tensor};
 use crate::output;
 
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 pub(crate) struct ModelFlags {
     /// Fix a symbolic extent of an ONNX model, such as batch=1. May repeat
     #[arg(long = "dim", value_name = "NAME=N", value_parser = dim)]
@@ -20,7 +20,7 @@ pub(crate) struct ModelFlags {
     layout: ModelLayout,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum ModelLayout {
     #[default]
     Nhwc,
