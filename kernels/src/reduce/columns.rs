@@ -4,8 +4,12 @@ use std::hint::black_box;
 
 use super::fold::Fold;
 use super::folder::{Folder, Steps, get, put};
+use super::nest::chunks;
 use crate::Element;
 use crate::simd::{Simd, unroll};
+
+/// The most rows that are folded in registers before they join the results.
+pub(super) const CHAIN: usize = 64;
 
 /// Matrices of `rows.count` by `width` elements, one for each of `groups`.
 #[derive(Clone, Copy, Debug)]
@@ -110,29 +114,31 @@ fn fold_tiles<S: Simd, E: Element, F: Fold, const T: usize>(
     folder.simd.enter(
         #[inline(always)]
         move || {
-            let (folder, simd, steps, covered) = (*folder, folder.simd, run.steps, run.covered);
-            let reach = (steps.count - 1) * steps.stride + T * S::LANES;
+            let (folder, simd, covered) = (*folder, folder.simd, run.covered);
+            let (rows, stride) = (run.steps.count, run.steps.stride);
             let last_lanes = folder.simd.lanes_below(covered - (T - 1) * S::LANES);
             for index in 0..run.tiles.count {
-                let start = run.start + index * run.tiles.stride;
-                let mut tile = [folder.identity(); T];
-                if start + reach <= input.len() {
-                    let from = black_box(input.as_ptr().wrapping_add(start));
-                    // SAFETY: the last row's vectors end within the input.
-                    unsafe { sweep(folder, &mut tile, from, steps) };
-                } else {
-                    let vector = |i| fold_at_end(folder, input, start + i * S::LANES, steps);
-                    unroll!(T, |i| tile[i] = vector(i));
-                }
                 // The lanes past `covered` land on the next tile's results, which a fresh sweep has yet to write.
                 let results = &mut results[index * covered..][..T * S::LANES];
-                if !run.fresh {
-                    tile[T - 1] = folder.keep(last_lanes, tile[T - 1]);
-                    unroll!(T, |i| {
-                        tile[i] = folder.combine(get(simd, results, i * S::LANES), tile[i]);
-                    });
+                for (first, count) in chunks(rows, CHAIN) {
+                    let start = run.start + index * run.tiles.stride + first * stride;
+                    let (mut tile, steps) = ([folder.identity(); T], Steps { count, stride });
+                    if start + (count - 1) * stride + T * S::LANES <= input.len() {
+                        let from = black_box(input.as_ptr().wrapping_add(start));
+                        // SAFETY: the last row's vectors end within the input.
+                        unsafe { sweep(folder, &mut tile, from, steps) };
+                    } else {
+                        let vector = |i| fold_at_end(folder, input, start + i * S::LANES, steps);
+                        unroll!(T, |i| tile[i] = vector(i));
+                    }
+                    if !run.fresh || first > 0 {
+                        tile[T - 1] = folder.keep(last_lanes, tile[T - 1]);
+                        unroll!(T, |i| {
+                            tile[i] = folder.combine(get(simd, results, i * S::LANES), tile[i]);
+                        });
+                    }
+                    unroll!(T, |i| put(simd, results, i * S::LANES, tile[i]));
                 }
-                unroll!(T, |i| put(simd, results, i * S::LANES, tile[i]));
             }
         },
     );

@@ -5,7 +5,7 @@
 //! extents, and a partial sum of bytes is exact.
 
 use super::nest::{Loop, Nest, Odometer, chunks};
-use super::rows;
+use super::{columns, rows};
 
 /// The most elements in a partial result. So many bytes sum to less than 2^24.
 const MOST_TERMS: usize = 1 << 16;
@@ -72,6 +72,8 @@ impl Pieces {
     }
 
     fn columns(along: Loop, short_row: usize, joined: usize, streams: usize) -> Self {
+        // A long sweep adds to the partial result as often as many short ones.
+        let streams = streams.min(columns::CHAIN);
         // The rows that are left over from joining make one more row, and one more pass.
         let most_rows = MOST_TERMS / (short_row * joined);
         let reach = (most_rows - 1)

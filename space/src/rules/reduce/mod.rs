@@ -105,7 +105,7 @@ fn rows(reduction: &Reduction, bytes: usize, isa: Isa) -> (SpaceBuilder, Schedul
 /// The contiguous axis is kept, and is `width` long.
 fn columns(reduction: &Reduction, bytes: usize, width: usize) -> (SpaceBuilder, Schedule) {
     let (streams, blocks) = (
-        covering(&[8, 16, 32, 64], reduction.count()),
+        covering(&[8, 16, 32, 64, 1024], reduction.count()),
         covering(&[4096, 16384], width),
     );
     // Many streams pay only within a cache, and a narrow tile only on the way from memory.
@@ -119,7 +119,13 @@ fn columns(reduction: &Reduction, bytes: usize, width: usize) -> (SpaceBuilder, 
         .condition("tile == 8 or prefetch and block == 4096");
     let up_to = |most: usize| &streams[..streams.partition_point(|&count| count <= most)];
     let default = match bytes {
-        ..=NEAR => default(streams, &blocks[..1], false),
+        // One sweep down all the rows saves restarts, where it reads much of each.
+        ..=NEAR if width <= 256 => default(streams, &blocks[..1], false),
+        ..=NEAR => default(up_to(64), &blocks[..1], false),
+        // Rows this far apart share few sets of the first cache, where prefetched lines evict each other.
+        _ if bytes <= FAR && (width * reduction.input.bytes()).is_multiple_of(2048) => {
+            default(up_to(32), &blocks[..1], false)
+        }
         _ if bytes <= FAR => default(up_to(32), &blocks[..1], true).with("tile", 4usize),
         _ if blocks.len() == 1 => default(up_to(16), blocks, true).with("tile", 4usize),
         // The CPU's own prefetcher follows rows of many pages.
