@@ -46,7 +46,14 @@ pub(crate) struct Circuit {
 }
 
 impl Circuit {
-    pub(super) fn add(&mut self, gate: Gate) -> usize {
+    /// Arithmetic on constants, such as `10**5`, becomes one.
+    pub(super) fn add(&mut self, mut gate: Gate) -> usize {
+        if let Gate::Binary(operator, [left, right]) = gate
+            && let (Gate::Constant(a), Gate::Constant(b)) = (&self.gates[left], &self.gates[right])
+            && let result @ (Scalar::Int(_) | Scalar::Float(_)) = operator.apply(*a, *b)
+        {
+            gate = Gate::Constant(result);
+        }
         self.gates.push(gate);
         self.gates.len() - 1
     }
@@ -70,10 +77,18 @@ impl Circuit {
 
     /// Whether a wire holds a word in every schedule.
     pub(super) fn is_word(&self, wire: usize) -> bool {
-        let is_word = |scalar: &Scalar| matches!(scalar, Scalar::Word(_));
+        self.is_always(wire, |scalar| matches!(scalar, Scalar::Word(_)))
+    }
+
+    /// Whether a wire is a constant or a knob that is never negative.
+    pub(super) fn is_natural(&self, wire: usize) -> bool {
+        self.is_always(wire, |scalar| matches!(scalar, Scalar::Int(0..)))
+    }
+
+    fn is_always(&self, wire: usize, holds: fn(&Scalar) -> bool) -> bool {
         match &self.gates[wire] {
-            Gate::Constant(scalar) => is_word(scalar),
-            Gate::Input { table, .. } => table.iter().all(is_word),
+            Gate::Constant(scalar) => holds(scalar),
+            Gate::Input { table, .. } => table.iter().all(holds),
             _ => false,
         }
     }

@@ -92,6 +92,13 @@ impl<'a> Sieve<'a> {
                     .iter()
                     .try_fold(Range::TRUTH, |all, one| Some(all.either(Range::of(one)?))),
                 Gate::Not(inner) => ranges[*inner].and(Some(Range::TRUTH)),
+                Gate::Binary(Operator::Power, [left, right]) if circuit.is_natural(*right) => {
+                    let power = ranges[*left]?.after(Operator::Power, ranges[*right]?)?;
+                    Some(Range {
+                        is_whole: true,
+                        ..power
+                    })
+                }
                 Gate::Binary(operator, [left, right]) => {
                     ranges[*left]?.after(*operator, ranges[*right]?)
                 }
@@ -213,6 +220,9 @@ mod tests {
                 "b != 0 and (2 ** b * a < 1 or (a * 2000000000000 + 1) % 7 >= 3)",
                 true,
             ),
+            ("(a * 10**3 + b) % 7**2 < 20", true),
+            ("a**2 % 5 == b", true),
+            ("2**b % 3 == 1", false),
             ("(a + 9007199254740993) % 2", false),
             ("a // 0.1 == 9", false),
             ("(a or 'word') == 'word'", false),
