@@ -13,6 +13,7 @@ mod pytorch;
 mod recorded;
 mod report;
 mod run;
+mod slips;
 mod slurm;
 mod terminal;
 mod tuning;

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use crate::fixture::{Ran, Sandbox, assert_ends, eventually, root, send};
 
 /// A sandbox whose `run.sh` is this script.
-fn with_script(script: &str) -> Sandbox {
+pub(crate) fn with_script(script: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("run.sh", script);
     sandbox
 }
 
-fn tune(sandbox: &Sandbox, knob: &str, more: &[&str]) -> Ran {
+pub(crate) fn tune(sandbox: &Sandbox, knob: &str, more: &[&str]) -> Ran {
     let args = [
         "tune",
         "mine n=4",
@@ -364,86 +364,6 @@ fn two_builds_are_compared() {
     assert_eq!(
         (&line["diff_percent"], &line["verdict"]),
         (&json!(25.0), &json!("slower"))
-    );
-}
-
-#[test]
-fn a_printed_time_is_never_compared_with_a_wall_time() {
-    for [before, after] in [["echo time_us=10", "true"], ["true", "echo time_us=10"]] {
-        Sandbox::new()
-            .run(["compare", "mine", "--before", before, "--after", after])
-            .exits(1)
-            .says("and others don't");
-    }
-}
-
-#[test]
-fn likely_slips_are_named() {
-    let sandbox = Sandbox::new();
-    for (knob, warning) in [
-        ("a=divisor(n)", "only one value"),
-        ("a=1-8", "only one value"),
-        ("a=1 2 4", "only one value"),
-        ("n=1,2", "hides the workload's key"),
-    ] {
-        sandbox
-            .run(["space", "mine n=4", "--knob", knob])
-            .succeeds()
-            .says(warning);
-    }
-    sandbox.write("crlf.sh", "#!/bin/sh\r\necho time_us=1\r\n");
-    assert!(
-        sandbox
-            .program("chmod")
-            .args(["+x", "crlf.sh"])
-            .status()
-            .unwrap()
-            .success()
-    );
-    sandbox
-        .run([
-            "tune",
-            "mine",
-            "--knob",
-            "a=1",
-            "--run",
-            "./crlf.sh {a}",
-            "--resume",
-        ])
-        .exits(1)
-        .says("CRLF")
-        .says("no log to resume");
-}
-
-#[test]
-fn no_output_is_written_over_a_database_or_a_log() {
-    let sandbox = with_script("echo time_us=$1");
-    tune(&sandbox, "a=1,2", &[]).succeeds();
-    for name in ["kerntune.ron", "log.ron"] {
-        let before = sandbox.read(name);
-        for command in [
-            &["report", "log.ron"][..],
-            &["run", "reduce_sum shape=4", "--input", "x.npy"],
-        ] {
-            sandbox
-                .run(command.iter().chain(&["--output", name]))
-                .refuses("is a database or a log");
-        }
-        assert_eq!(sandbox.read(name), before);
-    }
-}
-
-#[test]
-fn a_record_is_as_stale_in_a_list_as_in_a_lookup_from_another_folder() {
-    let sandbox = with_script("echo time_us=$1");
-    tune(&sandbox, "a=1,2", &["--source", "run.sh"]).succeeds();
-    sandbox.write("run.sh", "echo time_us=1$1");
-    let (elsewhere, db) = (Sandbox::new(), sandbox.path("kerntune.ron"));
-    let db = db.to_str().unwrap();
-    assert_eq!(elsewhere.json(["db", "list", "--db", db])[0]["stale"], true);
-    assert_eq!(
-        elsewhere.json(["lookup", "mine n=4", "--db", db])[0]["match"],
-        "default"
     );
 }
 
