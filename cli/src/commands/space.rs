@@ -94,13 +94,17 @@ pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Resu
     }
     db.space(workload, target).ok_or_else(|| {
         let stored = db.records().map(Record::workload);
-        let mut others = stored.filter(|other| other.rule() == workload.rule());
-        Error::new(match others.next() {
-            Some(other) if other.distance(workload).is_none() && others.all(|other| other.distance(workload).is_none()) => format!(
-                "`{workload}` has no schedule: the records of its rule have other keys, as in `{other}`"
-            ),
-            _ => format!("`{workload}` has no schedule: none meets the stored conditions at this shape"),
-        })
+        let others: Vec<_> = stored
+            .filter(|other| other.rule() == workload.rule())
+            .collect();
+        let has_its_keys = others
+            .iter()
+            .any(|other| other.distance(workload).is_some());
+        let cause = match others.first().filter(|_| !has_its_keys) {
+            Some(other) => format!("the records of its rule have other keys, as in `{other}`"),
+            None => "none meets the stored conditions at this shape".to_owned(),
+        };
+        Error::new(format_args!("`{workload}` has no schedule: {cause}"))
     })
 }
 

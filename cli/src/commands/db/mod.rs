@@ -71,12 +71,16 @@ enum Format {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (path, json) = (&args.db.path, args.json.on);
-    if let Action::List = args.action {
-        args.db.note_if_absent();
-    }
     match args.action {
-        Action::List if json => listing::json(&args.db.open()?)?,
-        Action::List => listing::table(&args.db.open()?, path)?,
+        Action::List => {
+            args.db.note_if_absent();
+            let db = args.db.open()?;
+            if json {
+                listing::json(&db)?
+            } else {
+                listing::table(&db, path)?
+            }
+        }
         Action::Merge { files } => merge(path, &files, json)?,
         Action::Verify => return verify(path, json),
         Action::Prune => prune(path, json)?,
