@@ -9,6 +9,7 @@ mod runner;
 mod sides;
 mod sources;
 mod spec;
+mod t1;
 mod template;
 
 use std::path::PathBuf;

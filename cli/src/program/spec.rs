@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::RangedU64ValueParser;
-use kerntune_space::{Schedule, Value};
+use kerntune_space::Schedule;
 use ron::extensions::Extensions;
 use serde::Deserialize;
 
+use super::t1;
 use crate::error::{At, Error, Result};
 use crate::text;
 
@@ -51,10 +52,13 @@ impl Spec {
         let read = || -> Result<Self> {
             let text = text::read(std::fs::File::open(path)?, MOST_BYTES)?;
             if text.trim_start().starts_with('{') {
-                return Ok(serde_json::from_str::<T1>(&text)
-                    .at("not a T1 file")?
-                    .configuration_space
-                    .into());
+                let space = t1::read(&text).at("not a T1 file")?;
+                return Ok(Self {
+                    knobs: space.knobs,
+                    conditions: space.conditions,
+                    default: space.default,
+                    ..Self::default()
+                });
             }
             Ok(ron::Options::default()
                 .with_default_extension(Extensions::IMPLICIT_SOME)
@@ -99,59 +103,6 @@ impl Spec {
             tolerance: flags.tolerance.or(self.tolerance),
             jobs: flags.jobs.or(self.jobs),
             ..self
-        }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct T1 {
-    configuration_space: T1Space,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct T1Space {
-    tuning_parameters: Vec<T1Parameter>,
-    conditions: Option<Vec<T1Condition>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct T1Parameter {
-    name: String,
-    /// Python in a string, or a JSON array, which reads as Python too.
-    values: serde_json::Value,
-    default: Option<serde_json::Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct T1Condition {
-    expression: String,
-}
-
-impl From<T1Space> for Spec {
-    fn from(space: T1Space) -> Self {
-        let text =
-            |json: &serde_json::Value| json.as_str().map_or_else(|| json.to_string(), String::from);
-        let parameters = &space.tuning_parameters;
-        let defaults = parameters
-            .iter()
-            .filter_map(|knob| Some((&knob.name, Value::from(text(knob.default.as_ref()?)))));
-        Self {
-            knobs: parameters
-                .iter()
-                .map(|knob| format!("{}={}", knob.name, text(&knob.values)))
-                .collect(),
-            default: defaults.collect(),
-            conditions: space
-                .conditions
-                .into_iter()
-                .flatten()
-                .map(|condition| condition.expression)
-                .collect(),
-            ..Self::default()
         }
     }
 }
