@@ -11,19 +11,7 @@ pub(crate) const MOST_TITLE_ROWS: usize = 100;
 
 /// The text, with `\n` at the end of each line.
 pub(crate) fn read(file: impl Read, most_bytes: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    file.take(most_bytes + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > most_bytes {
-        return Err(Error::new(format_args!(
-            "such a file may hold at most {} MiB",
-            most_bytes >> 20
-        )));
-    }
-    Ok(encoding_rs::UTF_8
-        .decode(&bytes)
-        .0
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+    kerntune_space::internal::read_text(file, most_bytes).map_err(Error::new)
 }
 
 /// Each row's line number and cells, less the empty ones at its end.

@@ -14,6 +14,7 @@
 
 mod condition;
 mod hint;
+pub mod internal;
 mod knob;
 #[doc(hidden)]
 pub mod op;
@@ -23,6 +24,7 @@ mod schedule;
 mod space;
 mod target;
 mod tensor;
+mod text;
 mod workload;
 
 pub use condition::ExpressionError;
