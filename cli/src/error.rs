@@ -3,8 +3,6 @@
 use std::fmt::{self, Display};
 use std::process::ExitCode;
 
-use crate::output;
-
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The end of a command that had good input.
@@ -33,38 +31,19 @@ impl From<Status> for ExitCode {
     }
 }
 
-/// Why a command stopped early. `?` makes one from any error, whose message must name its own cause.
+/// Bad usage or input. `?` makes one from any error, whose message must name its own cause.
 #[derive(Debug)]
-pub(crate) enum Error {
-    /// Bad usage or input.
-    Input(String),
-    /// The reader of standard output has all that it wants.
-    ClosedPipe,
-}
+pub(crate) struct Error(String);
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self::Input(message.to_string())
-    }
-
-    /// Says what is wrong, and gives the exit status.
-    pub(crate) fn report(self) -> ExitCode {
-        match self {
-            Self::Input(message) => {
-                output::error(message);
-                ExitCode::from(2)
-            }
-            Self::ClosedPipe => ExitCode::SUCCESS,
-        }
+        Self(message.to_string())
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Input(message) => message,
-            Self::ClosedPipe => "standard output is closed",
-        })
+        f.write_str(&self.0)
     }
 }
 
@@ -81,9 +60,6 @@ pub(crate) trait At<T> {
 
 impl<T, E: Into<Error>> At<T> for Result<T, E> {
     fn at(self, place: impl Display) -> Result<T> {
-        self.map_err(|error| match error.into() {
-            Error::Input(message) => Error::new(format_args!("{place}: {message}")),
-            Error::ClosedPipe => Error::ClosedPipe,
-        })
+        self.map_err(|error| Error::new(format_args!("{place}: {}", error.into())))
     }
 }

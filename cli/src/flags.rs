@@ -1,11 +1,10 @@
 //! The flags that several commands share.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::ValueEnum;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command, ValueEnum};
 use kerntune_db::{Damage, Db};
 use kerntune_space::{Cache, Isa, Target};
 
@@ -17,41 +16,78 @@ const MOST_THREADS: i64 = 4096;
 /// Warnings beyond this many would bury the command's own output.
 const MOST_WARNINGS: usize = 10;
 
-#[derive(clap::Args, Clone)]
+#[derive(Clone)]
 pub(crate) struct DbFlag {
-    /// The database
-    #[arg(
-        long = "db",
-        id = "db",
-        value_name = "FILE",
-        env = "KERNTUNE_DB",
-        default_value = "kerntune.ron",
-        global = true
-    )]
     pub(crate) path: PathBuf,
+    /// Whether the user gave the name, by the flag or in the environment.
+    is_named: bool,
+}
+
+// A derived parser can't tell `--db kerntune.ron` from the default.
+impl clap::Args for DbFlag {
+    fn augment_args(command: Command) -> Command {
+        command.arg(
+            Arg::new("db")
+                .long("db")
+                .help("The database")
+                .value_name("FILE")
+                .value_parser(clap::value_parser!(PathBuf))
+                .env("KERNTUNE_DB")
+                .hide_env_values(true)
+                .default_value("kerntune.ron")
+                .global(true),
+        )
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for DbFlag {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self {
+            path: matches.get_one("db").cloned().unwrap_or_default(),
+            is_named: matches.value_source("db") != Some(ValueSource::DefaultValue),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flag| *self = flag)
+    }
 }
 
 impl DbFlag {
-    /// Reads the database, which need not exist yet, and warns of its damaged lines.
+    /// The database of a command that only reads. One that the user named must exist. With the
+    /// default name, a folder where nothing has been tuned yet has an empty one.
     pub(crate) fn open(&self) -> Result<Db> {
-        let db = Db::open(&self.path)?;
-        warn_of_damage(&self.path, db.damage());
-        Ok(db)
+        if self.is_named {
+            require_database(&self.path)?;
+        }
+        open(&self.path)
     }
 
-    /// For a command whose answers would not show that the name is mistyped.
+    /// The database of a command that stores records, and so may create it.
+    pub(crate) fn open_to_store(&self) -> Result<Db> {
+        open(&self.path)
+    }
+
+    /// For a command whose answers would not show that it runs in the wrong folder.
     pub(crate) fn note_if_absent(&self) {
         require_database(&self.path).unwrap_or_else(output::note);
     }
 }
 
+fn open(path: &Path) -> Result<Db> {
+    let db = Db::open(path)?;
+    warn_of_damage(path, db.damage());
+    Ok(db)
+}
+
 /// Reads a database that must exist, and warns of its damaged lines.
 pub(crate) fn open_existing(path: &Path) -> Result<Db> {
     require_database(path)?;
-    DbFlag {
-        path: path.to_owned(),
-    }
-    .open()
+    open(path)
 }
 
 pub(crate) fn require_database(path: &Path) -> Result<()> {
@@ -63,29 +99,6 @@ pub(crate) fn require_database(path: &Path) -> Result<()> {
             path.display()
         )))
     }
-}
-
-/// Refuses an `--output` that would write over the results of tuning.
-pub(crate) fn spare_results(output: &Path) -> Result<()> {
-    let mut start = Vec::new();
-    // Reading a pipe would block. What can't be read is left to the writing.
-    if output.is_file()
-        && let Ok(file) = File::open(output)
-    {
-        file.take(4096).read_to_end(&mut start)?;
-    }
-    let start = String::from_utf8_lossy(&start);
-    let is_header = |line: &str| {
-        let line = line.trim_start_matches('\u{feff}');
-        line.starts_with("KerntuneDatabase(") || line.starts_with("KerntuneLog(")
-    };
-    if start.lines().any(is_header) {
-        return Err(Error::new(format_args!(
-            "{} is a database or a log; give --output another name",
-            output.display()
-        )));
-    }
-    Ok(())
 }
 
 pub(crate) fn warn_of_damage(path: &Path, damage: &[Damage]) {

@@ -13,6 +13,7 @@ mod figures;
 mod flags;
 mod npy;
 mod output;
+mod output_file;
 mod program;
 mod recorded;
 mod signals;
@@ -91,8 +92,12 @@ impl Command {
 /// The whole program, so that the end-to-end tests can link their own copy of it.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let cli = Cli::try_parse().unwrap_or_else(|usage| output::usage(usage));
+    match cli.command.run() {
         Ok(status) => status.into(),
-        Err(error) => error.report(),
+        Err(error) => {
+            output::error(error);
+            ExitCode::from(2)
+        }
     }
 }

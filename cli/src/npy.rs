@@ -1,7 +1,7 @@
 //! Tensors in NumPy's `.npy` files. NumPy has no `bf16`, so that travels as `f32`.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Cursor, ErrorKind, Read};
+use std::io::{BufReader, Cursor, ErrorKind, Read, Write};
 use std::path::Path;
 
 use kerntune_kernels::{Tensor, bf16};
@@ -120,14 +120,13 @@ fn numpy_name(dtype: Dtype) -> &'static str {
     }
 }
 
-pub(crate) fn write(path: &Path, tensor: &Tensor, shape: &[usize]) -> Result<()> {
+pub(crate) fn write(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Result<()> {
     fn save<T: AutoSerialize>(
-        path: &Path,
+        file: impl Write,
         shape: &[usize],
         elements: impl Iterator<Item = T>,
     ) -> Result<()> {
         let shape: Vec<u64> = shape.iter().map(|&extent| extent as u64).collect();
-        let file = BufWriter::new(File::create(path)?);
         let mut writer = WriteOptions::new()
             .default_dtype()
             .shape(&shape)
@@ -137,14 +136,14 @@ pub(crate) fn write(path: &Path, tensor: &Tensor, shape: &[usize]) -> Result<()>
         Ok(writer.finish()?)
     }
     match tensor {
-        Tensor::F32(elements) => save(path, shape, elements.iter().copied()),
-        Tensor::F16(elements) => save(path, shape, elements.iter().copied()),
+        Tensor::F32(elements) => save(file, shape, elements.iter().copied()),
+        Tensor::F16(elements) => save(file, shape, elements.iter().copied()),
         Tensor::Bf16(elements) => {
-            save(path, shape, elements.iter().map(|element| element.to_f32()))
+            save(file, shape, elements.iter().map(|element| element.to_f32()))
         }
-        Tensor::I8(elements) => save(path, shape, elements.iter().copied()),
-        Tensor::U8(elements) => save(path, shape, elements.iter().copied()),
-        Tensor::I64(elements) => save(path, shape, elements.iter().copied()),
+        Tensor::I8(elements) => save(file, shape, elements.iter().copied()),
+        Tensor::U8(elements) => save(file, shape, elements.iter().copied()),
+        Tensor::I64(elements) => save(file, shape, elements.iter().copied()),
         _ => Err(Error::new("the result has a type that can't be saved")),
     }
 }

@@ -1,44 +1,37 @@
 //! Aligned tables that fit the terminal.
 
-use console::{Alignment, Term, measure_text_width, pad_str, style};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
+use console::{Term, measure_text_width};
 
 use crate::error::Result;
 use crate::output;
 
-const GAP: &str = "  ";
-/// A column of text is not squeezed below this. A window too narrow for that gets a list instead.
+const GAP: u16 = 2;
+/// A column of text is not squeezed below this.
 const NARROWEST: usize = 18;
 
 pub(crate) struct Table {
     /// The headings, then the rows.
     rows: Vec<Vec<String>>,
-    alignments: Vec<Alignment>,
+    is_figure: Vec<bool>,
 }
 
 impl Table {
     /// A heading that starts with `>` makes a column of figures, which is aligned right and never wrapped.
     pub(crate) fn new<'a>(headings: impl IntoIterator<Item = &'a str>) -> Self {
-        let (headings, alignments) = headings
+        let (headings, is_figure) = headings
             .into_iter()
-            .map(|heading| match heading.strip_prefix('>') {
-                Some(heading) => (heading.to_owned(), Alignment::Right),
-                None => (heading.to_owned(), Alignment::Left),
-            })
+            .map(|heading| (heading.replacen('>', "", 1), heading.starts_with('>')))
             .unzip();
         Self {
             rows: vec![headings],
-            alignments,
+            is_figure,
         }
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        // A control character in a user's text would break the row, or command the terminal.
-        self.rows.push(
-            cells
-                .into_iter()
-                .map(|cell| cell.replace(char::is_control, " "))
-                .collect(),
-        );
+        self.rows
+            .push(cells.into_iter().map(output::one_line).collect());
     }
 
     /// Prints it, if it has any row. Only a terminal limits its width.
@@ -46,115 +39,64 @@ impl Table {
         if self.rows.len() == 1 {
             return Ok(());
         }
-        let window = Term::stdout()
-            .size_checked()
-            .map_or(usize::MAX, |(_, columns)| columns.into());
-        self.lines(window).iter().try_for_each(output::line)
+        let lines = self.lines(Term::stdout().size_checked().map(|(_, columns)| columns));
+        output::heading(&lines[0])?;
+        output::each(&lines[1..], output::line)
     }
 
-    fn lines(&self, window: usize) -> Vec<String> {
-        let Some(widths) = self.widths(window) else {
-            return self.as_list(window);
-        };
-        let mut lines = Vec::new();
-        for (number, row) in self.rows.iter().enumerate() {
-            let cells: Vec<_> = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, &width)| wrap(cell, width))
-                .collect();
-            for at in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
-                let parts = cells.iter().zip(&widths).zip(&self.alignments).map(
-                    |((cell, &width), &alignment)| {
-                        pad_str(
-                            cell.get(at).map_or("", String::as_str),
-                            width,
-                            alignment,
-                            None,
-                        )
-                    },
-                );
-                let line = parts.collect::<Vec<_>>().join(GAP).trim_end().to_owned();
-                lines.push(if number == 0 {
-                    style(line).bold().to_string()
-                } else {
-                    line
-                });
+    /// A window that is too narrow for the columns gets a line for each cell.
+    fn lines(&self, window: Option<u16>) -> Vec<String> {
+        let mut table = borderless(self.rows.iter().cloned(), window);
+        for (at, column) in table.column_iter_mut().enumerate() {
+            if self.is_figure[at] {
+                column.set_cell_alignment(CellAlignment::Right);
             }
-        }
-        lines
-    }
-
-    /// Narrows the widest column of text until the table fits, but never below its longest word.
-    fn widths(&self, window: usize) -> Option<Vec<usize>> {
-        let columns = 0..self.alignments.len();
-        let cells = |column| {
-            self.rows
-                .iter()
-                .filter_map(move |row| row.get(column))
-                .map(String::as_str)
-        };
-        let mut widths: Vec<usize> = columns
-            .clone()
-            .map(|column| widest(cells(column)))
-            .collect();
-        let least: Vec<usize> = (columns.clone())
-            .map(|column| match self.alignments[column] {
-                Alignment::Left => {
-                    widest(cells(column).flat_map(|cell| cell.split(' '))).max(NARROWEST)
+            let cells = || self.rows.iter().filter_map(|row| row.get(at));
+            let width = widest(cells().map(String::as_str));
+            let least = widest(cells().flat_map(|cell| cell.split(' '))).max(NARROWEST);
+            column.set_constraint(match u16::try_from(least + usize::from(GAP)) {
+                Ok(padded) if least < width && !self.is_figure[at] => {
+                    ColumnConstraint::LowerBoundary(Width::Fixed(padded))
                 }
-                _ => widths[column],
-            })
-            .collect();
-        while widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1) > window {
-            let column = columns
-                .clone()
-                .filter(|&c| widths[c] > least[c])
-                .max_by_key(|&c| widths[c])?;
-            widths[column] -= 1;
+                _ => ColumnConstraint::ContentWidth,
+            });
         }
-        Some(widths)
+        let lines = trimmed(&table);
+        if window.is_none_or(|window| widest(lines.iter().map(String::as_str)) <= window.into()) {
+            return lines;
+        }
+        let list = self.rows[1..].iter().flat_map(|row| {
+            let named = self.rows[0].iter().zip(row).skip(1);
+            let named = named.filter(|(_, cell)| !cell.is_empty());
+            let rest = named.map(|(heading, cell)| format!("  {heading}: {cell}"));
+            [row[0].clone()].into_iter().chain(rest)
+        });
+        trimmed(&borderless(list.map(|line| vec![line]), window))
     }
+}
 
-    /// Each row as its first cell, with the others indented below it.
-    fn as_list(&self, window: usize) -> Vec<String> {
-        let mut lines = Vec::new();
-        for row in &self.rows[1..] {
-            lines.extend(wrap(&row[0], window));
-            for (heading, cell) in self.rows[0]
-                .iter()
-                .zip(row)
-                .skip(1)
-                .filter(|(_, cell)| !cell.is_empty())
-            {
-                let parts = wrap(
-                    &format!("{heading}: {cell}"),
-                    window.saturating_sub(GAP.len()),
-                );
-                lines.extend(parts.iter().map(|part| format!("{GAP}{part}")));
-            }
-        }
-        lines
+fn borderless(rows: impl Iterator<Item = Vec<String>>, window: Option<u16>) -> comfy_table::Table {
+    let mut table = comfy_table::Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, GAP));
     }
+    if let Some(window) = window {
+        // The last column's gap is trimmed away.
+        table
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(window.saturating_add(GAP));
+    }
+    table
+}
+
+fn trimmed(table: &comfy_table::Table) -> Vec<String> {
+    let lines = table.lines();
+    lines.map(|line| line.trim_end().to_owned()).collect()
 }
 
 fn widest<'a>(texts: impl Iterator<Item = &'a str>) -> usize {
     texts.map(measure_text_width).max().unwrap_or(0)
-}
-
-/// Breaks text at its spaces.
-fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        match lines.last_mut() {
-            Some(line) if measure_text_width(line) + 1 + measure_text_width(word) <= width => {
-                line.push(' ');
-                line.push_str(word);
-            }
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines
 }
 
 #[cfg(test)]
@@ -164,11 +106,7 @@ mod tests {
     fn lines(window: usize) -> Vec<String> {
         let mut table = Table::new(["workload", ">time"]);
         table.row(["pool_max shape=1x8x8x32 kernel=3x3", "1.20 µs"].map(String::from));
-        table
-            .lines(window)
-            .iter()
-            .map(|line| console::strip_ansi_codes(line).into_owned())
-            .collect()
+        table.lines(Some(window as u16))
     }
 
     #[test]

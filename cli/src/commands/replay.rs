@@ -26,7 +26,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let replay = Replay::open(&args.log)?;
-    let mut db = args.db.open()?;
+    let mut db = args.db.open_to_store()?;
     match args.verify.then(|| replay.verify()) {
         Some(Err(error @ (TuneError::Diverged { .. } | TuneError::BadLog { .. }))) => {
             output::error(error);

@@ -8,9 +8,10 @@ use kerntune_space::{Dtype, Schedule, TensorSpec, Workload};
 use super::lookup::Answer;
 use crate::device::{self, Constants};
 use crate::error::{At, Error, Result, Status};
-use crate::flags::{self, DbFlag, JsonFlag, TargetFlags};
+use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::npy::{self, Npy};
 use crate::output;
+use crate::output_file::{Kind, OutputFile};
 use crate::workloads::{Rules, WorkloadArgs};
 
 /// Compute a workload on tensors in .npy files
@@ -63,7 +64,9 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         None => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
     };
     trial::fits(&workload)?;
-    flags::spare_results(&args.output)?;
+    let constants = [&args.weights, &args.bias, &args.scales];
+    let inputs = constants.into_iter().flatten().chain([&args.input]);
+    let file = OutputFile::new(&args.output, Kind::Tensor, inputs)?;
 
     let input = read("--input", &args.input, input.dtype(), input.shape())?;
     let constants = read_constants(&args, &workload)?;
@@ -74,8 +77,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         &input,
         constants.as_ref(),
     )?;
-    npy::write(&args.output, &computed, result.shape())
-        .at(format_args!("cannot write {}", args.output.display()))?;
+    file.write(|file| npy::write(file, &computed, result.shape()))?;
     if args.json.on {
         output::json(&answer)?;
     }

@@ -22,8 +22,17 @@ pub(super) struct SettingFlags {
 
 impl SettingFlags {
     pub(super) fn open(&self) -> Result<Setting> {
+        self.with(self.db.open()?)
+    }
+
+    /// As [`open`](Self::open), for a command that may create the database.
+    pub(super) fn open_to_store(&self) -> Result<Setting> {
+        self.with(self.db.open_to_store()?)
+    }
+
+    fn with(&self, db: Db) -> Result<Setting> {
         Ok(Setting {
-            db: self.db.open()?,
+            db,
             target: self.target.target()?,
             program: self.program.load()?,
         })

@@ -63,7 +63,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     } else if args.count {
         output::line(count(&space)?)?;
     } else if args.list {
-        space.iter().try_for_each(print)?;
+        output::each(space.iter(), print)?;
     } else if let Some(count) = args.sample {
         space
             .sample(count, args.seed)

@@ -110,12 +110,13 @@ mod tests {
         let workload = "pool_max shape=1x4x8x8 kernel=2 layout=nchw"
             .parse()
             .unwrap();
-        let Err(Error::Input(message)) = space(
+        let Err(error) = space(
             &workload,
             &Target::of_gpu(Gpu::new("card", "driver", false)),
         ) else {
             panic!("it has a space");
         };
+        let message = error.to_string();
         assert!(message.starts_with(&format!("`{workload}` is not supported on the GPU")));
         assert!(message.contains("NHWC") && message.contains("--device cpu"));
     }

@@ -168,10 +168,10 @@ fn a_nearest_match_that_keeps_the_default_names_no_record() {
 #[test]
 fn flags_that_find_nothing_to_act_on_are_named() {
     Sandbox::new()
-        .run(["lookup", SMALL, "--layout", "nchw", "--db", "typo.ron"])
+        .run(["lookup", SMALL, "--layout", "nchw"])
         .succeeds()
         .says("only ONNX models")
-        .says("no database at typo.ron");
+        .says("no database at kerntune.ron");
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn a_built_in_workload_has_its_share_of_bandwidth_and_a_cut_log_says_so() {
 
     sandbox
         .run(["report", "run.log", "--output", "./run.log"])
-        .refuses("is a database or a log");
+        .refuses("give --output another name");
     sandbox
         .run(["report", "kerntune.ron"])
         .refuses("not a kerntune log");

@@ -63,7 +63,7 @@ fn no_output_is_written_over_a_database_or_a_log() {
         ] {
             sandbox
                 .run(command.iter().chain(&["--output", name]))
-                .refuses("is a database or a log");
+                .refuses("give --output another name");
         }
         assert_eq!(sandbox.read(name), before);
     }

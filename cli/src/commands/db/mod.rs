@@ -73,8 +73,8 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let (path, json) = (&args.db.path, args.json.on);
     match args.action {
         Action::List => {
-            args.db.note_if_absent();
             let db = args.db.open()?;
+            args.db.note_if_absent();
             if json {
                 listing::json(&db)?
             } else {

@@ -8,14 +8,14 @@ mod page;
 mod plots;
 mod row;
 
-use std::fs;
 use std::path::PathBuf;
 
 use kerntune_tuner::History;
 
-use crate::error::{At, Error, Result, Status};
-use crate::flags::{self, JsonFlag};
+use crate::error::{Error, Result, Status};
+use crate::flags::JsonFlag;
 use crate::output;
+use crate::output_file::{Kind, OutputFile};
 
 /// Write a page with plots from the log of a run
 #[derive(clap::Args)]
@@ -34,10 +34,9 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let (log, page) = (args.log.display(), args.output.display());
     let history = History::open(&args.log)?
         .ok_or_else(|| Error::new(format_args!("{log} ends before it names a workload")))?;
-    flags::spare_results(&args.output)?;
+    let file = OutputFile::new(&args.output, Kind::Page, [&args.log])?;
     let limits = bandwidth::measure(&history)?;
-    fs::write(&args.output, page::render(&history, &limits))
-        .at(format_args!("cannot write {page}"))?;
+    file.write_text(&page::render(&history, &limits))?;
     if args.json.on {
         output::json(
             &serde_json::json!({ "output": page.to_string(), "workloads": history.tasks.len() }),

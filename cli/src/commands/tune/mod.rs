@@ -65,7 +65,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         db,
         target,
         program,
-    } = args.setting.open()?;
+    } = args.setting.open_to_store()?;
     let entries = args
         .workloads
         .read(Program::rules(program.as_ref(), Rules::BuiltIn))?;
@@ -156,10 +156,7 @@ fn tune(
         }
         Err(error) => return Err(error.into()),
     }
-    match status {
-        Err(Error::ClosedPipe) => Ok(signals::or(Status::Done)),
-        status => status.map(signals::or),
-    }
+    status.map(signals::or)
 }
 
 impl Args {

@@ -113,7 +113,7 @@ impl<'a> Results<'a> {
                 workload, trials, ..
             } if !self.bar.is_hidden() => {
                 self.bar
-                    .set_message(format!("trial {trials:<4} {workload}"));
+                    .set_message(format!("trial {trials:<4} {}", output::one_line(workload)));
             }
             Progress::Finished(outcome) => {
                 self.bar.inc(1);
