@@ -37,11 +37,11 @@
 mod call;
 mod device;
 mod error;
+mod fixture;
+pub mod internal;
 mod parts;
 mod plan;
 mod reduce;
-#[doc(hidden)]
-pub mod rig;
 mod step;
 mod weights;
 mod wgsl;

@@ -105,8 +105,3 @@ impl Parts {
         }
     }
 }
-
-/// The first of the fewest equal pieces of `extent` that are no longer than `most`.
-pub(crate) fn even_piece(extent: usize, most: usize) -> usize {
-    extent.div_ceil(extent.div_ceil(most))
-}

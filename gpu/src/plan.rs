@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::fmt;
 
 use kerntune_space::op::Op;
-use kerntune_space::rules::gpu;
+use kerntune_space::rules::gpu::{self, Tiling};
 use kerntune_space::{Schedule, Workload};
 use wgpu::BufferUsages;
 
 use crate::device::{self, guarded};
 use crate::parts::{Parts, binding_limit};
-use crate::step::{Place, Step, Steps};
+use crate::step::{Constants, Place, Step, Steps};
 use crate::{GpuError, Weights, reduce, wgsl, window};
 
 /// One schedule of one workload, with its shaders compiled and its weights on the device.
@@ -45,7 +45,7 @@ impl Plan {
         let tensors = Parts::of(op, &limits)?;
         let Steps { steps, constants } = match op {
             Op::Window(window) if !window.global => {
-                window::steps(window, &schedule, weights, tensors, &limits)?
+                window::steps(window, Tiling::of(&schedule), weights, tensors, &limits)?
             }
             _ => reduce::steps(op, &schedule, tensors, &gpu, &limits),
         };
@@ -88,7 +88,7 @@ impl fmt::Debug for Plan {
 
 fn upload(device: &wgpu::Device, constants: &[f32]) -> wgpu::Buffer {
     let bytes: &[u8] = bytemuck::cast_slice(constants);
-    let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST;
+    let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::COPY_DST;
     let buffer = device::buffer(device, bytes.len().max(16) as u64, usage);
     device.queue().write_buffer(&buffer, 0, bytes);
     buffer
@@ -112,30 +112,32 @@ fn compile(device: &wgpu::Device, steps: Vec<Step>) -> Vec<(Step, wgpu::ComputeP
     let compiled = steps.into_iter().map(|mut step| {
         let pipeline = known
             .entry(std::mem::take(&mut step.source))
-            .or_insert_with_key(|source| pipeline(device, source, step.written.len()));
+            .or_insert_with_key(|source| pipeline(device, source, &step));
         (step, pipeline.clone())
     });
     compiled.collect()
 }
 
-pub(crate) fn pipeline(
-    device: &wgpu::Device,
-    source: &str,
-    written: usize,
-) -> wgpu::ComputePipeline {
+fn pipeline(device: &wgpu::Device, source: &str, step: &Step) -> wgpu::ComputePipeline {
     let entry = |binding| wgpu::BindGroupLayoutEntry {
         binding: binding as u32,
         visibility: wgpu::ShaderStages::COMPUTE,
         ty: wgpu::BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Storage {
-                read_only: binding < wgsl::READ_BINDINGS,
+            ty: if binding == wgsl::CONSTANTS_BINDING && step.constants == Constants::Uniform {
+                wgpu::BufferBindingType::Uniform
+            } else {
+                wgpu::BufferBindingType::Storage {
+                    read_only: binding < wgsl::READ_BINDINGS,
+                }
             },
             has_dynamic_offset: false,
             min_binding_size: None,
         },
         count: None,
     };
-    let entries: Vec<_> = (0..wgsl::READ_BINDINGS + written).map(entry).collect();
+    let entries: Vec<_> = (0..wgsl::READ_BINDINGS + step.written.len())
+        .map(entry)
+        .collect();
     let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
         label: None,
         entries: &entries,

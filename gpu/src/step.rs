@@ -14,8 +14,18 @@ pub(crate) struct Step {
     pub(crate) grid: Grid,
     /// Bound as `scalars` and as `vectors`.
     pub(crate) input: Span,
+    pub(crate) constants: Constants,
     /// Bound in order after the input and the constants.
     pub(crate) written: Vec<Span>,
+}
+
+/// How a step binds the plan's constants. A device may allow a shader only four storage buffers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Constants {
+    /// An array of any length, in a storage buffer.
+    Array,
+    /// Four floats, in a uniform buffer.
+    Uniform,
 }
 
 /// Workgroups in rows, as one dimension may hold too few.
@@ -28,7 +38,7 @@ pub(crate) struct Grid {
 impl Grid {
     pub(crate) fn new(groups: usize, limits: &wgpu::Limits) -> Self {
         let most = limits.max_compute_workgroups_per_dimension as usize;
-        let columns = crate::parts::even_piece(groups, most);
+        let columns = even_piece(groups, most);
         Self { groups, columns }
     }
 
@@ -46,8 +56,8 @@ pub(crate) enum Place {
     Totals,
     /// What a pass of this depth leaves to the next.
     Partials(usize),
-    /// The counts of workgroups that have finished.
-    Arrivals,
+    /// Where a partial sum waits for its neighbour. It is zero between calls.
+    Waiting,
 }
 
 /// The range of a binding.
@@ -60,4 +70,9 @@ pub(crate) struct Span {
     pub(crate) size: u64,
     /// The elements before the first that is meant, since a binding can't start just anywhere.
     pub(crate) skip: usize,
+}
+
+/// The first of the fewest equal pieces of `extent` that are no longer than `most`.
+pub(crate) fn even_piece(extent: usize, most: usize) -> usize {
+    extent.div_ceil(extent.div_ceil(most))
 }

@@ -1,9 +1,10 @@
 //! The pieces of WGSL that reductions and windows share.
 
-use crate::step::Grid;
+use crate::step::{Constants, Grid};
 
 /// The bindings that every shader starts with, and only reads: the input twice, and the constants.
 pub(crate) const READ_BINDINGS: usize = 3;
+pub(crate) const CONSTANTS_BINDING: usize = 2;
 /// The most terms that are added one after another. Longer sums are a cascade of such runs, so
 /// their error grows only with the logarithm of their length.
 const RUN: usize = 16;
@@ -42,13 +43,18 @@ pub(crate) fn tree(function: &str, terms: &[String]) -> String {
     }
 }
 
-/// The shared functions for values of `width` floats, and the bindings that are read, as arrays of
-/// these types.
+/// The shared functions for values of `width` floats, and the bindings that are read. The input is an
+/// array of `scalars` and of `vectors`.
 pub(crate) fn preamble(
     width: usize,
-    [scalars, vectors, constants]: [&str; READ_BINDINGS],
+    [scalars, vectors]: [&str; 2],
+    constants: Constants,
 ) -> String {
     let [value, bits, mask] = ["f32", "u32", "bool"].map(|element| vector(width, element));
+    let constants = match constants {
+        Constants::Array => "var<storage, read> constants: array<Value>",
+        Constants::Uniform => "var<uniform> constants: vec4<f32>",
+    };
     let common = include_str!("common.wgsl");
     format!(
         "alias Value = {value};
@@ -57,7 +63,7 @@ pub(crate) fn preamble(
         {common}
         @group(0) @binding(0) var<storage, read> scalars: array<{scalars}>;
         @group(0) @binding(1) var<storage, read> vectors: array<{vectors}>;
-        @group(0) @binding(2) var<storage, read> constants: array<{constants}>;\n"
+        @group(0) @binding({CONSTANTS_BINDING}) {constants};\n"
     )
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Mutex;
 
-use kerntune_gpu::rig::{Clock, Rig};
+use kerntune_gpu::internal::{Clock, Fixture};
 use kerntune_gpu::{Call, GpuError, Plan, Weights, wgpu};
 use kerntune_kernels::trial::Trial;
 use kerntune_kernels::{Tensor, f16};
@@ -53,7 +53,7 @@ struct Bench {
     /// The device holds its queue only weakly.
     _queue: wgpu::Queue,
     target: Target,
-    rig: Rc<Rig>,
+    rig: Rc<Fixture>,
     /// Made for the first sample, as checks need no timestamps.
     clock: RefCell<Option<Clock>>,
 }
@@ -68,8 +68,8 @@ pub(super) fn load(target: &Target, trial: &Trial) -> Result<Box<dyn Device>, Fa
             format!("the device is now {found}"),
         ));
     }
-    let rig =
-        Rig::new(&device, trial.workload(), trial.input()).map_err(gpu_failing(Cause::Setup))?;
+    let rig = Fixture::new(&device, trial.workload(), trial.input())
+        .map_err(gpu_failing(Cause::Setup))?;
     Ok(Box::new(Rc::new(Bench {
         device,
         _queue: queue,
@@ -87,7 +87,7 @@ impl Device for Rc<Bench> {
             let plan = Plan::new(&self.device, workload, schedule, weights)?;
             let rig = match self.rig.serves(&plan) {
                 true => Rc::clone(&self.rig),
-                false => Rc::new(Rig::new(&self.device, workload, trial.input())?),
+                false => Rc::new(Fixture::new(&self.device, workload, trial.input())?),
             };
             Ok(Bound {
                 call: rig.bind(&plan)?,
@@ -118,7 +118,7 @@ impl Device for Rc<Bench> {
 
 struct Bound {
     bench: Rc<Bench>,
-    rig: Rc<Rig>,
+    rig: Rc<Fixture>,
     call: Call,
     last_us: Option<f64>,
 }
@@ -183,7 +183,7 @@ pub(super) fn evaluate(
     let (device, _queue) = opened()?;
     let plan = Plan::new(&device, workload, schedule, weights)?;
     let run = |input: &[u8], output: &mut [u8]| {
-        let rig = Rig::new(&device, workload, input)?;
+        let rig = Fixture::new(&device, workload, input)?;
         rig.run(&rig.bind(&plan)?, output)
     };
     let len = workload.output().map_or(0, |output| output.len());

@@ -3,8 +3,7 @@
 
 use kerntune_space::Dtype;
 
-use super::ADD;
-use super::pass::Pass;
+use super::pass::{ADD, Pass};
 use crate::wgsl::{component, each, tree, vector};
 
 impl Pass {

@@ -3,25 +3,19 @@
 
 mod fetch;
 mod fold;
+mod last_workgroup;
 mod pass;
-mod relay;
 mod shader;
 mod store;
 
 use kerntune_space::op::{Op, Reduction, Run, Statistic};
-use kerntune_space::rules::gpu::{Launch, Sums};
+use kerntune_space::rules::gpu::{Finish, Launch, Sums};
 use kerntune_space::{Dtype, Gpu, Schedule};
 
-use crate::parts::{Parts, even_piece};
-use crate::step::{Place, Span, Steps};
-use pass::Pass;
-use relay::Relay;
+use crate::parts::Parts;
+use crate::step::{Place, Span, Steps, even_piece};
+use pass::{ADD, COUNT, Pass};
 use store::Sink;
-
-/// Where the plan's constants hold the workload's `add`, and the count that a mean divides by. A
-/// driver that knew them might move the one out of the sum, and fold the other's correction away.
-const ADD: usize = 0;
-const COUNT: usize = 1;
 
 pub(crate) fn steps(
     op: &Op,
@@ -143,17 +137,13 @@ impl Driver<'_> {
             return self.steps.steps.push(pass.step(&sink, None, self.limits));
         }
         let scratch = |place, len| Parts::new(place, len, 4, self.limits).span(0, len);
-        let partials = scratch(Place::Partials(depth), kept * split);
-        if launch.relays {
-            let relay = Relay {
-                partials,
-                arrivals: scratch(Place::Arrivals, pass.tiles()),
-            };
-            return self
-                .steps
-                .steps
-                .push(pass.step(&sink, Some(relay), self.limits));
+        // Beside both an output and totals, there is no binding left for sums to wait in.
+        if launch.finish == Finish::Last && sink.written().len() == 1 {
+            let waiting = scratch(Place::Waiting, kept * split);
+            let step = pass.step(&sink, Some(waiting), self.limits);
+            return self.steps.steps.push(step);
         }
+        let partials = scratch(Place::Partials(depth), kept * split);
         self.steps
             .steps
             .push(pass.step(&Sink::partials(partials), None, self.limits));

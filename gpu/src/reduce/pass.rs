@@ -5,9 +5,13 @@
 
 use kerntune_space::rules::gpu::{Launch, Sums};
 
-use crate::parts::{binding_limit, even_piece};
-use crate::step::Span;
+use crate::parts::binding_limit;
+use crate::step::{Span, even_piece};
 
+/// Where the plan's constants hold the workload's `add`, and the count that a mean divides by. A
+/// driver that knew them might move the one out of the sum, and fold the other's correction away.
+pub(super) const ADD: usize = 0;
+pub(super) const COUNT: usize = 1;
 /// The most steps of one thread's loop. Software drivers cut a longer loop short.
 const MOST_STEPS: usize = 1 << 12;
 
@@ -118,6 +122,15 @@ impl Pass {
     /// The terms that all the threads of a slot take in one step.
     pub(super) fn stride(&self) -> usize {
         self.launch.lanes * self.launch.unroll * self.launch.split
+    }
+
+    /// An expression for where this `part` of the slot's sums lies among the partial sums. They form
+    /// a matrix that is read in the same direction as the input.
+    pub(super) fn partial_index(&self, part: &str) -> String {
+        match self.sums.is_strided() {
+            true => format!("{part} * {}u + first_sum", self.sums.kept()),
+            false => format!("first_sum * {}u + {part}", self.launch.split),
+        }
     }
 
     /// An expression for the offset in the input of a number that counts through the reduced or the

@@ -1,13 +1,13 @@
 //! The shader of one pass: each thread gathers its terms, the lanes fold, and lane 0 stores.
 
 use super::pass::Pass;
-use super::relay::Relay;
 use super::store::Sink;
-use crate::step::{Grid, Step};
+use crate::step::{Constants, Grid, Span, Step};
 use crate::wgsl::{self, Gather, each, vector};
 
 impl Pass {
-    pub(super) fn step(&self, sink: &Sink, relay: Option<Relay>, limits: &wgpu::Limits) -> Step {
+    /// With a place for them to be `waiting` in, the workgroups finish their split sums themselves.
+    pub(super) fn step(&self, sink: &Sink, waiting: Option<Span>, limits: &wgpu::Limits) -> Step {
         let (held, grid) = (
             self.held(),
             Grid::new(self.tiles() * self.launch.split, limits),
@@ -25,14 +25,16 @@ impl Pass {
             gap: self.launch.lanes,
         };
         let mut written = sink.written();
-        let (mut relay_functions, mut relay_statements) = Default::default();
-        let mut destination = self.partial_index();
-        if let Some(Relay { partials, arrivals }) = relay {
-            relay_functions = self.relay_functions(written.len());
-            relay_statements = self.relay_statements();
-            destination = "first_sum".to_owned();
-            written.extend([partials, arrivals]);
-        }
+        let (mut meet_function, mut stores_vectors) = (String::new(), self.is_aligned());
+        let store = if let Some(waiting) = waiting {
+            // Each of a slot's sums may end in another workgroup.
+            (meet_function, stores_vectors) = (Self::meet_function(written.len()), false);
+            written.push(waiting);
+            self.climb_statements()
+        } else {
+            let first = self.partial_index("part");
+            format!("if stores {{ store({first}, count, sum); }}")
+        };
         let body = [
             numbering,
             self.place_statements(),
@@ -40,11 +42,10 @@ impl Pass {
             self.tail_statement(),
             self.realign_statements(),
             self.fold_statements(),
-            relay_statements,
-            format!("if stores {{ store({destination}, count, sum); }}"),
+            store,
         ];
         let source = [
-            wgsl::preamble(1, ["u32", &vector(self.words(), "u32"), "f32"]),
+            wgsl::preamble(1, ["u32", &vector(self.words(), "u32")], Constants::Uniform),
             wgsl::combine(self.is_max),
             format!(
                 "alias Sums = array<f32, {held}>;
@@ -55,14 +56,15 @@ impl Pass {
             self.load_functions(),
             self.fetch_function(),
             self.shared_functions(),
-            relay_functions,
-            sink.functions(held, self.is_aligned()),
+            meet_function,
+            sink.functions(held, stores_vectors),
             wgsl::main(self.launch.workgroup, grid, inputs, &body.join("\n")),
         ];
         Step {
             source: source.concat(),
             grid,
             input: self.input,
+            constants: Constants::Uniform,
             written,
         }
     }
@@ -110,19 +112,10 @@ impl Pass {
     }
 
     /// The sums of a slot that has no terms yet.
-    pub(super) fn nothing(&self) -> String {
+    fn nothing(&self) -> String {
         format!(
             "Sums({})",
             each(self.held(), ", ", |_| "identity()".to_owned())
         )
-    }
-
-    /// Where a workgroup's `part` of the slot's sums lies among the partial sums. They form a matrix
-    /// that is read in the same direction as the input.
-    pub(super) fn partial_index(&self) -> String {
-        match self.sums.is_strided() {
-            true => format!("part * {}u + first_sum", self.sums.kept()),
-            false => format!("first_sum * {}u + part", self.launch.split),
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use kerntune_space::Dtype;
 
-use super::COUNT;
+use super::pass::COUNT;
 use crate::step::Span;
 use crate::wgsl::{each, vector, written};
 

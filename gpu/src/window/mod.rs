@@ -1,33 +1,23 @@
 //! Pooling and depthwise convolution. A dispatch takes as many images as a binding holds, or else a
 //! band of one image's rows.
 
+mod band;
 mod shader;
 mod taps;
 
 use std::ops::Range;
 
-use kerntune_space::Schedule;
 use kerntune_space::op::{Axis, Window};
+use kerntune_space::rules::gpu::Tiling;
 
 use crate::GpuError;
-use crate::parts::{Parts, binding_limit, even_piece};
-use crate::step::{Span, Steps};
-
-/// What one dispatch computes.
-struct Band<'a> {
-    window: &'a Window,
-    schedule: &'a Schedule,
-    images: usize,
-    /// The rows of each image that are bound.
-    input_rows: Range<usize>,
-    output_rows: Range<usize>,
-    input: Span,
-    output: Span,
-}
+use crate::parts::{Parts, binding_limit};
+use crate::step::{Steps, even_piece};
+use band::Band;
 
 pub(crate) fn steps(
     window: &Window,
-    schedule: &Schedule,
+    tiling: Tiling,
     weights: Vec<f32>,
     [input, output]: [Parts; 2],
     limits: &wgpu::Limits,
@@ -38,6 +28,7 @@ pub(crate) fn steps(
         columns.output * window.out_channels(),
     );
     let (input_image, output_image) = (rows.input * input_row, rows.output * output_row);
+    let masks_padding = !weights.iter().all(|weight| weight.is_finite());
     let mut steps = Vec::new();
     let (mut image, mut row) = (0, 0);
     while image < window.batch {
@@ -72,7 +63,8 @@ pub(crate) fn steps(
             ),
             output: output.span(to, images * output_rows.len() * output_row),
             window,
-            schedule,
+            tiling,
+            masks_padding,
             images,
             input_rows,
             output_rows,

@@ -4,18 +4,23 @@
 //! same test as one past its end.
 
 use kerntune_space::op::{Axis, Depthwise, Fold};
+use kerntune_space::rules::gpu::Tiling;
 
-use super::Band;
-use crate::parts::even_piece;
-use crate::step::{Grid, Step};
+use super::band::Band;
+use crate::step::{Constants, Grid, Step, even_piece};
 use crate::wgsl::{self, each};
 
 impl Band<'_> {
     pub(super) fn step(&self, limits: &wgpu::Limits) -> Step {
-        let (workgroup, width) = (self.schedule.size("workgroup"), self.width());
-        let [tile_h, tile_w] = self.tile();
+        let Tiling {
+            workgroup,
+            width,
+            block_c,
+            tile_h,
+            tile_w,
+        } = self.tiling;
         let vectors = self.vectors();
-        let block = even_piece(vectors, self.schedule.size("block_c") / width);
+        let block = even_piece(vectors, block_c / width);
         let blocks = vectors.div_ceil(block);
         let (down, along) = (
             self.output_rows.len().div_ceil(tile_h),
@@ -44,7 +49,7 @@ impl Band<'_> {
             self.output_rows.start,
         );
         let source = [
-            wgsl::preamble(width, ["f32", "Value", "Value"]),
+            wgsl::preamble(width, ["f32", "Value"], Constants::Array),
             wgsl::written(0, "output", "Value"),
             wgsl::combine(self.window.fold == Fold::Max),
             // The thread's image, its vector of output channels, and where its first window starts.
@@ -62,27 +67,15 @@ impl Band<'_> {
             source: source.concat(),
             grid,
             input: self.input,
+            constants: Constants::Array,
             written: vec![self.output],
         }
     }
 
-    fn width(&self) -> usize {
-        self.schedule.size("width")
-    }
-
-    pub(super) fn tile(&self) -> [usize; 2] {
-        ["tile_h", "tile_w"].map(|knob| self.schedule.size(knob))
-    }
-
-    /// The vectors of an output pixel.
-    pub(super) fn vectors(&self) -> usize {
-        self.window.out_channels() / self.width()
-    }
-
     /// The function `pixel`: the thread's channels at a position, or the identity in the padding.
-    /// It loads in either case, so that no branch keeps the loads apart.
+    /// It loads in either case, so that no branch keeps the loads apart. `is_inside` tells which.
     fn pixel_function(&self) -> String {
-        let (width, channels, skip) = (self.width(), self.window.channels, self.input.skip);
+        let (width, channels, skip) = (self.tiling.width, self.window.channels, self.input.skip);
         let (rows, columns) = (self.input_rows.len(), self.window.axes[1].input);
         let value = match self.window.multiplier() {
             1 => format!(
@@ -100,14 +93,15 @@ impl Band<'_> {
             }
         };
         format!(
-            "fn pixel(y: u32, x: u32) -> Value {{
-                let bound = y - {}u;
+            "fn is_inside(y: u32, x: u32) -> bool {{ return (y - {first}u < {rows}u) & (x < {columns}u); }}
+            fn pixel(y: u32, x: u32) -> Value {{
+                let bound = y - {first}u;
                 let at = (image * {rows}u + min(bound, {}u)) * {columns}u + min(x, {}u);
-                return select(identity(), {value}, (bound < {rows}u) & (x < {columns}u));
+                return select(identity(), {value}, is_inside(y, x));
             }}\n",
-            self.input_rows.start,
             rows - 1,
-            columns - 1
+            columns - 1,
+            first = self.input_rows.start,
         )
     }
 
@@ -127,7 +121,7 @@ impl Band<'_> {
                     format!("select(min(max({biased}, {low}), {high}), {biased}, is_nan({biased}))")
                 })
             }
-            _ => "sum".to_owned(),
+            Fold::Max => "sum".to_owned(),
         };
         format!(
             "fn store(row: u32, column: u32, sum: Value) {{
@@ -139,7 +133,7 @@ impl Band<'_> {
             self.output_rows.end,
             self.output_rows.len(),
             self.output_rows.start,
-            self.output.skip / self.width()
+            self.output.skip / self.tiling.width
         )
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use kerntune_space::op::{Axis, Fold};
-use kerntune_space::rules::gpu::is_unrolled;
+use kerntune_space::rules::gpu::{Tiling, is_unrolled};
 
-use super::Band;
+use super::band::Band;
 use crate::wgsl::{Gather, each};
 
 /// The taps that a loop fetches at a time.
@@ -21,17 +21,23 @@ impl Band<'_> {
         }
     }
 
-    /// What follows a pixel to weigh it as this tap.
-    fn weighted(&self, tap: &str) -> String {
-        match self.window.fold {
-            Fold::Depthwise(_) => format!(" * constants[{tap} * {}u + channel]", self.vectors()),
-            _ => String::new(),
+    /// What `pixel`, which lies at `position`, adds to a window as this tap.
+    fn term(&self, pixel: &str, position: &str, tap: &str) -> String {
+        let product = match self.window.fold {
+            Fold::Max | Fold::Avg { .. } => return pixel.to_owned(),
+            Fold::Depthwise(_) => {
+                format!("{pixel} * constants[{tap} * {}u + channel]", self.vectors())
+            }
+        };
+        match self.masks_padding {
+            true => format!("select(identity(), {product}, is_inside({position}))"),
+            false => product,
         }
     }
 
     /// Loads each pixel under the tile once, for all the windows that hold it.
     fn unrolled(&self) -> String {
-        let [tile_h, tile_w] = self.tile();
+        let Tiling { tile_h, tile_w, .. } = self.tiling;
         let (rows, columns) = (&self.window.axes[0], &self.window.axes[1]);
         let mut statements = each(tile_h * tile_w, "", |output| {
             format!("var sum{output} = identity();\n")
@@ -44,9 +50,13 @@ impl Band<'_> {
             for (x, by_columns) in &across {
                 for (row, tap_y) in &by_rows {
                     for (column, tap_x) in by_columns {
-                        let weight = self.weighted(&format!("{}u", tap_y * columns.kernel + tap_x));
+                        let term = self.term(
+                            &format!("at{y}_{x}"),
+                            &format!("top + {y}u, left + {x}u"),
+                            &format!("{}u", tap_y * columns.kernel + tap_x),
+                        );
                         let sum = format!("sum{}", row * tile_w + column);
-                        statements += &format!("{sum} = combine({sum}, at{y}_{x}{weight});\n");
+                        statements += &format!("{sum} = combine({sum}, {term});\n");
                     }
                 }
             }
@@ -68,12 +78,18 @@ impl Band<'_> {
             "var<private> extent: vec2<u32>;
             fn fetch(number: u32) -> Value {{
                 let tap = vec2(number / {kernel}u, number % {kernel}u);
-                let term = pixel(top + tap.x * {}u, left + tap.y * {}u){};
+                let y = top + tap.x * {}u;
+                let x = left + tap.y * {}u;
+                let term = {};
                 return select(identity(), term, all(tap < extent));
             }}\n",
             rows.dilation,
             columns.dilation,
-            self.weighted(&format!("min(number, {}u)", self.window.taps())),
+            self.term(
+                "pixel(y, x)",
+                "y, x",
+                &format!("min(number, {}u)", self.window.taps())
+            ),
             kernel = columns.kernel,
         );
         let unroll = UNROLL.min(self.window.taps());

@@ -1,7 +1,7 @@
 //! The API as a program with its own device and buffers meets it.
 
 use kerntune_db::{Db, Match, Record};
-use kerntune_gpu::rig::{Clock, Rig};
+use kerntune_gpu::internal::{Clock, Fixture};
 use kerntune_gpu::wgpu::util::DeviceExt;
 use kerntune_gpu::wgpu::{self, BufferUsages};
 use kerntune_gpu::{GpuError, Plan, Weights};
@@ -152,15 +152,15 @@ fn a_tensor_of_eight_gibibytes_is_planned_in_several_buffers() {
 #[ignore = "needs a Vulkan device"]
 fn a_lost_device_is_an_error() {
     let (card, line) = (Card::new(), "reduce_sum shape=8");
-    let rig = Rig::new(&card.device, &line.parse().unwrap(), &[0; 32]).unwrap();
-    let call = rig
+    let fixture = Fixture::new(&card.device, &line.parse().unwrap(), &[0; 32]).unwrap();
+    let call = fixture
         .bind(&card.plan(line, "", Weights::none()).unwrap())
         .unwrap();
     let clock = Clock::new(&card.device).unwrap();
     assert!(clock.warm(&call, None).unwrap() > 0.0);
     card.device.destroy();
     assert!(matches!(
-        rig.run(&call, &mut [0; 4]),
+        fixture.run(&call, &mut [0; 4]),
         Err(GpuError::Device(_))
     ));
     assert!(matches!(clock.warm(&call, None), Err(GpuError::Device(_))));

@@ -4,7 +4,7 @@ mod library;
 mod numbers;
 mod reference;
 
-use kerntune_gpu::rig::Rig;
+use kerntune_gpu::internal::Fixture;
 use kerntune_gpu::{Plan, Weights, wgpu};
 use kerntune_space::{Schedule, Workload};
 
@@ -47,14 +47,23 @@ impl Card {
     /// The output under each of the default and a few other schedules, each of which runs twice
     /// with the same result.
     fn outputs<T: bytemuck::Pod>(&self, line: &str, input: &[T]) -> Vec<Vec<T>> {
+        self.weighted_outputs(line, input, Weights::none())
+    }
+
+    fn weighted_outputs<T: bytemuck::Pod>(
+        &self,
+        line: &str,
+        input: &[T],
+        weights: Weights<'_>,
+    ) -> Vec<Vec<T>> {
         let workload: Workload = line.parse().unwrap();
-        let rig = Rig::new(&self.device, &workload, bytemuck::cast_slice(input)).unwrap();
+        let fixture = Fixture::new(&self.device, &workload, bytemuck::cast_slice(input)).unwrap();
         let output = |schedule: Schedule| {
-            let plan = Plan::new(&self.device, &workload, &schedule, Weights::none()).unwrap();
-            let call = rig.bind(&plan).unwrap();
+            let plan = Plan::new(&self.device, &workload, &schedule, weights).unwrap();
+            let call = fixture.bind(&plan).unwrap();
             let [first, second] = [(); 2].map(|()| {
                 let mut output = vec![0; workload.output().unwrap().bytes()];
-                rig.run(&call, &mut output).unwrap();
+                fixture.run(&call, &mut output).unwrap();
                 output
             });
             assert!(

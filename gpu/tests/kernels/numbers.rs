@@ -1,6 +1,7 @@
 //! Inputs on which a GPU's arithmetic is apt to go wrong.
 
 use half::f16;
+use kerntune_gpu::Weights;
 
 use crate::Card;
 
@@ -102,5 +103,26 @@ fn a_schedule_gives_the_same_bits_on_every_run_and_device() {
             Card::new().outputs(line, &input),
             Card::new().outputs(line, &input)
         );
+    }
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn a_weight_that_is_not_finite_leaves_no_trace_on_padding() {
+    let card = Card::new();
+    // The taps of the first are spelled out, and those of the second are a loop.
+    for kernel in [3, 11] {
+        let line = format!(
+            "depthwise_conv shape=1x2x2x1 kernel={kernel} pad={}",
+            kernel / 2
+        );
+        for weight in [f32::INFINITY, f32::NAN] {
+            // The tap up and left of the middle is on the input only for the last output.
+            let mut taps = vec![1f32; kernel * kernel];
+            taps[(kernel / 2 - 1) * (kernel + 1)] = weight;
+            for output in card.weighted_outputs(&line, &[1f32; 4], Weights::new(&taps)) {
+                assert_eq!(format!("{output:?}"), format!("[4.0, 4.0, 4.0, {weight}]"));
+            }
+        }
     }
 }

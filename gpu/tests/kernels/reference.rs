@@ -1,6 +1,6 @@
 //! Sampled schedules against the reference. `KERNTUNE_CASES=20` takes twenty times the workloads.
 
-use kerntune_gpu::rig::Rig;
+use kerntune_gpu::internal::Fixture;
 use kerntune_gpu::{GpuError, Plan, Weights, wgpu};
 use kerntune_kernels::Tensor;
 use kerntune_kernels::trial::{Data, Trial};
@@ -19,7 +19,7 @@ impl Card {
             max_buffer_size: 70_000,
             max_compute_workgroups_per_dimension: 50,
             max_compute_invocations_per_workgroup: 128,
-            ..Default::default()
+            ..wgpu::Limits::downlevel_defaults()
         })
     }
 
@@ -27,10 +27,10 @@ impl Card {
         let mut trials = Vec::new();
         for data in [Data::Whole, Data::Random] {
             let trial = Trial::new(workload, data, seed).unwrap();
-            trials.push((Rig::new(&self.device, workload, trial.input())?, trial));
+            trials.push((Fixture::new(&self.device, workload, trial.input())?, trial));
         }
         for schedule in self.schedules(workload, more, seed) {
-            for (rig, trial) in &mut trials {
+            for (fixture, trial) in &mut trials {
                 let weights = match trial.constants() {
                     [Some(Tensor::F32(taps)), Some(Tensor::F32(bias)), _] => {
                         Weights::new(taps).with_bias(bias)
@@ -38,7 +38,7 @@ impl Card {
                     _ => Weights::none(),
                 };
                 let plan = Plan::new(&self.device, workload, &schedule, weights)?;
-                rig.run(&rig.bind(&plan)?, trial.output_mut())?;
+                fixture.run(&fixture.bind(&plan)?, trial.output_mut())?;
                 if let Err(mismatch) = trial.judge() {
                     panic!("`{workload}` with `{schedule}`: {mismatch}");
                 }
@@ -173,18 +173,22 @@ fn split_sums_are_finished_in_either_way_call_after_call() {
             "reduce_sum shape=700x9x3 axes=0,2",
             "workgroup=64 lanes=4 unroll=2 split=16",
         ),
+        (
+            "adaptive_pool_max shape=1x30x31x9 out=1",
+            "workgroup=64 lanes=8 width=1 unroll=4 split=32",
+        ),
     ] {
         let workload: Workload = line.parse().unwrap();
         let mut trial = Trial::new(&workload, Data::Whole, 0).unwrap();
-        let rig = Rig::new(&card.device, &workload, trial.input()).unwrap();
+        let fixture = Fixture::new(&card.device, &workload, trial.input()).unwrap();
         for finish in ["pass", "last"] {
             let schedule = format!("{schedule} fold=shared finish={finish}")
                 .parse()
                 .unwrap();
             let plan = Plan::new(&card.device, &workload, &schedule, Weights::none()).unwrap();
-            let call = rig.bind(&plan).unwrap();
+            let call = fixture.bind(&plan).unwrap();
             for _ in 0..5 {
-                rig.run(&call, trial.output_mut()).unwrap();
+                fixture.run(&call, trial.output_mut()).unwrap();
                 trial.judge().unwrap();
             }
         }
@@ -233,4 +237,32 @@ fn tensors_larger_than_a_binding_and_than_a_buffer() {
     card.check_lines(&lines, 1);
     card.check_random(10, reduction);
     card.check_random(8, window);
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn every_way_to_finish_runs_within_downlevel_limits() {
+    let card = Card::with_limits(wgpu::Limits::downlevel_defaults());
+    let lines = [
+        "reduce_mean shape=300001",
+        "reduce_sum dtype=f16 shape=4000x128 axes=0",
+        "adaptive_pool_avg shape=1x200x200x8 out=1",
+        "depthwise_conv shape=1x9x9x8 kernel=3 pad=1",
+    ];
+    card.check_lines(&lines, 0);
+
+    // The last piece of a tensor that is larger than a binding writes the most buffers.
+    let large: Workload = "reduce_mean shape=8192x262144".parse().unwrap();
+    Plan::new(&card.device, &large, &Default::default(), Weights::none()).unwrap();
+    let (card, workload) = (Card::cramped(), "reduce_mean shape=40001".parse().unwrap());
+    let mut trial = Trial::new(&workload, Data::Whole, 0).unwrap();
+    let fixture = Fixture::new(&card.device, &workload, trial.input()).unwrap();
+    let schedule = "workgroup=64 lanes=64 unroll=1 split=16 finish=last"
+        .parse()
+        .unwrap();
+    let plan = Plan::new(&card.device, &workload, &schedule, Weights::none()).unwrap();
+    fixture
+        .run(&fixture.bind(&plan).unwrap(), trial.output_mut())
+        .unwrap();
+    trial.judge().unwrap();
 }

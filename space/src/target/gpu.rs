@@ -16,7 +16,7 @@ pub struct Gpu {
     pub(crate) shared_bytes: u32,
     /// The fewest threads in a subgroup; zero where a shader can't use subgroups.
     pub(crate) subgroup: u32,
-    /// Whether a barrier orders memory for the whole device, so that workgroups can hand work on.
+    /// Whether reductions have the `finish` knob, as they do on Vulkan.
     pub(crate) fences: bool,
 }
 

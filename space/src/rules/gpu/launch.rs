@@ -1,7 +1,8 @@
 //! How one pass of a reduction is spread over a GPU's threads, and the choice without tuning.
 
-use super::sums::{MOST_THREADS, SECTOR};
-use super::{Sums, power_below};
+use super::limits::power_below;
+use super::reader::Reader;
+use super::sums::{MOST_THREADS, SECTOR, Sums};
 use crate::{Gpu, Schedule};
 
 // No graphics API tells how large a card is. These suit the largest, and cost a small one little.
@@ -20,6 +21,44 @@ const LONG_BYTES: usize = 128 << 20;
 /// The loads that each thread should have in flight.
 const LOADS: usize = 4;
 
+/// What joins the sums of the workgroups that share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    /// A second pass.
+    Pass,
+    /// The workgroups themselves, of which the last to arrive stores the result.
+    Last,
+}
+
+impl Finish {
+    pub(super) const ALL: [Self; 2] = [Self::Pass, Self::Last];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Last => "last",
+        }
+    }
+}
+
+/// How the threads of a workgroup join their sums.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LaneFold {
+    Shared,
+    Subgroup,
+}
+
+impl LaneFold {
+    pub(super) const ALL: [Self; 2] = [Self::Shared, Self::Subgroup];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Shared => "shared",
+            Self::Subgroup => "subgroup",
+        }
+    }
+}
+
 /// The knobs of a reduction.
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
@@ -33,8 +72,8 @@ pub struct Launch {
     pub unroll: usize,
     /// The workgroups that share a sum.
     pub split: usize,
-    /// Whether the last of them to finish joins their sums, in place of a second pass.
-    pub relays: bool,
+    /// What joins their sums.
+    pub finish: Finish,
     /// The threads that fold within a subgroup before shared memory is used; one for none.
     pub subgroup: usize,
 }
@@ -42,19 +81,26 @@ pub struct Launch {
 impl Launch {
     /// That of a validated schedule.
     pub fn of(schedule: &Schedule, gpu: &Gpu) -> Self {
-        let word = |knob| schedule.get(knob).and_then(|value| value.as_str());
-        Self {
-            workgroup: schedule.size("workgroup"),
-            lanes: schedule.size("lanes"),
-            width: schedule.size("width"),
-            unroll: schedule.size("unroll"),
-            split: schedule.size("split"),
-            relays: word("finish") == Some("last"),
-            subgroup: match word("fold") {
-                Some("subgroup") => power_below(gpu.subgroup as usize),
-                _ => 1,
-            },
-        }
+        Reader::all(schedule, |knobs| {
+            let shuffles = knobs.has("fold")
+                && knobs.choice("fold", &LaneFold::ALL, LaneFold::name) == LaneFold::Subgroup;
+            Self {
+                workgroup: knobs.size("workgroup"),
+                lanes: knobs.size("lanes"),
+                width: knobs.size("width"),
+                unroll: knobs.size("unroll"),
+                split: knobs.size("split"),
+                finish: match knobs.has("finish") {
+                    true => knobs.choice("finish", &Finish::ALL, Finish::name),
+                    false => Finish::Pass,
+                },
+                subgroup: if shuffles {
+                    power_below(gpu.subgroup as usize)
+                } else {
+                    1
+                },
+            }
+        })
     }
 
     pub(super) fn schedule(self, gpu: &Gpu) -> Schedule {
@@ -65,17 +111,14 @@ impl Launch {
             .with("unroll", self.unroll)
             .with("split", self.split);
         if gpu.fences {
-            schedule = schedule.with("finish", if self.relays { "last" } else { "pass" });
+            schedule = schedule.with("finish", self.finish.name());
         }
         if gpu.subgroup > 1 {
-            schedule = schedule.with(
-                "fold",
-                if self.subgroup > 1 {
-                    "subgroup"
-                } else {
-                    "shared"
-                },
-            );
+            let fold = match self.subgroup {
+                1 => LaneFold::Shared,
+                _ => LaneFold::Subgroup,
+            };
+            schedule = schedule.with("fold", fold.name());
         }
         schedule
     }
@@ -132,7 +175,7 @@ impl Launch {
                 _ => LOADS,
             },
             split,
-            relays: gpu.fences && split > 1 && split <= 2 * LOADS * lanes,
+            finish: Finish::Pass,
             subgroup: if lanes > 1 && gap < subgroup {
                 subgroup
             } else {

@@ -4,17 +4,20 @@
 //! card. Unlike on a CPU, a larger shape need not have the schedules of a smaller one.
 
 mod launch;
+mod limits;
+mod reader;
+mod reduce;
 mod sums;
 #[cfg(test)]
 mod tests;
 mod window;
 
-pub use launch::Launch;
+pub use launch::{Finish, Launch};
 pub use sums::Sums;
-pub use window::is_unrolled;
+pub use window::{Tiling, is_unrolled};
 
 use crate::op::{Axis, Op, Window};
-use crate::{Dtype, Gpu, Knob, Layout, Schedule, Space, SpaceBuilder, Workload};
+use crate::{Dtype, Gpu, Layout, Schedule, Space, SpaceBuilder, Workload};
 
 /// The rules that have shaders. Any other is refused, so a new rule is never run as an old one.
 const RULES: [&str; 7] = [
@@ -34,7 +37,7 @@ pub fn space(workload: &Workload, gpu: &Gpu) -> Result<Space, &'static str> {
     let op = operator(workload)?;
     let (space, wish) = match op {
         Op::Window(window) if !window.global => window::space(window, gpu),
-        _ => Sums::of(op).space(gpu),
+        _ => reduce::space(&Sums::of(op), gpu),
     };
     with_default(space, &wish).ok_or("the device's limits leave no schedule")
 }
@@ -74,15 +77,4 @@ fn supported_window(window: &Window) -> Result<(), &'static str> {
 fn with_default(space: SpaceBuilder, wish: &Schedule) -> Option<Space> {
     let default = space.clone().build().ok()?.nearest(wish);
     space.default_schedule(default).build().ok()
-}
-
-/// The `workgroup` knob: from 64 threads, which fill a subgroup of any common card, up to `most`.
-fn workgroups(gpu: &Gpu, most: usize) -> Knob {
-    let most = power_below(most.min(gpu.workgroup as usize));
-    Knob::powers_of_two("workgroup", most.min(64)..=most)
-}
-
-/// The largest power of two that is at most `n`, or one.
-fn power_below(n: usize) -> usize {
-    1 << n.max(1).ilog2()
 }

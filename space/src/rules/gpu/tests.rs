@@ -33,6 +33,7 @@ fn the_default_of_a_large_tensor_fills_a_large_card() {
         let sums = Sums::of(workload.op().unwrap());
         let space = workload.space(&Target::of_gpu(gpu.clone())).unwrap();
         let launch = Launch::of(space.default_schedule(), &gpu);
+        assert_eq!(launch.finish, Finish::Pass, "{workload}");
         let held = if sums.row().reduced { 1 } else { launch.width };
         let threads = sums.kept().div_ceil(held) * launch.lanes * launch.split;
         let bytes = workload.input().unwrap().bytes();

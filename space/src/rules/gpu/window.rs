@@ -1,6 +1,7 @@
 //! The space of pooling and depthwise convolution on a GPU.
 
-use super::workgroups;
+use super::limits::workgroups;
+use super::reader::Reader;
 use crate::op::{Axis, Window};
 use crate::rules::covering;
 use crate::{Gpu, Knob, Schedule, Space, SpaceBuilder};
@@ -9,6 +10,34 @@ use crate::{Gpu, Knob, Schedule, Space, SpaceBuilder};
 const MOST_UNROLLED: usize = 200;
 /// A default takes a larger tile only while this many threads are left.
 const BUSY: usize = 1 << 15;
+
+/// The knobs of pooling and depthwise convolution.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    /// The threads of a workgroup.
+    pub workgroup: usize,
+    /// The channels of a thread.
+    pub width: usize,
+    /// The channels that neighbouring threads cover before they turn to the next pixel.
+    pub block_c: usize,
+    /// The rows of a thread's outputs.
+    pub tile_h: usize,
+    /// Their columns.
+    pub tile_w: usize,
+}
+
+impl Tiling {
+    /// That of a validated schedule.
+    pub fn of(schedule: &Schedule) -> Self {
+        Reader::all(schedule, |knobs| Self {
+            workgroup: knobs.size("workgroup"),
+            width: knobs.size("width"),
+            block_c: knobs.size("block_c"),
+            tile_h: knobs.size("tile_h"),
+            tile_w: knobs.size("tile_w"),
+        })
+    }
+}
 
 /// Whether a shader spells out every tap. Other windows are a loop, with one output to a thread.
 pub fn is_unrolled(window: &Window) -> bool {
