@@ -212,3 +212,36 @@ fn a_schedule_of_a_range_keeps_its_blocks_and_threads_in_each_of_its_shapes() {
         }
     }
 }
+
+#[test]
+fn a_comma_in_a_shape_groups_thousands_or_parts_extents_but_is_never_guessed() {
+    let read = |line: &str| line.parse::<Workload>().map_err(|error| error.to_string());
+    for (written, meant) in [
+        ("reduce_sum shape=32x1,024", "reduce_sum shape=32x1024"),
+        ("reduce_sum shape=1,200x8", "reduce_sum shape=1200x8"),
+        ("reduce_sum shape=1,048,576", "reduce_sum shape=1048576"),
+        (
+            "reduce_sum shape=1,000..2,500",
+            "reduce_sum shape=1000..2500",
+        ),
+        ("reduce_sum shape=64,8", "reduce_sum shape=64x8"),
+        (
+            "pool_max shape=1,128,128,256 kernel=3,2",
+            "pool_max shape=1x128x128x256 kernel=3x2",
+        ),
+        (
+            "pool_max shape=1x2048x2048x1 kernel=1,024",
+            "pool_max shape=1x2048x2048x1 kernel=1024",
+        ),
+    ] {
+        assert_eq!(read(written).unwrap(), read(meant).unwrap(), "{written}");
+    }
+    for (shape, cause) in [
+        ("16,777,216", "one number or several"),
+        ("8x56,56", "no comma within"),
+        ("1,024,64", "no comma within"),
+    ] {
+        let error = read(&format!("reduce_sum shape={shape}")).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}

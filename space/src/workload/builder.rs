@@ -1,6 +1,6 @@
 //! Typed constructors, for programs that hold shapes and not lines.
 
-use super::line::{Line, join};
+use super::line::{SplitLine, join};
 use super::{Workload, WorkloadError};
 use crate::{Dtype, Layout};
 
@@ -137,7 +137,7 @@ impl WorkloadBuilder {
 
     /// Checks the keys against each other.
     pub fn build(self) -> Result<Workload, WorkloadError> {
-        Workload::any(Line {
+        Workload::any(SplitLine {
             rule: self.rule.to_owned(),
             pairs: self.pairs,
         })

@@ -1,11 +1,11 @@
 //! The canonical form of a user's own keys.
 
-use super::WorkloadError;
+use super::error::WorkloadError;
 use super::keys::{Canonical, Role};
-use super::line::{self, Line};
+use super::line::{self, SplitLine};
 
 /// Sorts the keys, and tells numbers from words.
-pub(super) fn canonical(line: &Line) -> Result<Canonical, WorkloadError> {
+pub(super) fn canonical(line: &SplitLine) -> Result<Canonical, WorkloadError> {
     let mut pairs = line.pairs.clone();
     pairs.sort();
     let mut canonical = Canonical::default();

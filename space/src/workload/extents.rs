@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::keys::Role;
-use super::line::{self, Line};
+use super::line::{self, SplitLine};
 use super::{Workload, WorkloadError, custom};
 
 impl Workload {
@@ -44,7 +44,7 @@ impl Workload {
                 },
             )
         });
-        Self::any(Line {
+        Self::any(SplitLine {
             rule: self.0.rule.clone(),
             pairs: pairs.collect(),
         })

@@ -1,6 +1,6 @@
 //! Reads the values of a built-in rule's keys, and writes each back in its canonical form.
 
-use super::WorkloadError;
+use super::error::WorkloadError;
 use super::line::{self, join};
 use crate::Dtype;
 use crate::hint::hint;
@@ -50,13 +50,13 @@ pub(super) enum End {
 
 /// The keys of one line. The order in which a rule reads them is their canonical order.
 pub(crate) struct Keys<'a> {
-    line: &'a line::Line,
+    line: &'a line::SplitLine,
     end: End,
     pub(super) canonical: Canonical,
 }
 
 impl<'a> Keys<'a> {
-    pub(super) fn new(line: &'a line::Line, end: End) -> Self {
+    pub(super) fn new(line: &'a line::SplitLine, end: End) -> Self {
         Self {
             line,
             end,
@@ -139,7 +139,10 @@ impl<'a> Keys<'a> {
     }
 
     pub(crate) fn shape(&mut self) -> Result<Vec<usize>, WorkloadError> {
-        let text = self.required("shape")?;
+        // A window's input has several extents, so there `1,128,128,256` is no number.
+        let is_window = self.text("kernel").or(self.text("out")).is_some();
+        let text = &*line::ungrouped(self.required("shape")?, is_window)
+            .map_err(|cause| self.refuse("shape", cause))?;
         let too_large = || {
             self.refuse(
                 "shape",
@@ -201,9 +204,11 @@ impl<'a> Keys<'a> {
             Ok(_) => Err("it can't be negative".to_owned()),
             Err(_) => Err(format!("`{item}` is not a whole number")),
         };
-        let counts = self
-            .text(key)
-            .map(|text| line::items(text).map(count).collect());
+        let counts = self.text(key).map(|text| {
+            line::items(&line::ungrouped(text, true)?)
+                .map(count)
+                .collect()
+        });
         counts
             .transpose()
             .map_err(|cause: String| self.refuse(key, cause))

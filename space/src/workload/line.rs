@@ -1,17 +1,21 @@
 //! Splits a workload line into its rule and its keys.
 
-use super::WorkloadError;
+use std::borrow::Cow;
+
+use super::error::WorkloadError;
 
 /// The longest line, in bytes.
 const MAX_LINE: usize = 4096;
+/// What stands between extents.
+const TIMES: [char; 3] = ['x', 'X', '×'];
 
 /// A rule and its keys, both in lower case, with the values as written.
-pub(super) struct Line {
+pub(super) struct SplitLine {
     pub(super) rule: String,
     pub(super) pairs: Vec<(String, String)>,
 }
 
-pub(super) fn split(text: &str) -> Result<Line, WorkloadError> {
+pub(super) fn split(text: &str) -> Result<SplitLine, WorkloadError> {
     if text.len() > MAX_LINE {
         return Err(WorkloadError::invalid(format!(
             "the workload is {} bytes long, and the limit is {MAX_LINE}",
@@ -48,7 +52,7 @@ pub(super) fn split(text: &str) -> Result<Line, WorkloadError> {
         }
         pairs.push((key, value.to_owned()));
     }
-    Ok(Line {
+    Ok(SplitLine {
         rule: rule.to_owned(),
         pairs,
     })
@@ -102,6 +106,38 @@ pub(super) fn extents_text(extents: &[(u64, u64)]) -> String {
         }
     });
     items.collect::<Vec<_>>().join("x")
+}
+
+/// A list of numbers or ranges without its thousands separators, so that any comma left parts items.
+///
+/// `32x1,024` and `1,024` can be read in one way only. `128,256` is a list if `may_be_list`.
+pub(super) fn ungrouped(text: &str, may_be_list: bool) -> Result<Cow<'_, str>, &'static str> {
+    if !text.contains(',') {
+        return Ok(text.into());
+    }
+    let numbers = || text.split(TIMES).flat_map(|item| item.split(".."));
+    let is_grouped = numbers().all(|number| !number.contains(',') || has_thousands(number, ','));
+    let is_padded = |item: &str| item.len() > 1 && item.starts_with('0');
+    let is_list = !text.contains(TIMES) && !text.split(',').any(is_padded);
+    match (is_grouped, is_list) {
+        (true, false) => Ok(text.replace(',', "").into()),
+        (true, true) if !may_be_list => {
+            Err("this may be one number or several; leave out the commas, or put x between extents")
+        }
+        (_, true) => Ok(text.into()),
+        (false, false) => Err("put x between the numbers, and no comma within them"),
+    }
+}
+
+/// Whether a whole number is written with this mark between groups of three digits.
+pub fn has_thousands(number: &str, mark: char) -> bool {
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    number.split_once(mark).is_some_and(|(first, rest)| {
+        (1..=3).contains(&first.len())
+            && is_digits(first)
+            && !first.starts_with('0')
+            && (rest.split(mark)).all(|group| group.len() == 3 && is_digits(group))
+    })
 }
 
 pub(super) fn items(text: &str) -> impl Iterator<Item = &str> {

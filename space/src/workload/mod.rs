@@ -18,7 +18,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use builder::WorkloadBuilder;
 pub use error::WorkloadError;
 use keys::{Canonical, End, Keys, Role};
-use line::Line;
+use line::SplitLine;
 
 use crate::hint::hint;
 use crate::op::Op;
@@ -63,14 +63,14 @@ impl Workload {
         Self::any(line::split(line)?)
     }
 
-    fn any(line: Line) -> Result<Self, WorkloadError> {
+    fn any(line: SplitLine) -> Result<Self, WorkloadError> {
         match RULES.iter().find(|rule| rule.name == line.rule) {
             Some(rule) => Self::builtin(rule, line),
             None => Ok(Self::assemble(custom::canonical(&line)?, line.rule, None)),
         }
     }
 
-    fn builtin(rule: &'static Rule, line: Line) -> Result<Self, WorkloadError> {
+    fn builtin(rule: &'static Rule, line: SplitLine) -> Result<Self, WorkloadError> {
         if let Some((key, _)) = line
             .pairs
             .iter()
