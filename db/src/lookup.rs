@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use kerntune_space::internal::{is_same_cpu, own_rank};
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::{Db, Definition, Found, Match, Reason, Record};
@@ -66,7 +67,16 @@ impl Db {
         let version = workload.rule_version();
         self.index
             .of(workload)
-            .find(|record| record.rule_version == version && *record.target == *target)
+            .filter(|record| record.rule_version == version)
+            .filter_map(|record| Some((own_rank(&record.target, target)?, record)))
+            .min_by_key(|(rank, _)| *rank)
+            .map(|(_, record)| record)
+    }
+
+    /// Whether this is the record that the target gets for the record's own workload.
+    pub(crate) fn is_own(&self, record: &Record, target: &Target) -> bool {
+        self.get(&record.workload, target)
+            .is_some_and(|own| std::ptr::eq(own, record))
     }
 
     /// Up to `count` records of similar workloads, nearest first and from any target of this kind:
@@ -110,7 +120,7 @@ pub(crate) fn penalty(lender: &Target, borrower: &Target) -> Option<f32> {
     may_lend.then(|| {
         let halvings = (borrower.threads() as f32 / lender.threads() as f32).log2();
         FEWER_THREADS * halvings
-            + if (lender.cpu(), lender.gpu()) == (borrower.cpu(), borrower.gpu()) {
+            + if is_same_cpu(lender, borrower) && lender.gpu() == borrower.gpu() {
                 0.0
             } else {
                 OTHER_MODEL
@@ -157,9 +167,7 @@ impl<'db> Query<'db, '_> {
 
         let mut ranges: Vec<_> = db.index.ranges_holding(workload).collect();
         ranges.sort_by(|a, b| shape_count(&a.workload).total_cmp(&shape_count(&b.workload)));
-        let mut own_ranges = ranges
-            .iter()
-            .filter(|range| *range.target == *target && range.has_current_version());
+        let mut own_ranges = ranges.iter().filter(|range| db.is_own(range, target));
         if let Some(found) = own_ranges.find_map(|range| found(Match::Range, None, range)) {
             return found;
         }
@@ -241,7 +249,8 @@ impl<'db> Query<'db, '_> {
         };
         // Every schedule of a built-in rule is correct, so a borrowed one may be fitted to the shape.
         // Of a user's rule, only a schedule that has been built and checked is handed out.
-        let is_own = record.workload.key() == self.workload.key() && *record.target == *self.target;
+        let is_own = record.workload.key() == self.workload.key()
+            && own_rank(&record.target, self.target).is_some();
         if self.workload.is_builtin() && !is_own {
             Some(space.nearest(&record.schedule))
         } else {
@@ -258,7 +267,7 @@ impl<'db> Query<'db, '_> {
         let (theirs, ours) = (record.target(), self.target);
         if theirs.gpu() != ours.gpu() {
             Reason::OtherDevice
-        } else if (theirs.cpu(), theirs.isa()) != (ours.cpu(), ours.isa()) {
+        } else if !is_same_cpu(theirs, ours) || theirs.isa() != ours.isa() {
             Reason::OtherCpu
         } else if theirs.tags() != ours.tags() {
             Reason::OtherTags

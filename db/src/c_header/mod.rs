@@ -116,7 +116,7 @@ impl Header {
         let is_usable = space.validate(&record.schedule).is_ok()
             && !record.definition_changed(None, workload, db.folder());
         let penalty = penalty(&record.target, target).filter(|_| is_usable);
-        let kind = match (is_usable && *record.target == *target, workload.is_range()) {
+        let kind = match (is_usable && db.is_own(record, target), workload.is_range()) {
             (false, _) => "UNKNOWN",
             (true, false) => "EXACT",
             (true, true) => "RANGE",

@@ -1,4 +1,4 @@
-//! What tells one CPU from another: its instruction sets and its model.
+//! The vector instruction sets of CPUs.
 
 use std::fmt;
 
@@ -74,37 +74,5 @@ impl Isa {
 impl fmt::Display for Isa {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-/// Virtual machines share one brand among generations, so the family and model are added.
-#[cfg(target_arch = "x86_64")]
-pub(super) fn model() -> String {
-    const HYBRID_LEAF: u32 = 0x1a;
-    let cpuid = raw_cpuid::CpuId::new();
-    let brand = cpuid.get_processor_brand_string();
-    let brand = brand
-        .as_ref()
-        .map_or("x86-64", |brand| brand.as_str().trim());
-    let (family, model) = cpuid
-        .get_feature_info()
-        .map_or((0, 0), |info| (info.family_id(), info.model_id()));
-    let hybrid =
-        raw_cpuid::cpuid!(0).eax >= HYBRID_LEAF && raw_cpuid::cpuid!(7, 0).edx >> 15 & 1 == 1;
-    let core = match hybrid.then(|| raw_cpuid::cpuid!(HYBRID_LEAF).eax >> 24) {
-        Some(0x20) => " E-core",
-        Some(0x40) => " P-core",
-        _ => "",
-    };
-    format!("{brand} ({family}/{model}){core}")
-}
-
-/// Arm's main ID register names the maker and the kind of core. Only Linux shows it.
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) fn model() -> String {
-    let arch = std::env::consts::ARCH;
-    match std::fs::read_to_string("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") {
-        Ok(midr) => format!("{arch} {}", midr.trim()),
-        Err(_) => arch.to_owned(),
     }
 }

@@ -1,7 +1,8 @@
 //! The machine, and the conditions, that a schedule is tuned for.
 
-mod cpu;
 mod gpu;
+mod isa;
+mod model;
 mod written;
 
 use std::collections::BTreeMap;
@@ -10,9 +11,8 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use cpu::Isa;
 pub use gpu::Gpu;
-use written::Written;
+pub use isa::Isa;
 
 /// Whether a kernel's tensors are in cache when it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,8 +35,7 @@ impl fmt::Display for Cache {
 }
 
 /// Everything outside the workload that decides which schedule is best.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "Written", into = "Written")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Target {
     cpu: String,
     isa: Isa,
@@ -51,7 +50,7 @@ impl Target {
     pub fn host() -> Self {
         static CPU: OnceLock<String> = OnceLock::new();
         Self {
-            cpu: CPU.get_or_init(cpu::model).clone(),
+            cpu: CPU.get_or_init(model::host).clone(),
             isa: Isa::available().last().unwrap_or(Isa::Baseline),
             threads: 1,
             gpu: None,
@@ -113,7 +112,7 @@ impl Target {
         self
     }
 
-    /// The CPU's model, with the kind of core where it has several. Empty for a GPU.
+    /// The CPU's model, the same on each of its cores. Empty for a GPU.
     pub fn cpu(&self) -> &str {
         &self.cpu
     }
@@ -149,6 +148,19 @@ impl Target {
     pub fn tags(&self) -> &BTreeMap<String, String> {
         &self.tags
     }
+}
+
+/// Whether a stored target names this one's CPU, by its present name or by a former one.
+pub fn is_same_cpu(stored: &Target, target: &Target) -> bool {
+    model::rank(&stored.cpu, &target.cpu).is_some()
+}
+
+/// `Some` where a record of the stored target is this one's own. Of several, the least comes first.
+pub fn own_rank(stored: &Target, target: &Target) -> Option<usize> {
+    let is_alike = (stored.isa, stored.threads, stored.cache)
+        == (target.isa, target.threads, target.cache)
+        && (&stored.gpu, &stored.tags) == (&target.gpu, &target.tags);
+    model::rank(&stored.cpu, &target.cpu).filter(|_| is_alike)
 }
 
 impl fmt::Display for Target {

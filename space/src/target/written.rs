@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Cache, Gpu, Isa, Target};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Written {
+struct Written {
     #[serde(default, skip_serializing_if = "Option::is_none", with = "bare")]
     cpu: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none", with = "bare")]
@@ -39,6 +39,18 @@ mod bare {
         deserializer: D,
     ) -> Result<Option<T>, D::Error> {
         T::deserialize(deserializer).map(Some)
+    }
+}
+
+impl Serialize for Target {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Written::from(self.clone()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Target {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::try_from(Written::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 
