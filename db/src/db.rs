@@ -76,7 +76,10 @@ impl Db {
     /// Stores a record, in the place of any with its key.
     ///
     /// It appends one line, under a lock, and returns once that is on the disk.
-    pub fn store(&mut self, record: Record) -> Result<(), DbError> {
+    pub fn store(&mut self, mut record: Record) -> Result<(), DbError> {
+        if let Some(definition) = record.definition().cloned() {
+            record = record.with_definition(definition.beside(self.path()));
+        }
         self.append(slice::from_ref(&record))?;
         self.index.insert(record);
         Ok(())

@@ -30,6 +30,7 @@ mod index;
 mod lookup;
 mod misses;
 mod record;
+mod source;
 mod upkeep;
 
 #[doc(no_inline)]

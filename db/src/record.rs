@@ -223,7 +223,7 @@ impl Record {
     ) -> bool {
         self.definition().is_some_and(|stored| {
             current.is_some_and(|current| stored.differs_from(current, workload))
-                || stored.source_changed(folder)
+                || stored.source_changed(current, folder)
         })
     }
 

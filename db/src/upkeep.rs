@@ -73,7 +73,7 @@ impl Db {
             rivals.dedup();
             // Of equal dates, `max_by_key` takes the last.
             let newest = rivals.iter().rev().max_by_key(|record| record.date);
-            let rule = |record: &Record| ron::to_string(&record.definition()).ok();
+            let rule = |record: &Record| record.definition().map(crate::Definition::form);
             let current = newest.and_then(|record| rule(record));
             rivals.sort_by_cached_key(|record| rule(record) != current);
             merged.choices.extend(

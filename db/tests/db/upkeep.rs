@@ -89,8 +89,8 @@ fn prune_reports_all_that_it_removes() {
     let scratch = Scratch::with([rival(8, true, 1, 1), rival(16, false, 1, 2)]);
     let source = scratch.folder.path().join("transpose.c");
     fs::write(&source, "one").unwrap();
-    let stale =
-        tuned_transpose(128, 8).with_definition(transpose_rule(128).with_source(&source).unwrap());
+    let rule = transpose_rule(128).with_source(&source).unwrap();
+    let stale = tuned_transpose(128, 8).with_definition(rule.beside(Some(&scratch.path)));
     scratch.open().store(stale.clone()).unwrap();
     fs::write(&source, "two").unwrap();
     let later_release = Scratch::with([tuned(&layer("8"), &target())])
