@@ -1,22 +1,19 @@
 //! `kerntune simulate`
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
-use kerntune_space::{Schedule, Target, Workload};
-use kerntune_tuner::{Cause, Failure, Measurer, STRATEGIES, Summary, Task, Tuner};
-use rayon::prelude::*;
+use kerntune_space::Target;
+use kerntune_tuner::internal::simulate;
+use kerntune_tuner::{Recording, STRATEGIES, Tuner};
 use serde::Serialize;
 
-use crate::error::{At, Result, Status};
+use crate::error::{Result, Status};
 use crate::flags::JsonFlag;
 use crate::output;
-use crate::recorded::{PriorFlag, Priors, Recording};
+use crate::priors::{PriorFlag, Priors};
 use crate::table::Table;
 
-/// What a sample takes on the simulated clock: as with a program, far longer than thinking.
-const SAMPLE_TIME: Duration = Duration::from_secs(10);
 const MOST_RUNS: u64 = 1_000_000;
 
 /// Run the search on recorded spaces, and show how close it comes to their best
@@ -25,7 +22,7 @@ const MOST_RUNS: u64 = 1_000_000;
     after_help = "Example:\n  kerntune simulate gemm-a100.json --trials 50 --runs 20 --prior gemm-v100.json"
 )]
 pub(crate) struct Args {
-    /// Kernel Tuner caches, T4 or KTT files, or CSV tables of knobs with the time last; gzipped or not
+    /// Kernel Tuner caches, T4 or KTT files, or CSV tables of knobs and times; gzipped or not
     #[arg(value_name = "RECORDED", required = true)]
     paths: Vec<PathBuf>,
     /// The distinct schedules that a run tries, those that fail included
@@ -47,7 +44,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct ScoreRow<'a> {
     recorded: String,
     space_size: u128,
     strategy: &'a str,
@@ -55,29 +52,6 @@ struct Line<'a> {
     runs: u64,
     fraction_of_optimum: f64,
     standard_error: Option<f64>,
-}
-
-/// Gives the search the recorded time of what it asks for, and nothing else.
-struct Playback<'a> {
-    recording: &'a Recording,
-    clock: Duration,
-}
-
-impl Measurer for Playback<'_> {
-    fn now(&self) -> Duration {
-        self.clock
-    }
-
-    fn open(&mut self, _: &Workload, _: Duration) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    fn sample(&mut self, schedule: &Schedule, _: Duration) -> Result<f64, Failure> {
-        self.clock += SAMPLE_TIME;
-        // The search rounds microseconds, and a recording's unit may be seconds.
-        let time = self.recording.time(schedule).map(|time| time * 1e6);
-        time.ok_or_else(|| Failure::new(Cause::Crash, "it failed in the recording"))
-    }
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
@@ -91,7 +65,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         ">standard error",
     ]);
     for path in &args.paths {
-        let line = simulate(&args, path, &priors)?;
+        let line = score(&args, path, &priors)?;
         if args.json.on {
             output::json(&line)?;
         } else {
@@ -117,40 +91,24 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     Ok(Status::Done)
 }
 
-fn simulate<'a>(args: &'a Args, path: &Path, priors: &Priors) -> Result<Line<'a>> {
+fn score<'a>(args: &'a Args, path: &Path, priors: &Priors) -> Result<ScoreRow<'a>> {
     let recording = Recording::read(path)?;
-    let (space, optimum) = (recording.space().at(path.display())?, recording.optimum());
-    let task =
-        Task::new(Workload::custom("recorded")?, space.clone()).with_priors(priors.of(&space));
+    let space = recording.space()?;
+    let (space_size, priors) = (space.count(), priors.of(&space));
     let tuner = Tuner::new(Target::host())
         .with_strategy(&args.strategy)
         .with_trials(args.trials);
-    let fraction = |run: u64| -> Result<f64> {
-        let mut playback = Playback {
-            recording: &recording,
-            clock: Duration::ZERO,
-        };
-        let tuner = tuner.clone().with_seed(args.seed.wrapping_add(run));
-        let outcomes = tuner.tune(vec![task.clone()], &mut playback, None, &mut |_| {})?;
-        Ok(outcomes[0]
-            .schedule()
-            .and_then(|pick| recording.time(pick))
-            .map_or(0.0, |time| optimum / time))
-    };
-    let fractions: Vec<f64> = (0..args.runs)
-        .into_par_iter()
-        .map(fraction)
-        .collect::<Result<_>>()?;
-    let runs = args.runs as f64;
-    Ok(Line {
+    let seeds: Vec<_> = (0..args.runs)
+        .map(|run| args.seed.wrapping_add(run))
+        .collect();
+    let score = simulate(&recording, space, priors, &tuner, &seeds)?;
+    Ok(ScoreRow {
         recorded: path.display().to_string(),
-        space_size: space.count(),
+        space_size,
         strategy: &args.strategy,
         trials: args.trials,
         runs: args.runs,
-        fraction_of_optimum: fractions.iter().sum::<f64>() / runs,
-        standard_error: Summary::new(&fractions)
-            .and_then(|summary| summary.stddev())
-            .map(|stddev| stddev / runs.sqrt()),
+        fraction_of_optimum: score.fraction_of_optimum,
+        standard_error: score.standard_error,
     })
 }

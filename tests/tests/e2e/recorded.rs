@@ -177,10 +177,6 @@ fn a_bad_recording_is_refused_with_its_place() {
         ("a,time\n1,2\n2,3 ms\n", "line 3: the time `3 ms`"),
         ("a,b,time\n1,1,2\n2,,3\n", "line 3: `b` has no value"),
         ("a,a,time\n1,1,2\n", "two knobs are named `a`"),
-        (
-            "a,Time (ms),gflops\n1,2,3\n",
-            "`gflops` comes after `Time (ms)`",
-        ),
         ("a,time\n1,2\n#DIV/0!,3\n", "line 3: `a` has no value"),
         ("1,2\n3,4\n", "row of headings"),
         ("a,time\n1,0\n", "no schedule with a time"),
