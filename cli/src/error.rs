@@ -5,12 +5,14 @@ use std::process::ExitCode;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The end of a command that had good input.
+/// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
     Done,
     /// Done, but a workload has no working schedule or a check failed.
     Failed,
+    /// Bad usage or input.
+    Refused,
     /// Stopped by the signal of this number.
     Signal(i32),
 }
@@ -26,6 +28,7 @@ impl From<Status> for ExitCode {
         match status {
             Status::Done => Self::SUCCESS,
             Status::Failed => Self::FAILURE,
+            Status::Refused => Self::from(2),
             Status::Signal(number) => Self::from(128 + number as u8),
         }
     }

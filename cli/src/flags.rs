@@ -9,7 +9,7 @@ use kerntune_db::{Damage, Db};
 use kerntune_space::{Cache, Isa, Target};
 
 use crate::error::{Error, Result};
-use crate::{device, output};
+use crate::output;
 
 /// More threads than this are a slip of the finger.
 const MOST_THREADS: i64 = 4096;
@@ -150,7 +150,7 @@ impl TargetFlags {
     pub(crate) fn target(&self) -> Result<Target> {
         let host = match self.device {
             Device::Cpu => Target::host(),
-            Device::Gpu => device::gpu::target()?,
+            Device::Gpu => gpu_target()?,
         };
         let cache = match self.cache {
             CacheState::Warm => Cache::Warm,
@@ -165,11 +165,15 @@ impl TargetFlags {
     }
 }
 
-/// The pool for a command that runs kernels in this process.
-pub(crate) fn thread_pool(target: &Target) -> Result<rayon::ThreadPool> {
-    Ok(rayon::ThreadPoolBuilder::new()
-        .num_threads(target.threads())
-        .build()?)
+fn gpu_target() -> Result<Target> {
+    let target = kerntune_measure::internal::gpu_target()?;
+    if let Some(gpu) = target.gpu().filter(|gpu| gpu.is_software()) {
+        output::warn(format_args!(
+            "{} is a software adapter; its times and records say nothing of a real GPU",
+            gpu.adapter()
+        ));
+    }
+    Ok(target)
 }
 
 fn isa(text: &str) -> Result<Isa, String> {

@@ -7,11 +7,9 @@
 //! ```
 
 mod commands;
-mod device;
 mod error;
 mod figures;
 mod flags;
-mod npy;
 mod output;
 mod output_file;
 mod priors;
@@ -83,7 +81,7 @@ impl Command {
             Self::Compare(args) => compare::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Simulate(args) => simulate::run(args),
-            Self::Worker => worker::serve::run(),
+            Self::Worker => Ok(kerntune_measure::serve().map(|()| Status::Done)?),
             Self::Completions(args) => completions::run(args),
         }
     }
@@ -97,7 +95,8 @@ pub fn main() -> ExitCode {
         Ok(status) => status.into(),
         Err(error) => {
             output::error(error);
-            ExitCode::from(2)
+            // Once a terminal has hung up, printing to it fails too.
+            signals::or(Status::Refused).into()
         }
     }
 }

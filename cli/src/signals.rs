@@ -1,38 +1,26 @@
-//! SIGINT and SIGTERM, for the commands that have something to clean up.
+//! SIGINT, SIGTERM and SIGHUP, for the commands that have something to clean up.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::LazyLock;
 
-use kerntune_tuner::{Cause, Failure};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use kerntune_measure::Cancel;
+use kerntune_measure::internal::Signals;
 
 use crate::error::{Result, Status};
 
-/// How often a wait looks for signals. Waits are counted in ticks, so time that passes while the
-/// whole job is suspended brings no time-out.
-pub(crate) const TICK: Duration = Duration::from_millis(10);
+static SIGNALS: LazyLock<Signals> = LazyLock::new(Signals::default);
 
-static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-
-/// From now on these signals don't end the process. Whatever waits must ask for [`pending`].
+/// From now on these signals don't end the process, but cancel the [`token`].
 pub(crate) fn catch() -> Result<()> {
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_usize(signal, Arc::clone(&RECEIVED), signal as usize)?;
-    }
-    Ok(())
+    Ok(SIGNALS.catch()?)
+}
+
+pub(crate) fn token() -> Cancel {
+    SIGNALS.token()
 }
 
 /// The signal that has asked us to stop.
 pub(crate) fn pending() -> Option<i32> {
-    Some(RECEIVED.load(Ordering::Relaxed) as i32).filter(|&signal| signal != 0)
-}
-
-/// Fails as a measurer must once a signal is pending.
-pub(crate) fn check() -> Result<(), Failure> {
-    pending().map_or(Ok(()), |signal| {
-        Err(Failure::new(Cause::Interrupted, format!("signal {signal}")))
-    })
+    SIGNALS.received()
 }
 
 /// How a command ends that would otherwise end with `status`.

@@ -2,28 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use kerntune_kernels::trial;
+use kerntune_measure::internal::{
+    bench_built_in, bench_program, bytes_moved, runnable_space, space,
+};
 use kerntune_space::{Schedule, Workload};
-use kerntune_tuner::{Failure, Measurer, Summary};
+use kerntune_tuner::Failure;
+use kerntune_tuner::Summary;
 use serde::Serialize;
 
 use super::lookup::Answer;
 use super::setting::SettingFlags;
-use crate::device;
-use crate::error::{At, Result, Status};
-use crate::flags;
+use crate::error::{Result, Status};
 use crate::output::{self, micros};
-use crate::program::Runner;
-use crate::signals;
 use crate::table::Table;
-use crate::worker::{Worker, bytes_moved};
 use crate::workloads::{Entry, WorkloadArgs};
-
-const FEWEST_SAMPLES: usize = 3;
-/// The part of the budget whose samples are thrown away, while caches and clocks settle.
-const WARM_UP: f64 = 0.1;
-/// The longest that the worker samples without answering.
-const SLICE: Duration = Duration::from_millis(250);
+use crate::{flags, signals, worker};
 
 const CSV_HEADINGS: [&str; 13] = [
     "workload",
@@ -63,10 +56,40 @@ pub(crate) struct Args {
     setting: SettingFlags,
 }
 
+/// What is timed.
 #[derive(Serialize)]
-struct Line {
+#[serde(untagged)]
+enum Subject {
+    Schedule(Answer),
+    /// The device has no kernel for the workload. Its other fields are null.
+    Nothing {
+        workload: Workload,
+        schedule: (),
+        r#match: (),
+    },
+}
+
+impl Subject {
+    fn workload(&self) -> &Workload {
+        match self {
+            Self::Schedule(Answer { workload, .. }) | Self::Nothing { workload, .. } => workload,
+        }
+    }
+
+    /// The workload, the schedule and the match.
+    fn cells(&self) -> [String; 3] {
+        let (schedule, r#match) = match self {
+            Self::Schedule(answer) => (answer.schedule.to_string(), answer.r#match.clone()),
+            Self::Nothing { .. } => Default::default(),
+        };
+        [self.workload().to_string(), schedule, r#match]
+    }
+}
+
+#[derive(Serialize)]
+struct BenchRow {
     #[serde(flatten)]
-    answer: Answer,
+    subject: Subject,
     /// `ok`, or why there are no figures.
     status: String,
     median_us: Option<f64>,
@@ -80,15 +103,16 @@ struct Line {
     gb_per_s: Option<f64>,
 }
 
-impl Line {
-    fn new(answer: Answer, timed: &Result<Vec<f64>, Failure>) -> Self {
+impl BenchRow {
+    fn new(subject: Subject, timed: &Result<Vec<f64>, Failure>) -> Self {
         let summary = timed
             .as_ref()
             .ok()
             .and_then(|samples| Summary::new(samples));
         let summary = summary.as_ref();
         let median = summary.map(Summary::median);
-        let rate = |us: f64| (bytes_moved(&answer.workload) / us).round() / 1e3;
+        let workload = subject.workload();
+        let rate = |us: f64| (bytes_moved(workload) / us).round() / 1e3;
         Self {
             status: timed
                 .as_ref()
@@ -102,47 +126,37 @@ impl Line {
             stddev_us: summary.and_then(Summary::stddev),
             samples: summary.map_or(0, Summary::samples),
             gb_per_s: median
-                .filter(|_| answer.workload.is_builtin() && !answer.workload.is_range())
+                .filter(|_| workload.is_builtin() && !workload.is_range())
                 .map(|median| rate(median.value())),
-            answer,
+            subject,
         }
     }
 
     fn csv_row(&self) -> impl Iterator<Item = String> {
-        let Self {
-            answer,
-            min_us,
-            max_us,
-            median_us,
-            mean_us,
-            stddev_us,
-            gb_per_s,
-            low_us,
-            high_us,
-            ..
-        } = self;
-        let texts = [
-            answer.workload.to_string(),
-            answer.schedule.to_string(),
-            answer.r#match.clone(),
-            self.status.clone(),
-        ];
         let figures = [
-            min_us, max_us, median_us, mean_us, stddev_us, gb_per_s, low_us, high_us,
+            self.min_us,
+            self.max_us,
+            self.median_us,
+            self.mean_us,
+            self.stddev_us,
+            self.gb_per_s,
+            self.low_us,
+            self.high_us,
         ];
-        let figures =
-            figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default());
-        texts
-            .into_iter()
-            .chain(figures)
+        (self.subject.cells().into_iter())
+            .chain([self.status.clone()])
+            .chain(
+                figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default()),
+            )
             .chain([self.samples.to_string()])
     }
 
     fn row(&self) -> [String; 7] {
+        let [workload, schedule, r#match] = self.subject.cells();
         [
-            self.answer.workload.to_string(),
-            self.answer.schedule.to_string(),
-            self.answer.r#match.clone(),
+            workload,
+            schedule,
+            r#match,
             self.median_us.map_or_else(|| "failed".to_owned(), micros),
             output::margin([self.low_us, self.median_us, self.high_us]),
             self.gb_per_s
@@ -163,26 +177,44 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         .map(|program| program.runner(Instant::now()))
         .transpose()?;
     // Bad input is refused before anything is timed.
+    if let [Entry { workload, .. }] = &entries[..]
+        && workload.is_builtin()
+        && runner.is_none()
+        && !args.csv
+    {
+        runnable_space(workload, target)?;
+    }
     let answer = |Entry { workload, .. }: &Entry| {
         let current = setting.definition(workload)?;
         let space = match &current {
             Some(current) => current.space().clone(),
-            None => device::space(workload, target)?,
+            None => match space(workload, target) {
+                Err(error) if workload.is_builtin() => return Ok(Err(Failure::from(error))),
+                space => space?,
+            },
         };
         if let Some(runner) = runner.as_mut().filter(|runner| runner.has_reference()) {
             runner.set_default(workload, space.default_schedule());
         }
-        if workload.is_builtin() && entries.len() == 1 && !args.csv {
-            trial::fits(workload).at(format_args!("`{workload}`"))?;
-        }
-        match &args.schedule {
-            Some(schedule) => Answer::given(workload, &space, schedule),
-            None => Answer::look_up(db, workload, target, current.as_ref()),
-        }
+        Ok(Ok(match &args.schedule {
+            Some(schedule) => Answer::given(workload, &space, schedule)?,
+            None => Answer::look_up(db, workload, target, current.as_ref())?,
+        }))
     };
     let answers: Vec<_> = entries.iter().map(answer).collect::<Result<_>>()?;
+    let (budget, timeout) = (args.budget, args.timeout);
+    let time: &mut dyn FnMut(&Workload, &Schedule) -> _ = match runner {
+        Some(mut runner) => &mut move |workload, schedule| {
+            bench_program(&mut runner, workload, schedule, budget, timeout)
+        },
+        None => {
+            let mut worker = worker::connect(target, Instant::now())?;
+            &mut move |workload, schedule| {
+                bench_built_in(&mut worker, workload, schedule, budget, timeout)
+            }
+        }
+    };
     signals::catch()?;
-    let mut worker = Worker::new(target.clone(), Instant::now());
     let mut table = Table::new([
         "workload", "schedule", "match", ">time", ">95%", ">GB/s", ">samples",
     ]);
@@ -190,19 +222,26 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         output::csv(CSV_HEADINGS)?;
     }
     let mut failed = false;
-    for answer in answers {
-        let timed = match &mut runner {
-            Some(runner) => time_program(runner, &answer.workload, &answer.schedule, &args),
-            None => time(&mut worker, &answer.workload, &answer.schedule, &args),
+    for (Entry { workload, .. }, answer) in entries.iter().zip(answers) {
+        let (timed, subject) = match answer {
+            Ok(answer) => (time(workload, &answer.schedule), Subject::Schedule(answer)),
+            Err(failure) => (
+                Err(failure),
+                Subject::Nothing {
+                    workload: workload.clone(),
+                    schedule: (),
+                    r#match: (),
+                },
+            ),
         };
         if signals::pending().is_some() {
             break;
         }
         if let Err(failure) = &timed {
             failed = true;
-            output::error(format_args!("`{}`: {failure}", answer.workload));
+            output::error(format_args!("`{workload}`: {failure}"));
         }
-        let line = Line::new(answer, &timed);
+        let line = BenchRow::new(subject, &timed);
         if args.setting.json.on {
             output::json(&line)?;
         } else if args.csv {
@@ -213,48 +252,4 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     }
     table.print()?;
     Ok(signals::or(Status::failed_if(failed)))
-}
-
-fn time(
-    worker: &mut Worker,
-    workload: &Workload,
-    schedule: &Schedule,
-    args: &Args,
-) -> Result<Vec<f64>, Failure> {
-    worker.open(workload, Duration::MAX)?;
-    let end = Instant::now() + args.budget;
-    worker.sample_for(
-        schedule,
-        args.budget.mul_f64(WARM_UP).min(SLICE),
-        args.timeout,
-    )?;
-    let mut samples = Vec::new();
-    loop {
-        let left = end.saturating_duration_since(Instant::now());
-        if left.is_zero() && samples.len() >= FEWEST_SAMPLES {
-            return Ok(samples);
-        }
-        samples.extend(worker.sample_for(schedule, left.min(SLICE), args.timeout)?);
-    }
-}
-
-/// Every run starts afresh, so none is spent on warming up.
-fn time_program(
-    runner: &mut Runner,
-    workload: &Workload,
-    schedule: &Schedule,
-    args: &Args,
-) -> Result<Vec<f64>, Failure> {
-    runner.open(workload, args.timeout)?;
-    runner
-        .build(std::slice::from_ref(schedule), args.timeout)
-        .remove(0)?;
-    let began = Instant::now();
-    let mut samples = Vec::new();
-    while samples.len() < FEWEST_SAMPLES
-        || began.elapsed().mul_f64(1.0 + 1.0 / samples.len() as f64) < args.budget
-    {
-        samples.push(runner.sample(schedule, args.timeout)?);
-    }
-    Ok(samples)
 }

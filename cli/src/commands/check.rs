@@ -1,22 +1,19 @@
 //! `kerntune check`
 
-use kerntune_kernels::trial::{self, Data, Trial};
-use kerntune_space::{Schedule, Space, Target, Workload};
-use kerntune_tuner::Cause;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use std::time::Instant;
+
+use kerntune_measure::MeasureError;
+use kerntune_measure::internal::{FailedCheck, Selection, check, runnable_space};
+use kerntune_space::{Schedule, Space, Workload};
+use kerntune_tuner::Failure;
 use serde::Serialize;
 
 use super::lookup::Answer;
-use crate::device::{self, Shape};
-use crate::error::{At, Result, Status};
-use crate::flags::{self, JsonFlag, TargetFlags};
-use crate::output;
+use crate::error::{Result, Status};
+use crate::flags::{JsonFlag, TargetFlags};
 use crate::table::Table;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
-
-/// How many shapes are drawn from inside a range, besides its two ends.
-const INNER_SHAPES: usize = 2;
+use crate::{output, worker};
 
 /// Hold the schedules of built-in rules against the reference
 #[derive(clap::Args)]
@@ -40,147 +37,75 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
+struct CheckRow<'a> {
     workload: &'a Workload,
+    /// `ok`, or why nothing could be checked.
+    status: String,
     checked: usize,
     failed: usize,
-    failures: Vec<Failure>,
+    failures: Vec<FailedCheck>,
 }
 
-#[derive(Serialize)]
-struct Failure {
-    schedule: Schedule,
-    shape: Workload,
-    cause: String,
+impl Args {
+    fn selection(&self, workload: &Workload, space: &Space) -> Result<Selection> {
+        Ok(match (&self.schedule, self.sample) {
+            (Some(given), _) => Selection::One(Answer::given(workload, space, given)?.schedule),
+            (None, Some(count)) => Selection::Sample(count as usize),
+            (None, None) => Selection::All,
+        })
+    }
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let target = args.target.target()?;
-    let mut work = Vec::new();
-    for Entry { workload, .. } in args.workloads.read(Rules::BuiltIn)? {
-        trial::fits(&workload).at(format_args!("`{workload}`"))?;
-        let space = device::space(&workload, &target)?;
-        let given = args
-            .schedule
-            .as_ref()
-            .map(|schedule| Answer::given(&workload, &space, schedule))
-            .transpose()?;
-        work.push((workload, space, given));
-    }
+    let entries = args.workloads.read(Rules::BuiltIn)?;
+    // Bad input is refused before anything is checked.
+    let select = |Entry { workload, .. }: &Entry| match runnable_space(workload, &target) {
+        Err(error @ MeasureError::CannotRun { .. }) if entries.len() > 1 => Ok(Err(error.into())),
+        space => Ok(Ok(args.selection(workload, &space?)?)),
+    };
+    let selections: Vec<Result<_, Failure>> = entries.iter().map(select).collect::<Result<_>>()?;
 
-    let pool = flags::thread_pool(&target)?;
+    let mut worker = worker::connect(&target, Instant::now())?;
     let mut table = Table::new(["workload", ">checked", ">failed"]);
     let mut any_failed = false;
-    for (workload, space, given) in work {
-        let mut rng = ChaCha8Rng::seed_from_u64(args.seed);
-        let schedules = given.map_or_else(
-            || chosen(&space, args.sample, &mut rng),
-            |given| vec![given.schedule],
-        );
-        let shapes = shapes(&workload, &mut rng)?;
-        let failures = pool.install(|| failures(shapes, &schedules, &target, args.seed))?;
-        for Failure {
+    for (Entry { workload, .. }, selection) in entries.iter().zip(selections) {
+        let checked = selection.and_then(|chosen| check(&mut worker, workload, chosen, args.seed));
+        any_failed |= !checked
+            .as_ref()
+            .is_ok_and(|found| found.failures.is_empty());
+        let (status, checked) = match checked {
+            Ok(checked) => ("ok".to_owned(), checked),
+            Err(failure) => {
+                output::error(format_args!("`{workload}`: {failure}"));
+                (failure.to_string(), Default::default())
+            }
+        };
+        for FailedCheck {
             schedule,
             shape,
             cause,
-        } in &failures
+        } in &checked.failures
         {
             output::error(format_args!("`{shape}` with `{schedule}`: {cause}"));
         }
-        any_failed |= !failures.is_empty();
-        let outcome = Outcome {
-            workload: &workload,
-            checked: schedules.len(),
-            failed: failures.len(),
-            failures,
+        let row = CheckRow {
+            workload,
+            status,
+            checked: checked.schedules,
+            failed: checked.failures.len(),
+            failures: checked.failures,
         };
         if args.json.on {
-            output::json(&outcome)?;
+            output::json(&row)?;
         } else {
             table.row([
                 workload.to_string(),
-                outcome.checked.to_string(),
-                outcome.failed.to_string(),
+                row.checked.to_string(),
+                row.failed.to_string(),
             ]);
         }
     }
     table.print()?;
     Ok(Status::failed_if(any_failed))
-}
-
-fn chosen(space: &Space, sample: Option<u32>, rng: &mut ChaCha8Rng) -> Vec<Schedule> {
-    let Some(count) = sample.map(|count| count as usize) else {
-        return space.iter().collect();
-    };
-    let default = space.default_schedule();
-    let others = space
-        .sample_with(count, rng)
-        .into_iter()
-        .filter(|schedule| schedule != default);
-    [default.clone()]
-        .into_iter()
-        .chain(others)
-        .take(count)
-        .collect()
-}
-
-/// The workload itself, or the ends of its range and some shapes between.
-fn shapes(workload: &Workload, rng: &mut ChaCha8Rng) -> Result<Vec<Workload>> {
-    if !workload.is_range() {
-        return Ok(vec![workload.clone()]);
-    }
-    let extents = workload.extents();
-    let (least, most) = extents
-        .iter()
-        .map(|extent| (*extent.start(), *extent.end()))
-        .unzip();
-    let inner = (0..INNER_SHAPES).map(|_| {
-        extents
-            .iter()
-            .map(|extent| rng.random_range(extent.clone()))
-            .collect()
-    });
-    [least, most]
-        .into_iter()
-        .chain(inner)
-        .map(|shape: Vec<u64>| Ok(workload.with_extents(&shape)?))
-        .collect()
-}
-
-/// The first failure of each schedule. Whole numbers show a dropped element, and random ones a loss of precision.
-fn failures(
-    shapes: Vec<Workload>,
-    schedules: &[Schedule],
-    target: &Target,
-    seed: u64,
-) -> Result<Vec<Failure>> {
-    let mut failures: Vec<Option<Failure>> = schedules.iter().map(|_| None).collect();
-    for shape in shapes {
-        let shape = Shape::new(shape, target)?;
-        for data in [Data::Whole, Data::Random] {
-            let mut trial = Trial::new(&shape.workload, data, seed)?;
-            let mut loaded = device::load(target, &trial)?;
-            for (schedule, failure) in schedules
-                .iter()
-                .zip(&mut failures)
-                .filter(|(_, failure)| failure.is_none())
-            {
-                let checked = shape
-                    .plan(&*loaded, &trial, schedule)
-                    .and_then(|plan| plan.check(&mut trial));
-                let Err(failed) = checked else { continue };
-                *failure = Some(Failure {
-                    schedule: schedule.clone(),
-                    shape: shape.workload.clone(),
-                    cause: failed.detail().to_owned(),
-                });
-                // A lost device takes its tensors with it.
-                if failed.cause() == Cause::Crash {
-                    drop(loaded);
-                    loaded = device::load(target, &trial)?;
-                }
-            }
-        }
-    }
-    Ok(failures.into_iter().flatten().collect())
 }

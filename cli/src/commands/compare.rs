@@ -15,7 +15,7 @@ use crate::output::{self, counted, micros};
 use crate::program::Sides;
 use crate::signals;
 use crate::table::Table;
-use crate::worker::Worker;
+use crate::worker;
 use crate::workloads::{Rules, WorkloadArgs};
 
 const HEADINGS: [&str; 6] = [
@@ -169,7 +169,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         ));
     };
     let pairs = database_pairs([before, after].map(Path::new), &target)?;
-    compare(&args, &pairs, &mut Worker::new(target, began))
+    compare(&args, &pairs, &mut worker::connect(&target, began)?)
 }
 
 /// Each workload that either database has for the target, with what a lookup gives in each.

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use kerntune_kernels::{PlanError, Tensor, trial};
-use kerntune_space::{Dtype, Schedule, TensorSpec, Workload};
+use kerntune_kernels::{PlanError, Tensor};
+use kerntune_measure::internal::{Constants, Npy, evaluate, runnable_space, write_npy};
+use kerntune_space::{Dtype, Schedule, Workload};
 
 use super::lookup::Answer;
-use crate::device::{self, Constants};
 use crate::error::{At, Error, Result, Status};
 use crate::flags::{DbFlag, JsonFlag, TargetFlags};
-use crate::npy::{self, Npy};
 use crate::output;
 use crate::output_file::{Kind, OutputFile};
 use crate::workloads::{Rules, WorkloadArgs};
@@ -58,26 +57,25 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     else {
         return Err(PlanError::Range(workload).into());
     };
-    let space = device::space(&workload, &target)?;
+    let space = runnable_space(&workload, &target)?;
     let answer = match &args.schedule {
         Some(schedule) => Answer::given(&workload, &space, schedule)?,
         None => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
     };
-    trial::fits(&workload)?;
     let constants = [&args.weights, &args.bias, &args.scales];
     let inputs = constants.into_iter().flatten().chain([&args.input]);
     let file = OutputFile::new(&args.output, Kind::Tensor, inputs)?;
 
     let input = read("--input", &args.input, input.dtype(), input.shape())?;
     let constants = read_constants(&args, &workload)?;
-    let computed = device::evaluate(
+    let computed = evaluate(
         &workload,
         &answer.schedule,
         &target,
         &input,
         constants.as_ref(),
     )?;
-    file.write(|file| npy::write(file, &computed, result.shape()))?;
+    file.write(|file| Ok(write_npy(file, &computed, result.shape())?))?;
     if args.json.on {
         output::json(&answer)?;
     }
@@ -100,8 +98,9 @@ fn read_constants(args: &Args, workload: &Workload) -> Result<Option<Constants>>
     let spec = workload
         .weights()
         .ok_or_else(|| Error::new(format_args!("`{}` takes no --weights", workload.rule())))?;
-    let (weights, channels_first) =
-        read_weights(path, &spec).at(format_args!("--weights {}", path.display()))?;
+    let (weights, channels_first) = Npy::open(path)
+        .and_then(|file| file.read_weights(spec.dtype(), spec.shape()))
+        .at(format_args!("--weights {}", path.display()))?;
     let channels = &spec.shape()[spec.shape().len() - 1..];
     let bias_type = if spec.dtype().is_float() {
         spec.dtype()
@@ -130,23 +129,4 @@ fn read_constants(args: &Args, workload: &Workload) -> Result<Option<Constants>>
         bias,
         scales,
     }))
-}
-
-/// The weights, and whether they are in ONNX's order.
-fn read_weights(path: &Path, spec: &TensorSpec) -> Result<(Tensor, bool)> {
-    let (kernel, channels) = spec.shape().split_at(spec.shape().len() - 1);
-    let onnx_shape = [channels, &[1], kernel].concat();
-    let file = Npy::open(path)?;
-    let channels_first = file.has_shape(&onnx_shape);
-    Ok((
-        file.read(
-            spec.dtype(),
-            if channels_first {
-                &onnx_shape
-            } else {
-                spec.shape()
-            },
-        )?,
-        channels_first,
-    ))
 }

@@ -5,7 +5,6 @@ use kerntune_space::{Schedule, Space, Target, Workload};
 use serde_json::json;
 
 use super::setting::SettingFlags;
-use crate::device;
 use crate::error::{Error, Result, Status};
 use crate::output;
 use crate::program::Program;
@@ -90,7 +89,7 @@ fn count(space: &Space) -> Result<u128> {
 /// The space of a built-in rule, or that which the database keeps of a user's.
 pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Result<Space> {
     if workload.is_builtin() {
-        return device::space(workload, target);
+        return Ok(kerntune_measure::internal::space(workload, target)?);
     }
     db.space(workload, target).ok_or_else(|| {
         let stored = db.records().map(Record::workload);

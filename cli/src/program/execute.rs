@@ -1,21 +1,14 @@
 //! Runs one command to its end, or to its limit.
 
-use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
+use std::io;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use kerntune_tuner::{Cause, Failure, Summary};
 
-use super::group::Group;
 use super::printed::Printed;
 use crate::signals;
-
-/// How long the streams may stay open after the program's end, in the hands of a daemon that it started.
-const LINGER: Duration = Duration::from_millis(500);
 
 /// A command that ended well.
 pub(super) struct Finished {
@@ -32,14 +25,14 @@ pub(super) fn execute(
     cause: Cause,
     scratch: &Path,
 ) -> Result<Finished, Failure> {
-    signals::check()?;
+    signals::token().check()?;
     let mut finished = Finished {
         command: shell_words::join(words),
         wall: Duration::ZERO,
         streams: Default::default(),
     };
     let end = finished.run(words, limit, scratch);
-    signals::check()?;
+    signals::token().check()?;
     match end {
         Ok(Some(status)) if status.success() => Ok(finished),
         Ok(Some(status)) => Err(finished.failure(cause, &format!("it ended with {status}"))),
@@ -67,44 +60,13 @@ impl Finished {
         limit: Duration,
         scratch: &Path,
     ) -> io::Result<Option<ExitStatus>> {
-        let group = Group::new()?;
-        let (reading, all_read) = mpsc::channel::<()>();
-        let (out, err) = (listen(reading.clone())?, listen(reading)?);
         let mut command = Command::new(&words[0]);
-        command
-            .args(&words[1..])
-            .env("TMPDIR", scratch)
-            .process_group(group.id());
-        command.stdin(Stdio::null()).stdout(out.0).stderr(err.0);
-        let began = Instant::now();
-        let mut child = command.spawn()?;
-        // It holds our ends of the pipes.
-        drop(command);
-        let program = child.id() as i32;
-        let (sender, ended) = mpsc::channel();
-        thread::spawn(move || sender.send((child.wait(), began.elapsed())));
-
-        let mut waited = Duration::ZERO;
-        let mut end = None;
-        while end.is_none() && waited < limit && signals::pending().is_none() {
-            end = ended.recv_timeout(signals::TICK).ok();
-            waited += signals::TICK;
-        }
-        if end.is_none() {
-            group.end_descendants(program);
-        }
-        drop(group);
-        // Nothing is ever sent: this returns when both listeners have hung up.
-        let _ = all_read.recv_timeout(LINGER);
-        self.streams = [out.1, err.1].map(|printed| {
-            std::mem::take(&mut *printed.lock().unwrap_or_else(PoisonError::into_inner))
-        });
+        command.args(&words[1..]).env("TMPDIR", scratch);
+        let ended =
+            kerntune_measure::internal::execute(command, limit, &signals::token(), Printed::feed)?;
+        (self.wall, self.streams) = (ended.wall, ended.streams);
         self.streams.iter_mut().for_each(Printed::end_line);
-        let Some((status, wall)) = end else {
-            return Ok(None);
-        };
-        self.wall = wall;
-        status.map(Some)
+        Ok(ended.status)
     }
 
     /// A failure that shows the command and the end of its output.
@@ -147,26 +109,4 @@ impl Finished {
             None => Ok(self.wall.as_secs_f64() * 1e6),
         }
     }
-}
-
-/// A pipe, and what has come out of it. `reading` is dropped at the pipe's end.
-fn listen(reading: mpsc::Sender<()>) -> io::Result<(io::PipeWriter, Arc<Mutex<Printed>>)> {
-    let (mut reader, writer) = io::pipe()?;
-    let printed = Arc::<Mutex<Printed>>::default();
-    let shared = Arc::clone(&printed);
-    thread::spawn(move || {
-        let _reading = reading;
-        let mut buffer = vec![0; 1 << 16];
-        loop {
-            match reader.read(&mut buffer) {
-                Ok(length @ 1..) => shared
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .feed(&buffer[..length]),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                _ => break,
-            }
-        }
-    });
-    Ok((writer, printed))
 }

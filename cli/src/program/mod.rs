@@ -2,7 +2,6 @@
 
 mod builds;
 mod execute;
-mod group;
 mod printed;
 mod results;
 mod runner;

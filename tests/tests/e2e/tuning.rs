@@ -107,7 +107,7 @@ fn a_range_is_tuned_once_and_threads_and_cache_split_the_key() {
 #[test]
 fn bad_input_is_refused_before_anything_is_written() {
     let sandbox = Sandbox::new();
-    sandbox.run(["tune", SMALL, TOO_LARGE]).refuses("memory");
+    sandbox.run(["tune", TOO_LARGE]).refuses("memory");
     sandbox
         .run(["tune", SMALL, "--trials", "0"])
         .refuses("--trials");

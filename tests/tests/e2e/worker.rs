@@ -27,8 +27,15 @@ fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
         log.split_once(&last)
             .is_some_and(|(_, rest)| rest.contains("Sample(trial:2,"))
     });
-    let workers = fs::read_to_string(format!("/proc/{0}/task/{0}/children", tuner.id())).unwrap();
-    (tuner, workers.trim().to_owned())
+    let worker = children(tuner.id());
+    (tuner, worker)
+}
+
+/// The numbers of the processes that any thread of `parent` has started.
+fn children(parent: u32) -> String {
+    let threads = fs::read_dir(format!("/proc/{parent}/task")).unwrap();
+    let lists = threads.flat_map(|thread| fs::read_to_string(thread?.path().join("children")));
+    lists.collect::<String>().trim().to_owned()
 }
 
 fn finish(tuner: Child) -> Ran {

@@ -1,6 +1,5 @@
 //! `kerntune report`
 
-mod bandwidth;
 mod failures;
 mod html;
 mod knobs;
@@ -35,7 +34,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let history = History::open(&args.log)?
         .ok_or_else(|| Error::new(format_args!("{log} ends before it names a workload")))?;
     let file = OutputFile::new(&args.output, Kind::Page, [&args.log])?;
-    let limits = bandwidth::measure(&history)?;
+    let limits = kerntune_measure::internal::bandwidths(&history)?;
     file.write_text(&page::render(&history, &limits))?;
     if args.json.on {
         output::json(

@@ -1,13 +1,13 @@
 //! One workload's row, which opens to its plots.
 
 use kerntune_db::Record;
+use kerntune_measure::internal::bytes_moved;
 use kerntune_tuner::TaskHistory;
 
 use super::html::{bar, text};
 use super::knobs::Factor;
 use super::plots::{self, LogScale};
 use crate::output::{micros, micros_between};
-use crate::worker::bytes_moved;
 
 pub(super) struct Row<'a> {
     pub(super) task: &'a TaskHistory,

@@ -1,6 +1,5 @@
 //! `kerntune tune`
 
-mod effort;
 mod results;
 
 use std::collections::HashMap;
@@ -10,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 use kerntune_db::Db;
-use kerntune_kernels::trial;
+use kerntune_measure::internal::{runnable_space, task_with_priors};
 use kerntune_space::{Target, Workload};
 use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
 
@@ -18,11 +17,10 @@ use self::results::Results;
 use super::setting::{Setting, SettingFlags};
 use crate::error::{At, Error, Result, Status};
 use crate::flags;
-use crate::priors::{PriorFlag, Priors};
+use crate::priors::PriorFlag;
 use crate::program::Program;
-use crate::worker::Worker;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
-use crate::{device, output, signals};
+use crate::{output, signals, worker};
 
 /// Search, confirm and store the best schedule of each workload
 #[derive(clap::Args)]
@@ -71,8 +69,14 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         .read(Program::rules(program.as_ref(), Rules::BuiltIn))?;
     let priors = args.prior.read()?;
     let Some(program) = program else {
+        // Among several, one that can't run fails alone.
+        if let [only] = &entries[..] {
+            runnable_space(&only.workload, &target)?;
+        }
         let tasks = tasks(&entries, |workload| {
-            built_in_task(workload, &target, &priors)
+            Ok(task_with_priors(workload, &target, |space| {
+                priors.of(space)
+            })?)
         })?;
         return tune(
             &args,
@@ -80,7 +84,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             &target,
             &entries,
             tasks,
-            &mut Worker::new(target.clone(), began),
+            &mut worker::connect(&target, began)?,
         );
     };
     let mut runner = program.runner(began)?;
@@ -114,15 +118,6 @@ fn tasks(entries: &[Entry], mut task: impl FnMut(&Workload) -> Result<Task>) -> 
     firsts
         .map(|(workload, count)| Ok(task(workload)?.with_count(count)))
         .collect()
-}
-
-fn built_in_task(workload: &Workload, target: &Target, priors: &Priors) -> Result<Task> {
-    let space = device::space(workload, target)?;
-    trial::fits(workload).at(format_args!("`{workload}`"))?;
-    let task = Task::new(workload.clone(), space.clone()).with_priors(priors.of(&space));
-    Ok(task
-        .with_expected_us(effort::expected_us(workload))
-        .with_allowance(effort::allowance(workload, target)))
 }
 
 fn tune(

@@ -9,9 +9,9 @@ use kerntune_kernels::trial::{Data, Trial};
 use kerntune_space::{Cache, Target, Workload};
 use kerntune_tuner::{History, time_batch};
 
-use crate::error::Result;
-use crate::flags;
-use crate::worker::bytes_moved;
+use crate::error::MeasureError;
+use crate::task::bytes_moved;
+use crate::{device, memory};
 
 /// A pass this large runs from memory, so a larger one would be no slower.
 const MOST_BYTES: f64 = (256 << 20) as f64;
@@ -21,7 +21,7 @@ const BATCHES: usize = 9;
 
 /// For each task, the GB/s at which the machine reads tensors of its size. Only a built-in
 /// workload of one shape, tuned on this model of CPU, has one.
-pub(super) fn measure(history: &History) -> Result<Vec<Option<f64>>> {
+pub fn bandwidths(history: &History) -> Result<Vec<Option<f64>>, MeasureError> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let host = Target::host().with_threads(history.target.threads().min(cores));
     let is_here = (host.cpu(), host.threads()) == (history.target.cpu(), history.target.threads());
@@ -36,23 +36,24 @@ pub(super) fn measure(history: &History) -> Result<Vec<Option<f64>>> {
         let bytes =
             ((bytes.clamp(LEAST_BYTES, MOST_BYTES).log2() * 2.0).floor() / 2.0).exp2() as usize;
         let has_limit = is_here && workload.is_builtin() && !workload.is_range();
-        has_limit.then(|| {
-            *known
-                .entry(bytes)
-                .or_insert_with(|| gb_per_s(bytes, &host).ok())
-        })?
+        has_limit.then(|| *known.entry(bytes).or_insert_with(|| gb_per_s(bytes, &host)))?
     };
     let workloads = history.tasks.iter().map(|task| &task.workload);
-    Ok(flags::thread_pool(&host)?.install(|| workloads.map(limit).collect()))
+    Ok(device::thread_pool(&host)?.install(|| workloads.map(limit).collect()))
 }
 
 /// A sum of floats does next to nothing but read, with the widest vectors that the CPU has.
-fn gb_per_s(bytes: usize, host: &Target) -> Result<f64> {
-    let sum = Workload::reduce_sum(&[bytes / 1024 * 256], &[0]).build()?;
-    let mut trial = Trial::new(&sum, Data::Whole, 0)?;
-    let plan = trial.plan(Db::default().lookup(&sum, host).schedule(), host)?;
+fn gb_per_s(bytes: usize, host: &Target) -> Option<f64> {
+    let sum = Workload::reduce_sum(&[bytes / 1024 * 256], &[0])
+        .build()
+        .ok()?;
+    memory::fits(&sum).ok()?;
+    let mut trial = Trial::new(&sum, Data::Whole, 0).ok()?;
+    let plan = trial
+        .plan(Db::default().lookup(&sum, host).schedule(), host)
+        .ok()?;
     let least_us = (0..BATCHES)
         .map(|_| time_batch(|| trial.run(&plan)))
         .fold(f64::INFINITY, f64::min);
-    Ok(bytes_moved(&sum) / least_us / 1e3)
+    Some(bytes_moved(&sum) / least_us / 1e3)
 }

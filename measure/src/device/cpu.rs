@@ -5,11 +5,12 @@ use std::time::Instant;
 use kerntune_kernels::trial::Trial;
 use kerntune_kernels::{Plan, Tensor, Weights};
 use kerntune_space::{Cache, Schedule, Target, Workload};
-use kerntune_tuner::{Cause, Failure, time_batch};
+use kerntune_tuner::time_batch;
+use kerntune_tuner::{Cause, Failure};
 
-use super::{Constants, Device, Planned, failing};
-use crate::error::Result;
-use crate::flags;
+use super::backend::{Constants, Device, Planned};
+use crate::error::{MeasureError, failing};
+use crate::memory;
 
 /// A trial's tensors are in its memory already.
 pub(super) struct Cpu(pub(super) Target);
@@ -19,6 +20,8 @@ impl Device for Cpu {
         let plan = trial
             .plan(schedule, &self.0)
             .map_err(failing(Cause::Build))?;
+        memory::room_for(plan.scratch_bytes() as u64)
+            .map_err(|lack| Failure::new(Cause::Build, format!("its scratch needs {lack}")))?;
         Ok(Box::new(Ready {
             plan,
             cache: self.0.cache(),
@@ -26,7 +29,7 @@ impl Device for Cpu {
     }
 
     /// Making a plan again takes only about as long as a sample.
-    fn room(&self, workload: &Workload) -> usize {
+    fn most_plans(&self, workload: &Workload) -> usize {
         const KEPT_BYTES: usize = 8 << 20;
         KEPT_BYTES / workload.weights().map_or(1, |weights| weights.bytes())
     }
@@ -69,10 +72,17 @@ pub(super) fn evaluate(
     target: &Target,
     input: &Tensor,
     constants: Option<&Constants>,
-) -> Result<Tensor> {
+) -> Result<Tensor, MeasureError> {
     let weights = constants.map_or(Weights::none(), as_weights);
-    let pool = flags::thread_pool(target)?;
-    Ok(pool.install(|| kerntune_kernels::evaluate(workload, schedule, target, input, weights))?)
+    thread_pool(target)?
+        .install(|| kerntune_kernels::evaluate(workload, schedule, target, input, weights))
+        .map_err(MeasureError::device)
+}
+
+/// The threads on which a target's kernels run in this process.
+pub(crate) fn thread_pool(target: &Target) -> Result<rayon::ThreadPool, MeasureError> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(target.threads());
+    pool.build().map_err(MeasureError::device)
 }
 
 fn as_weights(constants: &Constants) -> Weights<'_> {

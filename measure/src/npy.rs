@@ -1,7 +1,7 @@
 //! Tensors in NumPy's `.npy` files. NumPy has no `bf16`, so that travels as `f32`.
 
 use std::fs::File;
-use std::io::{BufReader, Cursor, ErrorKind, Read, Write};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read, Write};
 use std::path::Path;
 
 use kerntune_kernels::{Tensor, bf16};
@@ -10,40 +10,58 @@ use npyz::{
     AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, WriteOptions, WriterBuilder,
 };
 
-use crate::error::{Error, Result};
-
 /// The header of a plain array takes a few hundred bytes at most.
 const MOST_HEADER_BYTES: u64 = 4096;
 /// Its brackets are those of a dictionary and a shape. Deep nesting would stall the parser.
 const MOST_BRACKETS: usize = 4;
 
+/// Why a tensor could not be read or written. It leaves the file's name to the caller.
+#[derive(Debug, thiserror::Error)]
+pub enum NpyError {
+    /// What the system said.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The file is no plain array, or not the one that is needed.
+    #[error("{0}")]
+    Contents(String),
+}
+
+impl NpyError {
+    fn new(cause: impl ToString) -> Self {
+        Self::Contents(cause.to_string())
+    }
+}
+
+type Result<T> = std::result::Result<T, NpyError>;
+
 /// An open file whose header has been read.
-pub(crate) struct Npy(NpyFile<Box<dyn Read>>);
+pub struct Npy(NpyFile<Box<dyn Read>>);
 
 impl Npy {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    /// Reads the header.
+    pub fn open(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
         let mut start = Vec::new();
         (&mut file)
             .take(MOST_HEADER_BYTES)
             .read_to_end(&mut start)?;
         if !start.starts_with(b"\x93NUMPY") {
-            return Err(Error::new("not a .npy file; write one with numpy.save"));
+            return Err(NpyError::new("not a .npy file; write one with numpy.save"));
         }
         let text = start.iter().skip(12).take_while(|&&byte| byte != b'\n');
         if text.filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
-            return Err(Error::new("not a plain array of numbers"));
+            return Err(NpyError::new("not a plain array of numbers"));
         }
         let mut start = Cursor::new(start);
         let header = NpyHeader::from_reader(&mut start)
-            .map_err(|_| Error::new("the .npy header is cut or damaged"))?;
+            .map_err(|_| NpyError::new("the .npy header is cut or damaged"))?;
         Ok(Self(NpyFile::with_header(
             header,
             Box::new(start.chain(file)),
         )))
     }
 
-    pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
+    fn has_shape(&self, shape: &[usize]) -> bool {
         self.0
             .shape()
             .iter()
@@ -52,16 +70,16 @@ impl Npy {
     }
 
     /// The elements in row-major order, if the file has this type and shape.
-    pub(crate) fn read(self, dtype: Dtype, shape: &[usize]) -> Result<Tensor> {
+    pub fn read(self, dtype: Dtype, shape: &[usize]) -> Result<Tensor> {
         let (wanted, found) = (numpy_name(dtype), self.type_name());
         if found != wanted {
-            return Err(Error::new(format_args!(
+            return Err(NpyError::new(format_args!(
                 "it holds {found}, and the workload needs {wanted}"
             )));
         }
         if !self.has_shape(shape) {
             let found = self.0.shape();
-            return Err(Error::new(format_args!(
+            return Err(NpyError::new(format_args!(
                 "its shape is {found:?}, and the workload needs {shape:?}"
             )));
         }
@@ -73,6 +91,15 @@ impl Npy {
             Dtype::I32 => Tensor::I32(self.elements()?),
             _ => Tensor::F32(self.elements()?),
         })
+    }
+
+    /// A convolution's weights, in `shape` or in ONNX's order, and whether it is the latter.
+    pub fn read_weights(self, dtype: Dtype, shape: &[usize]) -> Result<(Tensor, bool)> {
+        let (kernel, channels) = shape.split_at(shape.len() - 1);
+        let onnx_shape = [channels, &[1], kernel].concat();
+        let channels_first = self.has_shape(&onnx_shape);
+        let shape = if channels_first { &onnx_shape } else { shape };
+        Ok((self.read(dtype, shape)?, channels_first))
     }
 
     fn type_name(&self) -> String {
@@ -91,7 +118,7 @@ impl Npy {
     fn elements<T: Deserialize + Copy>(self) -> Result<Vec<T>> {
         let header = self.0.header().clone();
         let stored: Vec<T> = self.0.into_vec().map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => Error::new("the file is truncated"),
+            ErrorKind::UnexpectedEof => NpyError::new("the file is truncated"),
             _ => error.into(),
         })?;
         if header.order() == Order::C {
@@ -120,7 +147,8 @@ fn numpy_name(dtype: Dtype) -> &'static str {
     }
 }
 
-pub(crate) fn write(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Result<()> {
+/// Writes a tensor of this shape.
+pub fn write_npy(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Result<()> {
     fn save<T: AutoSerialize>(
         file: impl Write,
         shape: &[usize],
@@ -144,6 +172,6 @@ pub(crate) fn write(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Resul
         Tensor::I8(elements) => save(file, shape, elements.iter().copied()),
         Tensor::U8(elements) => save(file, shape, elements.iter().copied()),
         Tensor::I64(elements) => save(file, shape, elements.iter().copied()),
-        _ => Err(Error::new("the result has a type that can't be saved")),
+        _ => Err(NpyError::new("the result has a type that can't be saved")),
     }
 }

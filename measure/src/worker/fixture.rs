@@ -1,45 +1,59 @@
 //! The tensors of one workload, and the checks and samples that are made on them.
 
-use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use kerntune_kernels::trial::{Data, Trial};
-use kerntune_space::{Schedule, Target, Workload};
+use kerntune_space::{Schedule, Space, Workload};
 use kerntune_tuner::{Cause, Failure};
+use lru::LruCache;
 
-use crate::device::{self, Device, Planned, Shape, failing};
+use super::protocol::{Contents, Opening};
+use crate::device::{self, Device, Planned};
+use crate::error::failing;
+use crate::task::runnable_space;
 
 /// How many shapes stand for a range.
 const SHAPES: u64 = 6;
-/// The tensors' contents sway no time, so every run has the same.
-const SEED: u64 = 0;
 /// The most schedules whose plans are kept.
 const KEPT_SCHEDULES: usize = 48;
 
-pub(super) struct Stand {
+pub(super) struct Fixture {
     trial: Trial,
     device: Box<dyn Device>,
-    shapes: Vec<Shape>,
-    /// A plan for each shape, of the schedules that ran last, the latest first.
-    plans: VecDeque<(Schedule, Vec<Box<dyn Planned>>)>,
-    kept: usize,
+    /// The workload, or the shapes that stand for its range, each with its own space.
+    shapes: Vec<(Workload, Space)>,
+    /// A plan for each shape, of the schedules that ran last.
+    plans: LruCache<Schedule, Vec<Box<dyn Planned>>>,
 }
 
-impl Stand {
-    pub(super) fn new(workload: &Workload, target: &Target) -> Result<Self, Failure> {
-        let trial = Trial::new(workload, Data::Whole, SEED).map_err(failing(Cause::Setup))?;
-        let shapes = shapes(workload).map_err(failing(Cause::Setup))?;
-        let shapes = shapes.into_iter().map(|shape| Shape::new(shape, target));
-        let shapes = shapes
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(failing(Cause::Setup))?;
+impl Fixture {
+    pub(super) fn new(opening: &Opening) -> Result<Self, Failure> {
+        let Opening {
+            workload, target, ..
+        } = opening;
+        if opening.rule_version != workload.rule_version() {
+            let detail = format!("the worker has another version of `{}`", workload.rule());
+            return Err(Failure::new(Cause::Setup, detail));
+        }
+        let space = runnable_space(workload, target)?;
+        let shapes = if workload.is_range() {
+            let shapes = shapes(workload).map_err(failing(Cause::Setup))?.into_iter();
+            let spaced = |shape| device::space(&shape, target).map(|space| (shape, space));
+            shapes.map(spaced).collect::<Result<_, _>>()?
+        } else {
+            vec![(workload.clone(), space)]
+        };
+        let Contents { is_random, seed } = opening.contents;
+        let data = if is_random { Data::Random } else { Data::Whole };
+        let trial = Trial::new(workload, data, seed).map_err(failing(Cause::Setup))?;
         let device = device::load(target, &trial)?;
+        let kept = (device.most_plans(workload) / shapes.len()).min(KEPT_SCHEDULES);
         Ok(Self {
-            kept: (device.room(workload) / shapes.len()).clamp(1, KEPT_SCHEDULES),
+            plans: LruCache::new(NonZeroUsize::new(kept).unwrap_or(NonZeroUsize::MIN)),
             trial,
             device,
             shapes,
-            plans: VecDeque::new(),
         })
     }
 
@@ -49,23 +63,15 @@ impl Stand {
         schedule: &Schedule,
         mut step: impl FnMut(&mut Trial, &mut dyn Planned) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let place = self
-            .plans
-            .iter()
-            .position(|(planned, _)| planned == schedule);
-        let known = place.and_then(|place| self.plans.remove(place));
-        let (schedule, mut plans) = known.unwrap_or_else(|| (schedule.clone(), Vec::new()));
-        self.plans.truncate(self.kept - 1);
-        for (number, shape) in self.shapes.iter().enumerate() {
-            self.trial
-                .reshape(&shape.workload)
-                .map_err(failing(Cause::Setup))?;
+        let plans = self.plans.get_or_insert_mut_ref(schedule, Vec::new);
+        for (number, (shape, space)) in self.shapes.iter().enumerate() {
+            self.trial.reshape(shape).map_err(failing(Cause::Setup))?;
             if plans.len() == number {
-                plans.push(shape.plan(&*self.device, &self.trial, &schedule)?);
+                // What a lookup would make of a range's schedule for this shape.
+                plans.push(self.device.plan(&self.trial, &space.nearest(schedule))?);
             }
             step(&mut self.trial, plans[number].as_mut())?;
         }
-        self.plans.push_front((schedule, plans));
         Ok(())
     }
 

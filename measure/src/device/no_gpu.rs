@@ -5,14 +5,15 @@ use kerntune_kernels::trial::Trial;
 use kerntune_space::{Schedule, Target, Workload};
 use kerntune_tuner::{Cause, Failure};
 
-use super::{Constants, Device};
-use crate::error::{Error, Result};
+use super::backend::{Constants, Device};
+use crate::error::MeasureError;
 
 const LEFT_OUT: &str =
     "this kerntune was built without its `gpu` feature; install it again with the default features";
 
-pub(crate) fn target() -> Result<Target> {
-    Err(Error::new(LEFT_OUT))
+/// Fails, as there is no GPU without the `gpu` feature.
+pub fn gpu_target() -> Result<Target, MeasureError> {
+    Err(MeasureError::device(LEFT_OUT))
 }
 
 pub(super) fn load(_: &Target, _: &Trial) -> Result<Box<dyn Device>, Failure> {
@@ -24,6 +25,6 @@ pub(super) fn evaluate(
     _: &Schedule,
     _: &Tensor,
     _: Option<&Constants>,
-) -> Result<Tensor> {
-    Err(Error::new(LEFT_OUT))
+) -> Result<Tensor, &'static str> {
+    Err(LEFT_OUT)
 }

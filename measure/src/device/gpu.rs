@@ -11,9 +11,8 @@ use kerntune_kernels::{Tensor, f16};
 use kerntune_space::{Cache, Schedule, Target, Workload};
 use kerntune_tuner::{Cause, Failure};
 
-use super::{Constants, Device, Planned, failing};
-use crate::error::Result;
-use crate::output;
+use super::backend::{Constants, Device, Planned};
+use crate::error::{MeasureError, failing};
 
 /// The device of this process, which takes long to open, until it fails.
 static OPENED: Mutex<Option<(wgpu::Device, wgpu::Queue)>> = Mutex::new(None);
@@ -36,24 +35,19 @@ fn gpu_failing(cause: Cause) -> impl Fn(GpuError) -> Failure {
     }
 }
 
-pub(crate) fn target() -> Result<Target> {
-    let target = kerntune_gpu::target(&opened()?.0);
-    if let Some(gpu) = target.gpu().filter(|gpu| gpu.is_software()) {
-        output::warn(format_args!(
-            "{} is a software adapter; its times and records say nothing of a real GPU",
-            gpu.adapter()
-        ));
-    }
-    Ok(target)
+/// Opens the GPU, and describes it.
+pub fn gpu_target() -> Result<Target, MeasureError> {
+    let (device, _queue) = opened().map_err(MeasureError::device)?;
+    Ok(kerntune_gpu::target(&device))
 }
 
 /// What the plans of one trial share.
-struct Bench {
+struct Gpu {
     device: wgpu::Device,
     /// The device holds its queue only weakly.
     _queue: wgpu::Queue,
     target: Target,
-    rig: Rc<Fixture>,
+    fixture: Rc<Fixture>,
     /// Made for the first sample, as checks need no timestamps.
     clock: RefCell<Option<Clock>>,
 }
@@ -68,30 +62,30 @@ pub(super) fn load(target: &Target, trial: &Trial) -> Result<Box<dyn Device>, Fa
             format!("the device is now {found}"),
         ));
     }
-    let rig = Fixture::new(&device, trial.workload(), trial.input())
+    let fixture = Fixture::new(&device, trial.workload(), trial.input())
         .map_err(gpu_failing(Cause::Setup))?;
-    Ok(Box::new(Rc::new(Bench {
+    Ok(Box::new(Rc::new(Gpu {
         device,
         _queue: queue,
         target: target.clone(),
-        rig: Rc::new(rig),
+        fixture: Rc::new(fixture),
         clock: RefCell::new(None),
     })))
 }
 
-impl Device for Rc<Bench> {
+impl Device for Rc<Gpu> {
     fn plan(&self, trial: &Trial, schedule: &Schedule) -> Result<Box<dyn Planned>, Failure> {
         let (workload, [weights, bias, _]) = (trial.workload(), trial.constants());
         let bind = || {
             let weights = as_weights(weights.as_ref(), false, bias.as_ref());
             let plan = Plan::new(&self.device, workload, schedule, weights)?;
-            let rig = match self.rig.serves(&plan) {
-                true => Rc::clone(&self.rig),
+            let fixture = match self.fixture.serves(&plan) {
+                true => Rc::clone(&self.fixture),
                 false => Rc::new(Fixture::new(&self.device, workload, trial.input())?),
             };
             Ok(Bound {
-                call: rig.bind(&plan)?,
-                rig,
+                call: fixture.bind(&plan)?,
+                fixture,
                 bench: Rc::clone(self),
                 last_us: None,
             })
@@ -101,7 +95,7 @@ impl Device for Rc<Bench> {
 
     /// A plan that is dropped must be compiled again, so they may hold much: their weights, and an
     /// `f32` for each output where the input is larger than a binding.
-    fn room(&self, workload: &Workload) -> usize {
+    fn most_plans(&self, workload: &Workload) -> usize {
         const KEPT_BYTES: usize = 1 << 30;
         let binding = self.device.limits().max_storage_buffer_binding_size;
         let is_split = workload
@@ -117,8 +111,8 @@ impl Device for Rc<Bench> {
 }
 
 struct Bound {
-    bench: Rc<Bench>,
-    rig: Rc<Fixture>,
+    bench: Rc<Gpu>,
+    fixture: Rc<Fixture>,
     call: Call,
     last_us: Option<f64>,
 }
@@ -131,7 +125,7 @@ impl Bound {
             .map_or_else(|| Clock::new(&self.bench.device), Ok)?;
         let clock = kept.insert(clock);
         match self.bench.target.cache() {
-            Cache::Cold => clock.cold(&self.call, &self.rig),
+            Cache::Cold => clock.cold(&self.call, &self.fixture),
             _ => clock.warm(&self.call, self.last_us),
         }
     }
@@ -139,7 +133,7 @@ impl Bound {
 
 impl Planned for Bound {
     fn check(&self, trial: &mut Trial) -> Result<(), Failure> {
-        self.rig
+        self.fixture
             .run(&self.call, trial.output_mut())
             .map_err(gpu_failing(Cause::Crash))?;
         trial.judge().map_err(failing(Cause::WrongResult))
@@ -172,7 +166,7 @@ pub(super) fn evaluate(
     schedule: &Schedule,
     input: &Tensor,
     constants: Option<&Constants>,
-) -> Result<Tensor> {
+) -> Result<Tensor, GpuError> {
     let weights = constants.map_or(Weights::none(), |given| {
         as_weights(
             Some(&given.weights),
@@ -183,8 +177,8 @@ pub(super) fn evaluate(
     let (device, _queue) = opened()?;
     let plan = Plan::new(&device, workload, schedule, weights)?;
     let run = |input: &[u8], output: &mut [u8]| {
-        let rig = Fixture::new(&device, workload, input)?;
-        rig.run(&rig.bind(&plan)?, output)
+        let fixture = Fixture::new(&device, workload, input)?;
+        fixture.run(&fixture.bind(&plan)?, output)
     };
     let len = workload.output().map_or(0, |output| output.len());
     Ok(match input {

@@ -1,0 +1,26 @@
+//! All the code that differs between operating systems. Each gives the same few items:
+//!
+//! | item | what it does |
+//! |---|---|
+//! | `Group` | Holds a command's processes, and ends them however the host ends. |
+//! | `Tether`, `follow_host` | End the worker with its host: the one from outside, the other from inside. |
+//! | `terminal_signals` | Lists the signals that a terminal sends to all the processes of a job. |
+//! | `available_memory` | Gives the bytes that this process could still have, within every limit on it. |
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod system;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(target_os = "linux")]
+pub(crate) use linux::available_memory;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use system::available_memory;
+#[cfg(unix)]
+pub(crate) use unix::{Group, Tether, follow_host, terminal_signals};
+#[cfg(windows)]
+pub(crate) use windows::{Group, Tether, follow_host, terminal_signals};

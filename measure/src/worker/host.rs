@@ -1,0 +1,55 @@
+//! What a host program sets up: which command is the worker, and how a run is cancelled.
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+use kerntune_space::Target;
+
+use super::connection::Connection;
+use super::process::Launch;
+use crate::cancel::Cancel;
+use crate::error::MeasureError;
+
+/// The command in whose process built-in kernels are timed. The [crate's front page](crate) has an example.
+///
+/// Each run starts a process of its own, which ends with the run, or with this program however that ends.
+#[derive(Clone, Debug)]
+pub struct Worker(Launch);
+
+impl Worker {
+    /// The program that `$KERNTUNE` names, or else `kerntune` on the path. It must be of this crate's version.
+    pub fn new() -> Self {
+        let named = std::env::var_os("KERNTUNE").filter(|name| !name.is_empty());
+        Self::command(named.unwrap_or_else(|| "kerntune".into()), ["worker"])
+    }
+
+    /// Any command that runs `kerntune worker`, or calls [`serve`](crate::serve).
+    pub fn command(
+        program: impl Into<OsString>,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        Self(Launch {
+            program: program.into(),
+            args: args.into_iter().map(Into::into).collect(),
+            cancel: Cancel::new(),
+        })
+    }
+
+    /// Sets the token that stops its runs.
+    #[must_use]
+    pub fn with_cancel(mut self, cancel: Cancel) -> Self {
+        self.0.cancel = cancel;
+        self
+    }
+
+    /// Starts the process, for one call of [`Tuner::tune`] whose budget counts from `began`.
+    pub fn connect(&self, target: &Target, began: Instant) -> Result<Connection, MeasureError> {
+        Connection::new(self.0.clone(), target.clone(), began)
+    }
+}
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self::new()
+    }
+}
