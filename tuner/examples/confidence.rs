@@ -24,6 +24,10 @@ fn main() {
         "one that is 5% better than 31 others is picked: {}",
         percent(figures::slightly_better_is_picked(runs))
     );
+    for ties in [3, 10] {
+        let share = percent(figures::first_tie_is_picked(runs, ties));
+        println!("the first of {ties} equally fast schedules is picked: {share}");
+    }
 
     let (samples, regret) = figures::samples_and_regret(runs);
     println!(

@@ -12,6 +12,9 @@ pub enum TuneError {
     /// The measurer was told to stop. What was confirmed until then is stored.
     #[error("interrupted")]
     Interrupted,
+    /// The measurer failed with [`Cause::Fatal`](crate::Cause::Fatal), for this reason.
+    #[error("{0}")]
+    Measurer(String),
     /// The database could not be written.
     #[error(transparent)]
     Db(#[from] DbError),
@@ -43,6 +46,13 @@ pub enum TuneError {
         line: usize,
         /// What is wrong with it.
         cause: String,
+    },
+    /// A new run was to be logged in the place of one that has not come to its end.
+    #[error("{} is the log of an unfinished run; resume it, delete it, or name another log", path.display())]
+    #[non_exhaustive]
+    UnfinishedLog {
+        /// The log.
+        path: PathBuf,
     },
     /// The log to resume is that of another run.
     #[error("cannot resume {}: {difference}", path.display())]

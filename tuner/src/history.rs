@@ -6,10 +6,11 @@ use std::path::Path;
 use kerntune_db::Record;
 use kerntune_space::{Schedule, Space, Target, Workload};
 
+use crate::error::TuneError;
 use crate::log::Log;
 use crate::log::format::{Event, Task};
-use crate::search::standings::Standings;
-use crate::{Failure, TuneError};
+use crate::measurer::Failure;
+use crate::search::Scores;
 
 /// A run, as far as its log goes.
 #[non_exhaustive]
@@ -104,7 +105,7 @@ impl History {
 
 struct Tally {
     history: TaskHistory,
-    standings: Standings,
+    scores: Scores,
     /// The trials of the present round. The log doesn't mark rounds, but no trial runs twice in one.
     round: HashSet<usize>,
 }
@@ -129,7 +130,7 @@ impl Tally {
         };
         Self {
             history,
-            standings: Standings::new(),
+            scores: Scores::new(),
             round: HashSet::new(),
         }
     }
@@ -138,8 +139,12 @@ impl Tally {
         let trials = &mut self.history.trials;
         match event {
             Event::Propose { trial, schedule } => {
-                // A number is used again if the budget ended before its first trial was timed.
+                // A number is used again if the budget ended before its first trial was timed, and
+                // all are if the search started over.
                 trials.truncate(trial);
+                if trial == 0 {
+                    (self.scores, self.round) = (Scores::new(), HashSet::new());
+                }
                 trials.push(TrialHistory {
                     schedule,
                     us: None,
@@ -150,17 +155,27 @@ impl Tally {
                 if trial < trials.len() && us > 0.0 && us.is_finite() =>
             {
                 if self.round.contains(&trial) {
-                    self.standings.end_round();
+                    self.scores.end_round();
                     self.round.clear();
                 }
                 self.round.insert(trial);
-                self.standings.push(trial, us);
+                self.scores.push(trial, us);
             }
             Event::Failed {
                 trial: Some(trial),
                 failure,
                 ..
             } if trial < trials.len() => trials[trial].failure = Some(failure),
+            Event::Reviewed(reviewed) => {
+                for (trial, failure) in reviewed.wrong {
+                    if let Some(trial) = trials.get_mut(trial) {
+                        trial.failure = Some(failure);
+                    }
+                }
+                for trial in trials.iter_mut().filter(|trial| trial.failure.is_none()) {
+                    trial.failure.clone_from(&reviewed.failure);
+                }
+            }
             _ => {}
         }
     }
@@ -168,11 +183,11 @@ impl Tally {
     fn finish(self) -> TaskHistory {
         let Self {
             mut history,
-            mut standings,
+            mut scores,
             ..
         } = self;
-        standings.end_round();
-        let timed = |trial| (standings.count(trial) > 0).then(|| libm::exp(standings.score(trial)));
+        scores.end_round();
+        let timed = |trial| (scores.count(trial) > 0).then(|| libm::exp(scores.score(trial)));
         let scale = history.record.as_ref().and_then(|record| {
             let winner = history
                 .trials

@@ -4,3 +4,12 @@
 pub use crate::recorded::{Score, simulate};
 // For the reader of workload tables.
 pub use crate::sheet::{MOST_TITLE_ROWS, SEPARATORS, SheetRow, is_error, rows, words};
+// For whatever times a call, and sums up its samples.
+pub use crate::batch::time_batch;
+pub use crate::statistics::Summary;
+// For `kerntune compare`.
+pub use crate::compare::{Comparison, Difference, Verdict};
+// For `kerntune report`.
+pub use crate::history::{History, TaskHistory, TrialHistory};
+// For the `--strategy` flag.
+pub use crate::strategy::STRATEGIES;

@@ -8,7 +8,11 @@ use std::time::{Duration, Instant};
 use kerntune_db::Db;
 use kerntune_space::{Schedule, SpaceBuilder, Workload};
 
-use crate::{Cause, Failure, Measurer, Outcome, Task, TuneError, Tuner};
+use crate::error::TuneError;
+use crate::measurer::{Cause, Failure, Measurer};
+use crate::outcome::Outcome;
+use crate::task::Task;
+use crate::tuner::Tuner;
 
 /// How many set-up schedules are kept for their next sample.
 const KEPT: usize = 16;

@@ -34,6 +34,7 @@ pub mod internal;
 mod kernel;
 mod log;
 mod measurer;
+mod outcome;
 mod recorded;
 mod replay;
 mod run;
@@ -47,12 +48,13 @@ mod tuner;
 
 pub use error::TuneError;
 pub use kernel::Kernel;
-pub use measurer::{Cause, Failure, Measurer};
+pub use measurer::{Cause, Failure, Measurer, Remarks, Review, TimedBy};
+pub use outcome::Outcome;
 pub use recorded::{Recording, RecordingError};
 pub use replay::Replay;
 pub use run::Progress;
 pub use strategy::{Prior, UnknownStrategy};
-pub use task::{Outcome, Task};
+pub use task::Task;
 pub use tuner::Tuner;
 // For the command line, and no part of the stable API.
 #[doc(hidden)]

@@ -1,6 +1,7 @@
 //! The one trait through which built-in rules, closures, programs and recorded spaces are timed.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use kerntune_space::{Schedule, Workload};
@@ -24,7 +25,7 @@ pub trait Measurer {
         SystemTime::now()
     }
 
-    /// Whether the user has asked to stop. A resumed search asks while it catches up on its log.
+    /// Whether the user has asked to stop. The search asks before each step and each proposal.
     fn is_interrupted(&self) -> bool {
         false
     }
@@ -49,6 +50,70 @@ pub trait Measurer {
 
     /// Takes one sample: the time of one call in microseconds, which must be above zero.
     fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure>;
+
+    /// What holds for the samples of the open workload. The search asks after each one.
+    fn remarks(&self) -> Remarks {
+        Remarks::default()
+    }
+
+    /// Judges the schedules that work so far by one another's results, where there is no reference.
+    ///
+    /// The search asks after each batch of new schedules, and a last time before it picks a winner,
+    /// with a `limit` of zero if the budget is spent. An error fails every schedule.
+    fn review(
+        &mut self,
+        _working: &[&Schedule],
+        _is_last: bool,
+        _limit: Duration,
+    ) -> Result<Review, Failure> {
+        Ok(Review::default())
+    }
+
+    /// Files that the commands turned out to write, which the record must not take for sources.
+    fn outputs(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// A digest of what results are held against, such as a reference and a tolerance. It must be
+    /// the same in every process. A run that is resumed with another one checks everything again.
+    fn check_digest(&self) -> u64 {
+        0
+    }
+}
+
+/// What the results of several schedules show together.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Review {
+    /// The schedules that are wrong, each by its place among those that were reviewed.
+    pub wrong: Vec<(usize, Failure)>,
+    /// Whether the right result is still open. New schedules are then drawn at random, as a search
+    /// for fast ones would favour those that skip work.
+    pub undecided: bool,
+}
+
+/// What a measurer says about its samples of one workload.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// Where a program's times come from.
+    pub timed_by: Option<TimedBy>,
+    /// Whether there was no result to hold against a reference.
+    pub unchecked: bool,
+    /// Whether the machine held back cores that the target has. The winner then stays unconfirmed.
+    pub starved: bool,
+}
+
+/// Where a program's times come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TimedBy {
+    /// It prints them.
+    Program,
+    /// It prints none, so each whole run is timed.
+    Clock,
 }
 
 /// Why a schedule has no time.
@@ -67,6 +132,8 @@ pub enum Cause {
     WrongResult,
     /// The user asked to stop. This ends the run, and is not held against the schedule.
     Interrupted,
+    /// No schedule can be measured truly. This ends the run with [`TuneError::Measurer`](crate::TuneError::Measurer).
+    Fatal,
 }
 
 impl fmt::Display for Cause {
@@ -78,6 +145,7 @@ impl fmt::Display for Cause {
             Self::Timeout => "timed out",
             Self::WrongResult => "wrong result",
             Self::Interrupted => "interrupted",
+            Self::Fatal => "cannot go on",
         })
     }
 }

@@ -4,19 +4,19 @@ use std::path::Path;
 
 use kerntune_db::{Db, Record};
 
-use crate::TuneError;
-use crate::log::Lines;
+use crate::error::TuneError;
+use crate::log::Entries;
 use crate::log::format::Event;
-use crate::run::{Run, store_once};
+use crate::run::{Run, apply};
 use crate::session::{Halt, Playback, Session};
 
 /// The log of a run.
-pub struct Replay(Lines);
+pub struct Replay(Entries);
 
 impl Replay {
     /// Reads a log. One that was cut short, even within a line, is good up to there.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, TuneError> {
-        Lines::read(path.as_ref()).map(Self)
+        Entries::read(path.as_ref()).map(Self)
     }
 
     fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
@@ -48,7 +48,10 @@ impl Replay {
     /// Stores the records as the run did.
     pub fn rebuild(&self, db: &mut Db) -> Result<(), TuneError> {
         db.ensure_writable()?;
-        self.records().try_for_each(|record| store_once(db, record))
+        self.events().try_for_each(|event| match event {
+            Event::Verdict(verdict) => apply(verdict, db),
+            _ => Ok(()),
+        })
     }
 
     /// Runs the search again on the logged samples, and fails at the first line that it would

@@ -1,16 +1,22 @@
 //! Takes the tasks of a run in turn, and shares one budget among them.
 
+use std::collections::VecDeque;
 use std::time::UNIX_EPOCH;
 
 use kerntune_db::{Db, Record};
-use kerntune_space::{Schedule, Workload};
+use kerntune_space::{Knob, Schedule, Workload};
 
-use crate::log::format::{Event, Start, Task};
-use crate::search::{Field, Search};
+use crate::error::TuneError;
+use crate::log::format::{Event, Start, Task, Verdict};
+use crate::outcome::Outcome;
+use crate::search::{Briefing, Search, Trials};
 use crate::session::{Halt, Session};
+use crate::strategy::Prior;
 use crate::task::HINTS;
-use crate::{Outcome, TuneError};
 
+/// How many workloads' trials are kept for later ones to learn from, and how many of them each gets.
+const KEPT_PRIORS: usize = 32;
+const USED_PRIORS: usize = 2;
 /// The part of a budget that is split evenly, so that each workload can pay for its set-up.
 const EVEN_PART: f64 = 0.15;
 /// What a sample costs at the least, in microseconds, however short the kernel.
@@ -38,8 +44,10 @@ pub(crate) struct Run<'a, 'm> {
     tasks: &'a [Task],
     db: Option<&'a mut Db>,
     on_progress: &'a mut dyn FnMut(Progress<'_>),
-    fields: Vec<Field>,
+    trials: Vec<Trials>,
     outcomes: Vec<Option<Outcome>>,
+    /// The trials of the latest tasks, each with its task's number.
+    priors: VecDeque<(usize, Prior)>,
 }
 
 impl<'a, 'm> Run<'a, 'm> {
@@ -50,26 +58,33 @@ impl<'a, 'm> Run<'a, 'm> {
         db: Option<&'a mut Db>,
         on_progress: &'a mut dyn FnMut(Progress<'_>),
     ) -> Self {
-        let fields = tasks.iter().map(|_| Field::new()).collect();
+        let trials = tasks.iter().map(|_| Trials::new()).collect();
         Self {
             session,
             start,
             tasks,
             db,
             on_progress,
-            fields,
+            trials,
             outcomes: vec![None; tasks.len()],
+            priors: VecDeque::new(),
         }
     }
 
     pub(crate) fn finish(mut self) -> Result<Vec<Outcome>, Halt> {
         loop {
             let last = !self.session.is_extended();
-            self.pass(last)?;
-            self.session.decide(&Event::End)?;
-            if last {
-                self.session.expect_end()?;
-                return Ok(self.outcomes.into_iter().flatten().collect());
+            match self.pass(last) {
+                Ok(()) if last => {
+                    self.session.expect_end()?;
+                    return Ok(self.outcomes.into_iter().flatten().collect());
+                }
+                Ok(()) => {}
+                Err(Halt::Restart) => {
+                    self.trials.fill_with(Trials::new);
+                    self.priors.clear();
+                }
+                Err(halt) => return Err(halt),
             }
         }
     }
@@ -87,7 +102,7 @@ impl<'a, 'm> Run<'a, 'm> {
                     .iter()
                     .map(|&later| weights[later])
                     .sum::<f64>();
-            let (task, hints) = (&self.tasks[number], self.hints(number));
+            let (task, briefing) = (&self.tasks[number], self.briefing(number));
             let mut on_trial = |trials| {
                 (self.on_progress)(Progress::Tuning {
                     workload: &task.workload,
@@ -99,19 +114,25 @@ impl<'a, 'm> Run<'a, 'm> {
                 &mut self.session,
                 self.start,
                 (number, task),
-                &mut self.fields[number],
+                &mut self.trials[number],
+                share,
             );
-            let outcome = search.run(share, hints, &mut on_trial)?;
+            let outcome = search.run(briefing, &mut on_trial)?;
+            if let Some(prior) = self.trials[number].as_prior() {
+                self.priors.retain(|(other, _)| *other != number);
+                self.priors.push_front((number, prior));
+                self.priors.truncate(KEPT_PRIORS);
+            }
             if last {
-                if let (Some(db), Some(record)) = (self.db.as_deref_mut(), outcome.record()) {
-                    store_once(db, record)?;
+                if let Some(db) = self.db.as_deref_mut() {
+                    apply(&outcome.verdict, db)?;
                 }
                 (self.on_progress)(Progress::Finished(&outcome));
-                self.fields[number] = Field::new();
+                self.trials[number] = Trials::new();
             }
             self.outcomes[number] = Some(outcome);
         }
-        Ok(())
+        self.session.decide(&Event::End)
     }
 
     /// Each task's claim on the budget. What tuning can save on a workload grows with its count
@@ -120,14 +141,15 @@ impl<'a, 'm> Run<'a, 'm> {
         if self.session.deadline().is_none() || self.tasks.len() == 1 {
             return Ok(vec![1.0; self.tasks.len()]);
         }
-        let mut times = Vec::new();
+        let even_share = 1.0 / self.tasks.len() as f64;
         for (number, task) in self.tasks.iter().enumerate() {
             if task.expected_us.is_none() {
                 match Search::new(
                     &mut self.session,
                     self.start,
                     (number, task),
-                    &mut self.fields[number],
+                    &mut self.trials[number],
+                    even_share,
                 )
                 .survey()
                 {
@@ -135,8 +157,14 @@ impl<'a, 'm> Run<'a, 'm> {
                     Err(halt) => return Err(halt),
                 }
             }
-            times.push(task.expected_us.or(self.fields[number].default_us()));
+            // If the first default hangs, all may, and each would cost a good part of the budget.
+            if self.trials[number].cutoff().is_some() && self.session.longest_step().is_none() {
+                break;
+            }
         }
+        let times: Vec<Option<f64>> = (self.tasks.iter().zip(&self.trials))
+            .map(|(task, trials)| task.expected_us.or(trials.default_us()))
+            .collect();
         let known: Vec<f64> = times.iter().flatten().copied().collect();
         let typical = known.iter().sum::<f64>().max(1.0) / known.len().max(1) as f64;
         let claim = |(task, us): (&Task, Option<f64>)| {
@@ -149,6 +177,42 @@ impl<'a, 'm> Run<'a, 'm> {
             .iter()
             .map(|claim| EVEN_PART + (1.0 - EVEN_PART) * claim / mean)
             .collect())
+    }
+
+    fn briefing(&self, number: usize) -> Briefing {
+        let task = &self.tasks[number];
+        Briefing {
+            stored: match &self.outcomes[number] {
+                Some(earlier) => earlier.record().cloned(),
+                None => task.stored.clone(),
+            },
+            hints: self.hints(number),
+            priors: task
+                .priors
+                .iter()
+                .cloned()
+                .chain(self.related_priors(number))
+                .collect(),
+        }
+    }
+
+    /// The trials of the nearest earlier workloads that have the same rule and knobs.
+    fn related_priors(&self, number: usize) -> impl Iterator<Item = Prior> {
+        let task = &self.tasks[number];
+        let knobs = |task: &'a Task| task.space.knobs().iter().map(Knob::name);
+        let mut related: Vec<(f64, &Prior)> = Vec::new();
+        for (other, prior) in self.priors.iter().filter(|(other, _)| *other != number) {
+            let other = &self.tasks[*other];
+            if other.workload.rule() == task.workload.rule() && knobs(other).eq(knobs(task)) {
+                let distance = task.workload.distance(&other.workload);
+                related.push((distance.unwrap_or(f64::INFINITY), prior));
+            }
+        }
+        related.sort_by(|a, b| a.0.total_cmp(&b.0));
+        related
+            .into_iter()
+            .take(USED_PRIORS)
+            .map(|(_, prior)| prior.clone())
     }
 
     /// The winners of the nearest workloads of this run, then those of the database.
@@ -170,16 +234,18 @@ impl<'a, 'm> Run<'a, 'm> {
     }
 }
 
-/// Stores a record, unless the database has it or a later one, as it may when a log is read again.
-pub(crate) fn store_once(db: &mut Db, record: &Record) -> Result<(), TuneError> {
+/// Stores or withdraws a verdict's record. The database may have that record or a later one, when
+/// a log is read again, and is then left alone.
+pub(crate) fn apply(verdict: &Verdict, db: &mut Db) -> Result<(), TuneError> {
+    let Some(record) = verdict.record.as_ref().or(verdict.withdrawn.as_ref()) else {
+        return Ok(());
+    };
     // A date in the future is another machine's clock, and no later run.
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let later = |held: &Record| held.date() > record.date() && held.date() <= now;
-    if !db
-        .get(record.workload(), record.target())
-        .is_some_and(|held| held == record || later(held))
-    {
-        db.store(record.clone())?;
+    match (db.get(record.workload(), record.target()), &verdict.record) {
+        (Some(held), _) if held.date() > record.date() && held.date() <= now => {}
+        (held, Some(record)) if held != Some(record) => db.store(record.clone())?,
+        _ => {}
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
-//! One workload to tune, and what became of it.
+//! One workload to tune.
 
 use std::time::Duration;
 
 use kerntune_db::{Db, Definition, Record};
-use kerntune_space::{Schedule, Space, Target, Workload};
+use kerntune_space::{Space, Target, Workload};
 
-use crate::log::format::{self, Verdict};
-use crate::{Failure, Prior};
+use crate::log::format;
+use crate::strategy::Prior;
 
 /// How many winners of similar workloads a search starts from.
 pub(crate) const HINTS: usize = 4;
@@ -28,6 +28,7 @@ impl Task {
             expected_us: None,
             allowance_s: None,
             stored: None,
+            stale: None,
             hints: Vec::new(),
             priors: Vec::new(),
         })
@@ -57,7 +58,6 @@ impl Task {
     /// Gives a rough time of one call, in microseconds. Without it, a shared budget starts by
     /// timing the default schedule.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_expected_us(mut self, us: f64) -> Self {
         self.0.expected_us = Some(us);
         self
@@ -66,7 +66,6 @@ impl Task {
     /// Sets about how long to tune where there is neither a budget nor a number of trials.
     /// Without it, tuning goes on until new schedules have stopped paying.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_allowance(mut self, allowance: Duration) -> Self {
         self.0.allowance_s = Some(allowance.as_secs_f64());
         self
@@ -76,10 +75,13 @@ impl Task {
     pub(crate) fn informed_by(self, db: Option<&Db>, target: &Target) -> format::Task {
         let Self(mut task) = self;
         if let Some(db) = db {
-            let fresh = db
-                .get(&task.workload, target)
-                .filter(|record| !db.is_stale(record, task.definition.as_ref()));
-            task.stored = fresh.filter(|record| task.admits(record)).cloned();
+            task.definition = task
+                .definition
+                .map(|definition| definition.beside(db.path()));
+            if let Some(record) = db.get(&task.workload, target) {
+                task.stored = still_valid(record, &task, db);
+                task.stale = (task.stored.is_none()).then(|| task.space.nearest(record.schedule()));
+            }
             let related = db.related(&task.workload, target, HINTS).into_iter();
             task.hints = related.map(|record| record.schedule().clone()).collect();
         }
@@ -87,88 +89,22 @@ impl Task {
     }
 }
 
-/// What tuning one workload came to.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    workload: Workload,
-    count: u64,
-    space_size: Option<u128>,
-    verdict: Verdict,
-    failure: Option<Failure>,
-    default_failed: bool,
-    /// The default of a built-in rule, unless something has failed.
-    untimed: Option<Schedule>,
-}
-
-impl Outcome {
-    pub(crate) fn new(
-        task: &format::Task,
-        verdict: Verdict,
-        failure: Option<Failure>,
-        default_failed: bool,
-    ) -> Self {
-        let is_sure = task.workload.is_builtin() && failure.is_none();
-        Self {
-            workload: task.workload.clone(),
-            count: task.count,
-            space_size: task.space.quick_count(),
-            untimed: is_sure.then(|| task.space.default_schedule().clone()),
-            verdict,
-            failure,
-            default_failed,
-        }
+/// The record as one of the task's, if nothing has changed that bears on its schedule's time. A
+/// change to the values of a knob or to the conditions doesn't, while the space has the schedule.
+fn still_valid(record: &Record, task: &format::Task, db: &Db) -> Option<Record> {
+    let schedule = task.space.validate(record.schedule()).ok()?;
+    // A value that is spelled otherwise reaches a program as another word.
+    let is_kept = |(knob, value)| record.schedule().get(knob) == Some(value);
+    if !schedule.iter().all(is_kept) {
+        return None;
     }
-
-    /// The workload.
-    pub fn workload(&self) -> &Workload {
-        &self.workload
+    let record = Some(record.clone()).filter(|record| *record.schedule() == schedule)?;
+    if !db.is_stale(&record, task.definition.as_ref()) {
+        return Some(record);
     }
-
-    /// How often it occurs.
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
-    /// The winner and its figures, as stored. There is none if no schedule worked, or if the
-    /// budget was spent before one had been timed.
-    pub fn record(&self) -> Option<&Record> {
-        self.verdict.record.as_ref()
-    }
-
-    /// The winner. Where the budget ended before a built-in workload was timed, its default.
-    pub fn schedule(&self) -> Option<&Schedule> {
-        self.record()
-            .map(Record::schedule)
-            .or(self.untimed.as_ref())
-    }
-
-    /// How many distinct schedules were tried, those that failed included.
-    pub fn trials(&self) -> usize {
-        self.verdict.trials
-    }
-
-    /// How many schedules failed.
-    pub fn failed(&self) -> usize {
-        self.verdict.failed
-    }
-
-    /// How many schedules the space holds, if they can be counted quickly.
-    pub fn space_size(&self) -> Option<u128> {
-        self.space_size
-    }
-
-    /// Whether the samples were too noisy to decide in the time that there was.
-    pub fn noisy(&self) -> bool {
-        self.verdict.noisy
-    }
-
-    /// Why the set-up failed, or else the first schedule that did.
-    pub fn first_failure(&self) -> Option<&Failure> {
-        self.failure.as_ref()
-    }
-
-    /// Whether the default schedule failed. The record then has no gain.
-    pub fn default_failed(&self) -> bool {
-        self.default_failed
-    }
+    let current = task.definition.clone()?;
+    let in_old_space = current
+        .clone()
+        .with_space(record.definition()?.space().clone());
+    (!db.is_stale(&record, Some(&in_old_space))).then(|| record.with_definition(current))
 }

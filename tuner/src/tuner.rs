@@ -1,17 +1,21 @@
 //! The settings of a run, and how it starts or resumes.
 
 use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kerntune_db::Db;
 use kerntune_space::Target;
 
+use crate::error::TuneError;
 use crate::log::format::{self, Event, Limits, SEARCH_VERSION, Start};
 use crate::log::{Log, Writer};
-use crate::run::Run;
+use crate::measurer::Measurer;
+use crate::outcome::Outcome;
+use crate::run::{Progress, Run};
 use crate::session::{Halt, Playback, Session};
-use crate::{Measurer, Outcome, Progress, STRATEGIES, Task, TuneError, strategy};
+use crate::strategy::{self, STRATEGIES};
+use crate::task::Task;
 
 /// Tunes workloads for a target.
 #[derive(Clone, Debug)]
@@ -35,6 +39,11 @@ impl Tuner {
             log: None,
             resume: false,
         }
+    }
+
+    /// The target that it tunes for.
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     /// Sets the seed. With the samples, it decides all that the search does.
@@ -73,7 +82,7 @@ impl Tuner {
         self
     }
 
-    /// Writes a log to this file, in the place of any log that is there.
+    /// Writes a log to this file, in the place of that of a finished run. Any other file is an error.
     #[must_use]
     pub fn with_log(mut self, path: impl Into<PathBuf>) -> Self {
         self.log = Some(path.into());
@@ -113,9 +122,13 @@ impl Tuner {
             target: self.target.clone(),
             limits: Limits {
                 jobs: measurer.jobs().max(1),
+                checks: measurer.check_digest(),
                 ..self.limits
             },
-            log: self.log.as_ref().map(|path| path.display().to_string()),
+            log: self
+                .log
+                .as_deref()
+                .map(|path| shared_name(path, db.as_deref())),
             tasks: tasks.len(),
         };
         strategy::by_name(&start.strategy, &[], &[])?;
@@ -160,7 +173,7 @@ impl Tuner {
         match Run::new(session, &start, &tasks, db, on_progress).finish() {
             Ok(outcomes) => Ok(outcomes),
             Err(Halt::Error(error)) => Err(error),
-            Err(Halt::OutOfTime | Halt::EndOfLog) => {
+            Err(Halt::OutOfTime | Halt::EndOfLog | Halt::Restart) => {
                 unreachable!("a search with a measurer handles these")
             }
         }
@@ -215,6 +228,19 @@ impl Tuner {
     }
 }
 
+/// The log's name in records, which get shared, and so hold no absolute path.
+fn shared_name(log: &Path, db: Option<&Db>) -> String {
+    let below_db = || {
+        let db = std::path::absolute(db?.path()?).ok()?;
+        log.strip_prefix(db.parent()?).ok()
+    };
+    let name = match log.has_root() {
+        true => below_db().or(log.file_name().map(Path::new)),
+        false => None,
+    };
+    name.unwrap_or(log).display().to_string()
+}
+
 /// The limits with which to go on from `log`, if they aren't those that it ended with.
 fn new_limits(given: Limits, log: &Log) -> Option<Limits> {
     let (mut before, mut at) = (log.start.limits, 0);
@@ -227,6 +253,7 @@ fn new_limits(given: Limits, log: &Log) -> Option<Limits> {
     let mut limits = Limits {
         timeout_s: given.timeout_s.or(before.timeout_s),
         jobs: given.jobs,
+        checks: given.checks,
         ..before
     };
     if given.budget_s.is_some() || given.trials.is_some() {
@@ -234,6 +261,9 @@ fn new_limits(given: Limits, log: &Log) -> Option<Limits> {
         if given.budget_s != before.budget_s {
             (limits.budget_s, limits.budget_from_s) = (given.budget_s, at as f64 * 1e-6);
         }
+    }
+    if limits.checks != before.checks {
+        limits.budget_from_s = at as f64 * 1e-6;
     }
     (limits != before).then_some(limits)
 }

@@ -126,18 +126,18 @@ fn bad_input_is_refused_before_anything_is_written() {
 }
 
 #[test]
-fn a_workload_that_the_budget_does_not_reach_has_its_default_and_no_record() {
+fn a_workload_that_the_budget_does_not_reach_has_no_schedule_and_fails_the_command() {
     let (sandbox, small) = (Sandbox::new(), "reduce_sum shape=9");
     let ran = sandbox.run(["tune", SMALL, small, "--budget", "1ns", "--json"]);
     let line = ran
-        .succeeds()
+        .exits(1)
         .says("the budget ended before")
         .json()
         .remove(1);
     let found = sandbox.json(["lookup", small]).remove(0);
     assert_eq!(
-        (&found["match"], &found["schedule"]),
-        (&json!("default"), &line["schedule"])
+        (&found["match"], &line["schedule"]),
+        (&json!("default"), &json!(null))
     );
     assert_eq!(
         (&line["trials"], &line["median_us"]),

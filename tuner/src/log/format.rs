@@ -1,15 +1,18 @@
 //! The lines of a log, as they stand on disk. `docs/log-format.md` describes them.
 
+use std::path::PathBuf;
+
 use kerntune_db::{Definition, Record};
 use kerntune_space::{Schedule, Space, Target, Workload};
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Prior};
+use crate::measurer::{Failure, Remarks};
+use crate::strategy::Prior;
 
 /// The version of this format.
 pub(crate) const VERSION: u32 = 1;
 /// Raise this with any change that makes the search decide otherwise on the same samples.
-pub(crate) const SEARCH_VERSION: u32 = 1;
+pub(crate) const SEARCH_VERSION: u32 = 2;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +46,9 @@ pub(crate) enum Event {
         trial: usize,
         us: f64,
         at: u64,
+        /// Only where they have changed since the task was opened.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remarks: Option<Remarks>,
     },
     Failed {
         trial: Option<usize>,
@@ -52,6 +58,7 @@ pub(crate) enum Event {
     OutOfTime {
         at: u64,
     },
+    Reviewed(Box<Reviewed>),
     Race,
     Final {
         trials: Vec<usize>,
@@ -72,6 +79,7 @@ impl Event {
             | Self::Sample { at, .. }
             | Self::Failed { at, .. }
             | Self::OutOfTime { at } => Some(at),
+            Self::Reviewed(ref reviewed) => Some(reviewed.at),
             _ => None,
         }
     }
@@ -100,6 +108,9 @@ pub(crate) struct Limits {
     pub(crate) trials: Option<usize>,
     pub(crate) timeout_s: Option<f64>,
     pub(crate) jobs: usize,
+    /// The measurer's digest of what results are held against.
+    #[serde(default)]
+    pub(crate) checks: u64,
 }
 
 /// A workload, and all that the search was told about it.
@@ -118,6 +129,9 @@ pub(crate) struct Task {
     pub(crate) allowance_s: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stored: Option<Record>,
+    /// The schedule of a record that is stale, fitted to the space.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stale: Option<Schedule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) hints: Vec<Schedule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -131,6 +145,21 @@ impl Task {
     }
 }
 
+/// What the measurer made of the trials together. It is written only where there is news.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Reviewed {
+    /// Whether the exploring is over.
+    pub(crate) last: bool,
+    pub(crate) wrong: Vec<(usize, Failure)>,
+    pub(crate) undecided: bool,
+    /// Why no trial can be trusted.
+    pub(crate) failure: Option<Failure>,
+    pub(crate) remarks: Option<Remarks>,
+    pub(crate) outputs: Vec<PathBuf>,
+    pub(crate) at: u64,
+}
+
 /// How the tuning of one task ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Verdict {
@@ -141,6 +170,14 @@ pub(crate) struct Verdict {
     /// Of the task's samples, so that a change to one that swayed no decision still shows.
     pub(crate) digest: u64,
     pub(crate) record: Option<Record>,
+    /// The stored record, if its result proved wrong and no schedule took its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) withdrawn: Option<Record>,
+}
+
+/// The first line, with its newline.
+pub(crate) fn header() -> String {
+    line(&Header::KerntuneLog { version: VERSION }) + "\n"
 }
 
 /// One line of RON, without its newline.

@@ -2,12 +2,11 @@
 
 use kerntune_db::Estimate;
 
-use super::Search;
-use super::field::DEFAULT;
-use crate::Summary;
+use super::state::Search;
+use super::trials::DEFAULT;
 use crate::log::format::Event;
 use crate::session::Halt;
-use crate::statistics::{FEWEST_SAMPLES, TAIL, TrimmedMean};
+use crate::statistics::{FEWEST_SAMPLES, Summary, TAIL, TrimmedMean};
 
 pub(super) const MOST_FINAL_ROUNDS: usize = 200;
 pub(super) const MOST_TIMING_ROUNDS: usize = 60;
@@ -41,8 +40,12 @@ struct Claim {
 impl Search<'_, '_> {
     /// Chooses among the finalists and times the winner, by `end` if the noise allows.
     /// Returns nothing if one of them fails.
-    pub(super) fn confirm(&mut self, end: f64) -> Result<Option<Finding>, Halt> {
-        let finalists = self.finalists();
+    pub(super) fn confirm(
+        &mut self,
+        challenger: Option<usize>,
+        end: f64,
+    ) -> Result<Option<Finding>, Halt> {
+        let finalists = self.finalists(challenger);
         if finalists.is_empty() {
             return Ok(None);
         }
@@ -105,7 +108,7 @@ impl Search<'_, '_> {
     /// How many rounds of `trials` to count on. Only a budget makes them too few to tell.
     fn rounds_by(&self, end: f64, trials: &[usize]) -> usize {
         let fitting =
-            |end: f64| ((end - self.session.now()) / self.field.round_cost(trials)) as usize;
+            |end: f64| ((end - self.session.now()) / self.trials.round_cost(trials)) as usize;
         let allowed = self
             .deadline()
             .or(self.allowance())
@@ -176,10 +179,10 @@ impl Search<'_, '_> {
     ) -> Result<Option<(Estimate, Option<Estimate>)>, Halt> {
         const PRECISION: f64 = 0.005;
         let mut pair = vec![winner];
-        pair.extend((winner != DEFAULT && self.field.works(DEFAULT)).then_some(DEFAULT));
-        let noise = self.field.standings.measured_noise().unwrap_or(0.0);
+        pair.extend((winner != DEFAULT && self.trials.works(DEFAULT)).then_some(DEFAULT));
+        let noise = self.trials.scores.measured_noise().unwrap_or(0.0);
         let wanted = (3.0 * noise / PRECISION).powi(2) as usize;
-        let fitting = ((end - self.session.now()) / self.field.round_cost(&pair)) as usize;
+        let fitting = ((end - self.session.now()) / self.trials.round_cost(&pair)) as usize;
         let rounds = wanted
             .clamp(TELLING_ROUNDS, MOST_TIMING_ROUNDS)
             .min(fitting)
@@ -188,7 +191,7 @@ impl Search<'_, '_> {
             return Ok(None);
         }
         let samples = self.latest(winner, rounds);
-        let gain = (self.field.works(DEFAULT))
+        let gain = (self.trials.works(DEFAULT))
             .then(|| TrimmedMean::log_ratio(self.latest(DEFAULT, rounds), samples).exp(TAIL));
         Ok(Summary::new(samples).map(|summary| (summary.median(), gain)))
     }
@@ -197,7 +200,7 @@ impl Search<'_, '_> {
     fn sample_in_turns(&mut self, trials: &[usize], rounds: usize) -> Result<bool, Halt> {
         for _ in 0..rounds {
             self.round(trials)?;
-            if !trials.iter().all(|&trial| self.field.works(trial)) {
+            if !trials.iter().all(|&trial| self.trials.works(trial)) {
                 return Ok(false);
             }
         }
@@ -205,7 +208,7 @@ impl Search<'_, '_> {
     }
 
     fn latest(&self, trial: usize, count: usize) -> &[f64] {
-        let samples = &self.field.trials[trial].samples;
+        let samples = &self.trials[trial].samples;
         &samples[samples.len() - count..]
     }
 }

@@ -6,11 +6,11 @@ use kerntune_space::Schedule;
 
 use super::confirm::{MOST_FINAL_ROUNDS, MOST_TIMING_ROUNDS};
 use super::race::RACE_SAMPLES;
-use super::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
-use crate::TuneError;
-use crate::log::format::Event;
+use super::state::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
+use super::ties::TIE_SAMPLES;
+use crate::error::TuneError;
 use crate::session::Halt;
-use crate::strategy::{self, Observation, Strategy};
+use crate::strategy::{self, Observation, Prior, Random, Strategy};
 
 /// The new schedules in one heat.
 const HEAT: usize = 8;
@@ -20,6 +20,8 @@ const FEWEST_TRIALS: usize = 6;
 const PATIENCE: usize = 64;
 /// The gain that counts as something better.
 const IMPROVEMENT: f64 = 0.01;
+/// A workload whose time is over is given up once so many schedules have been cut short.
+const MOST_HANGS: usize = 3;
 
 /// How many samples can be spared for schedules that already have one.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -34,6 +36,9 @@ enum Thrift {
 
 struct Exploration {
     strategy: Box<dyn Strategy>,
+    /// It proposes in the strategy's place while the right result is open.
+    random: Box<dyn Strategy>,
+    undecided: bool,
     history: Vec<Observation>,
     /// The default and the stored schedule, until they are proposed.
     starters: Vec<Schedule>,
@@ -49,15 +54,18 @@ struct Exploration {
 impl Search<'_, '_> {
     pub(super) fn explore(
         &mut self,
-        hints: Vec<Schedule>,
+        hints: &[Schedule],
+        priors: &[Prior],
         on_trial: &mut dyn FnMut(usize),
     ) -> Result<(), Halt> {
-        let stored = self.task.stored.iter().map(|record| record.schedule());
+        let stored = self.stored.iter().map(|record| record.schedule());
         let mut exploration = Exploration {
-            strategy: strategy::by_name(&self.start.strategy, &hints, &self.task.priors)
+            strategy: strategy::by_name(&self.start.strategy, hints, priors)
                 .map_err(TuneError::from)?,
+            random: Box::new(Random::default()),
+            undecided: false,
             history: Vec::new(),
-            starters: stored
+            starters: (self.task.stale.iter().chain(stored))
                 .chain([self.task.space.default_schedule()])
                 .cloned()
                 .collect(),
@@ -67,7 +75,7 @@ impl Search<'_, '_> {
         };
         self.observe(&mut exploration, 0);
         while self.heat(&mut exploration, on_trial)? {}
-        self.field.standings.end_round();
+        self.trials.scores.end_round();
         Ok(())
     }
 
@@ -77,11 +85,11 @@ impl Search<'_, '_> {
         exploration: &mut Exploration,
         on_trial: &mut dyn FnMut(usize),
     ) -> Result<bool, Halt> {
-        let first = self.field.trials.len();
+        let first = self.trials.len();
         let mut anchor = None;
-        while self.field.trials.len() < first + HEAT {
-            let began = self.session.now();
-            let batch = self.propose(exploration);
+        while self.trials.len() < first + HEAT {
+            let (began, lost) = (self.session.now(), self.lost);
+            let batch = self.propose(exploration)?;
             if batch.is_empty() {
                 return Ok(false);
             }
@@ -89,22 +97,31 @@ impl Search<'_, '_> {
                 anchor = self.sample_anchor(exploration)?;
             }
             let size = batch.len() as f64;
+            let (known, working) = (self.trials.len(), self.trials.working().count());
             self.try_out(batch)?;
-            exploration.batches.push(self.session.now() - began);
+            exploration.undecided = self.review(false)?;
+            if self.rejection.is_some() {
+                return Ok(false);
+            }
+            let took = self.session.now() - began - (self.lost - lost);
+            exploration.batches.push(took.max(0.0));
+            self.batch_time = self.batch_time(exploration);
             exploration
                 .strategy
-                .set_trial_us(self.batch_time(exploration) / size * 1e6);
-            self.observe(exploration, exploration.history.len());
-            on_trial(self.field.trials.len());
+                .set_trial_us(self.batch_time / size * 1e6);
+            // A review may have failed earlier trials.
+            let is_revised = self.trials.working().filter(|&trial| trial < known).count() < working;
+            self.observe(exploration, if is_revised { 0 } else { known });
+            on_trial(self.trials.len());
         }
-        let Some((anchor, leader)) = anchor.zip(self.field.leader()) else {
+        let Some((anchor, leader)) = anchor.zip(self.trials.leader()) else {
             return Ok(true);
         };
-        self.field.standings.end_round();
+        self.trials.scores.end_round();
         if self.thrift(anchor) == Thrift::Generous {
-            let promising = |&trial: &usize| self.field.standings.proven_gap(trial, leader) < 0.0;
+            let promising = |&trial: &usize| self.trials.scores.proven_gap(trial, leader) < 0.0;
             let mut again: Vec<usize> = self
-                .field
+                .trials
                 .working()
                 .filter(|&trial| trial >= first)
                 .filter(promising)
@@ -113,7 +130,7 @@ impl Search<'_, '_> {
                 again.extend([anchor, leader]);
                 again.sort_unstable();
                 again.dedup();
-                again.retain(|&trial| self.field.works(trial));
+                again.retain(|&trial| self.trials.works(trial));
                 self.round(&again)?;
             }
         }
@@ -122,7 +139,7 @@ impl Search<'_, '_> {
     }
 
     fn thrift(&self, anchor: usize) -> Thrift {
-        let cost = self.field.cost(anchor);
+        let cost = self.trials.cost(anchor);
         let affordable = self
             .deadline()
             .or(self.allowance())
@@ -139,14 +156,13 @@ impl Search<'_, '_> {
     /// Takes the sample that gives a heat its level, and returns whose it is.
     fn sample_anchor(&mut self, exploration: &mut Exploration) -> Result<Option<usize>, Halt> {
         const FAR_SLOWER: f64 = 0.4;
-        let Some(leader) = self.field.leader() else {
+        let Some(leader) = self.trials.leader() else {
             return Ok(None);
         };
-        let standings = &self.field.standings;
+        let scores = &self.trials.scores;
         let serves = |&anchor: &usize| {
-            self.field.works(anchor)
-                && (standings.count(leader) < 2
-                    || standings.proven_gap(anchor, leader) < FAR_SLOWER)
+            self.trials.works(anchor)
+                && (scores.count(leader) < 2 || scores.proven_gap(anchor, leader) < FAR_SLOWER)
         };
         let anchor = exploration.anchor.filter(serves).unwrap_or(leader);
         exploration.anchor = Some(anchor);
@@ -154,45 +170,49 @@ impl Search<'_, '_> {
             return Ok(None);
         }
         // A second sample tells a disturbance from a change of speed.
-        if self.sample(anchor)?.is_some() && self.field.standings.jumped(anchor) {
+        self.sample(anchor)?;
+        if self.trials.works(anchor) && self.trials.scores.jumped(anchor) {
             self.sample(anchor)?;
         }
         Ok(Some(anchor))
     }
 
     /// As many new schedules as can be built at once, or none if it is time to stop.
-    fn propose(&mut self, exploration: &mut Exploration) -> Vec<Schedule> {
-        let limits = self.session.limits();
-        let room = limits.trials.map_or(usize::MAX, |trials| {
-            trials.saturating_sub(self.field.trials.len())
-        });
+    fn propose(&mut self, exploration: &mut Exploration) -> Result<Vec<Schedule>, Halt> {
+        let size = self.trials_left().min(self.session.limits().jobs);
         let mut batch = Vec::new();
         let mut proposed = HashSet::new();
-        while batch.len() < room.min(limits.jobs) {
-            let next = exploration.starters.pop().or_else(|| {
-                let go_on = !self.should_stop(exploration);
-                go_on.then(|| {
-                    exploration.strategy.propose(
-                        &self.task.space,
-                        &exploration.history,
-                        &mut self.rng,
-                    )
-                })?
-            });
+        while batch.len() < size {
+            let next = match exploration.starters.pop() {
+                None if self.should_stop(exploration) => None,
+                None => {
+                    self.session.poll()?;
+                    let strategy = if exploration.undecided {
+                        &mut exploration.random
+                    } else {
+                        &mut exploration.strategy
+                    };
+                    strategy.propose(&self.task.space, &exploration.history, &mut self.rng)
+                }
+                starter => starter,
+            };
             let Some(schedule) = next else { break };
-            if self.field.number(&schedule).is_none() && proposed.insert(schedule.clone()) {
+            if self.trials.number(&schedule).is_none() && proposed.insert(schedule.clone()) {
                 batch.push(schedule);
             }
         }
-        batch
+        Ok(batch)
     }
 
     fn should_stop(&self, exploration: &Exploration) -> bool {
-        let (tried, limits) = (self.field.trials.len(), self.session.limits());
+        let (tried, limits) = (self.trials.len(), self.session.limits());
         let next = self.session.now() + self.batch_time(exploration);
         if let Some(deadline) = self.deadline() {
-            // With nothing that works yet, any trial is better than none.
-            return next + self.reserve(deadline) > deadline && exploration.best.is_some();
+            // With nothing that works yet, any trial is better than none, unless they all hang.
+            let hung = self.trials.iter().filter(|trial| trial.cutoff.is_some());
+            return next + self.reserve(deadline) > deadline
+                && (exploration.best.is_some()
+                    || hung.count() >= MOST_HANGS && self.session.now() > deadline);
         }
         if limits.trials.is_some() || self.start.strategy == "exhaustive" {
             return false;
@@ -209,26 +229,27 @@ impl Search<'_, '_> {
         const RECENT: usize = 16;
         let later = exploration.batches.get(1..).unwrap_or_default();
         match &later[later.len().saturating_sub(RECENT)..] {
-            [] => exploration.best.map_or(0.0, |best| self.field.cost(best)),
+            [] => exploration.best.map_or(0.0, |best| self.trials.cost(best)),
             recent => recent.iter().sum::<f64>() / recent.len() as f64,
         }
     }
 
     /// The seconds before `end` to keep for deciding.
     fn reserve(&self, end: f64) -> f64 {
-        let finalists = self.finalists();
-        let round = self.field.round_cost(&finalists);
+        let finalists = self.finalists(self.trials.leader());
+        let round = self.trials.round_cost(&finalists);
         let (least, share) = (
             FEWEST_ROUNDS as f64 * round,
-            DECIDING_SHARE * (end - self.began),
+            DECIDING_SHARE * (end - self.began - self.lost).max(0.0),
         );
         let sample = self
-            .field
+            .trials
             .leader()
-            .map_or(0.0, |leader| self.field.cost(leader));
+            .map_or(0.0, |leader| self.trials.cost(leader));
         if least <= share {
             share.min(
-                RACE_SAMPLES * sample + (MOST_FINAL_ROUNDS + MOST_TIMING_ROUNDS) as f64 * round,
+                (RACE_SAMPLES + TIE_SAMPLES as f64) * sample
+                    + (MOST_FINAL_ROUNDS + MOST_TIMING_ROUNDS) as f64 * round,
             )
         } else if self.deadline().is_none() {
             least
@@ -240,37 +261,12 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Builds the schedules together, then checks each and takes its first sample.
-    pub(super) fn try_out(&mut self, batch: Vec<Schedule>) -> Result<(), Halt> {
-        let first = self.field.trials.len();
-        for (trial, schedule) in (first..).zip(&batch) {
-            self.session.decide(&Event::Propose {
-                trial,
-                schedule: schedule.clone(),
-            })?;
-        }
-        let built = self.session.build(first, &batch)?;
-        for ((trial, schedule), mut result) in (first..).zip(batch).zip(built) {
-            if result.is_ok() {
-                result = self
-                    .session
-                    .check(trial, &schedule, self.field.patience(trial))?;
-            }
-            self.field.enter(schedule);
-            match result {
-                Ok(()) => drop(self.sample(trial)?),
-                Err(failure) => self.field.trials[trial].failure = Some(failure),
-            }
-        }
-        Ok(())
-    }
-
     /// Tells the strategy of new trials, and revises the costs of those from `first` on.
     fn observe(&self, exploration: &mut Exploration, first: usize) {
-        let field = &*self.field;
-        let score = |trial| field.standings.score(trial);
-        for (number, trial) in field.trials.iter().enumerate().skip(first) {
-            let cost = field.works(number).then(|| libm::exp(score(number)));
+        let trials = &*self.trials;
+        let score = |trial| trials.scores.score(trial);
+        for (number, trial) in trials.iter().enumerate().skip(first) {
+            let cost = trials.works(number).then(|| libm::exp(score(number)));
             if let Some(observation) = exploration.history.get_mut(number) {
                 observation.cost = cost;
                 continue;
@@ -279,7 +275,7 @@ impl Search<'_, '_> {
                 schedule: trial.schedule.clone(),
                 cost,
             });
-            let best = exploration.best.filter(|&best| field.works(best));
+            let best = exploration.best.filter(|&best| trials.works(best));
             if cost.is_some() && best.is_none_or(|best| score(number) < score(best) - IMPROVEMENT) {
                 exploration.best = Some(number);
             }

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use super::Search;
+use super::state::Search;
 use crate::log::format::Event;
 use crate::session::Halt;
 
@@ -26,17 +26,17 @@ impl Search<'_, '_> {
     /// lucky falls back, and those that it had pushed out return.
     pub(super) fn race(&mut self, end: f64) -> Result<(), Halt> {
         self.session.decide(&Event::Race)?;
-        let Some(leader) = self.field.leader() else {
+        let Some(leader) = self.trials.leader() else {
             return Ok(());
         };
         let began = self.session.now();
-        let affordable = ((end - began) / self.field.cost(leader)).min(RACE_SAMPLES);
+        let affordable = ((end - began) / self.trials.cost(leader)).min(RACE_SAMPLES);
         let widest = (affordable / 6.0)
-            .min(self.field.working().count() as f64)
+            .min(self.trials.working().count() as f64)
             .max(2.0);
         let mut samples = 0;
         for pass in 0..MOST_PASSES {
-            // As in successive halving, the field narrows by one factor in each part of the race.
+            // As in successive halving, the race narrows by one factor in each of its parts.
             let progress =
                 ((self.session.now() - began) / (end - began)).max(samples as f64 / RACE_SAMPLES);
             let room = 2.0 * libm::pow(widest / 2.0, 1.0 - progress.clamp(0.0, 1.0));
@@ -47,7 +47,7 @@ impl Search<'_, '_> {
             };
             let mut contenders = self.contenders(fewest);
             contenders.truncate(room.round() as usize);
-            let over = self.session.now() + self.field.round_cost(&contenders);
+            let over = self.session.now() + self.trials.round_cost(&contenders);
             if contenders.len() < 2 || progress >= 1.0 || over > end {
                 break;
             }
@@ -70,12 +70,12 @@ impl Search<'_, '_> {
 
     /// The leader, then the trials that may be faster, the likeliest first, and `fewest` in any case.
     fn contenders(&self, fewest: usize) -> Vec<usize> {
-        let Some(leader) = self.field.leader() else {
+        let Some(leader) = self.trials.leader() else {
             return Vec::new();
         };
-        let others = self.field.working().filter(|&trial| trial != leader);
+        let others = self.trials.working().filter(|&trial| trial != leader);
         let mut rivals: Vec<(f64, usize)> = others
-            .map(|trial| (self.field.standings.proven_gap(trial, leader), trial))
+            .map(|trial| (self.trials.scores.proven_gap(trial, leader), trial))
             .collect();
         rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
         let close = rivals.partition_point(|&(gap, _)| gap < -INDIFFERENCE);

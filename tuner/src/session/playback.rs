@@ -3,14 +3,16 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use super::Halt;
-use crate::TuneError;
+use super::halt::Halt;
+use crate::error::TuneError;
 use crate::log::Log;
 use crate::log::format::{self, Event, Limits, SEARCH_VERSION};
 
 #[derive(Default)]
 pub(crate) struct Playback {
     pub(super) limits: Limits,
+    /// Whether the limits that were last passed have another reference.
+    pub(super) must_restart: bool,
     events: VecDeque<(usize, Event)>,
     path: PathBuf,
     /// The version of the search that wrote the log.
@@ -30,6 +32,7 @@ impl Playback {
     pub(crate) fn of(log: &mut Log) -> Self {
         let mut playback = Self {
             limits: log.start.limits,
+            must_restart: false,
             events: std::mem::take(&mut log.events),
             path: log.path.clone(),
             search: log.start.search,
@@ -42,11 +45,13 @@ impl Playback {
         self.events.front().map(|(_, event)| event)
     }
 
-    /// Whether the run was taken up again, with other limits, after the end that lies ahead.
+    /// Whether the run was taken up again, with other limits, after the end that lies ahead, or
+    /// anywhere with another reference.
     pub(super) fn is_extended(&self) -> bool {
         let mut limits = self.limits;
         let mut ended = false;
         self.events.iter().any(|(_, event)| match *event {
+            Event::Resume(new) if new.checks != limits.checks => true,
             Event::Resume(new) if ended => {
                 (new.budget_s, new.trials) != (limits.budget_s, limits.trials)
             }
@@ -70,6 +75,7 @@ impl Playback {
     /// New limits hold from the moment at which the log before them is used up.
     fn follow_resumes(&mut self) {
         while let Some(&(_, Event::Resume(limits))) = self.events.front() {
+            self.must_restart |= limits.checks != self.limits.checks;
             self.limits = limits;
             self.events.pop_front();
         }

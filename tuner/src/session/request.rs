@@ -1,7 +1,8 @@
 //! What is asked of a measurer, and the events that answer it.
 
-use super::{Halt, Step};
+use super::halt::{Halt, Step};
 use crate::log::format::Event;
+use crate::measurer::Remarks;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Request {
@@ -19,12 +20,17 @@ impl Request {
         }
     }
 
-    pub(super) fn success(self, us: f64, at: u64) -> Event {
+    pub(super) fn success(self, us: f64, at: u64, remarks: Option<Remarks>) -> Event {
         match self {
             Self::Open { task } => Event::Open { task, at },
             Self::Build { trial } => Event::Built { trial, at },
             Self::Check { trial } => Event::Checked { trial, at },
-            Self::Sample { trial } => Event::Sample { trial, us, at },
+            Self::Sample { trial } => Event::Sample {
+                trial,
+                us,
+                at,
+                remarks,
+            },
         }
     }
 

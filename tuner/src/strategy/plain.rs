@@ -1,9 +1,33 @@
 //! The strategies that ignore what they have seen.
 
+use std::collections::HashSet;
+
 use kerntune_space::{Schedule, Space};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Observation, Strategy, Taken};
+use super::interface::{Observation, Strategy};
+
+/// The schedules that were tried or proposed.
+#[derive(Default)]
+struct Taken {
+    schedules: HashSet<Schedule>,
+    /// How much of the history is among them.
+    observed: usize,
+}
+
+impl Taken {
+    fn update(&mut self, history: &[Observation]) {
+        let new = history.iter().skip(self.observed);
+        self.schedules
+            .extend(new.map(|observation| observation.schedule.clone()));
+        self.observed = history.len();
+    }
+
+    /// Takes the schedule if it is free.
+    fn claim(&mut self, schedule: &Schedule) -> bool {
+        self.schedules.insert(schedule.clone())
+    }
+}
 
 /// Hands out the schedules of batches that double in size, so that no large space is held whole.
 #[derive(Default)]
@@ -53,7 +77,7 @@ impl Strategy for Exhaustive {
 
 /// Schedules drawn uniformly, without repeats.
 #[derive(Default)]
-pub(super) struct Random(Batches);
+pub(crate) struct Random(Batches);
 
 impl Strategy for Random {
     fn propose(

@@ -23,7 +23,6 @@ impl Prior {
     }
 
     /// How many schedules of a space it has a result for.
-    #[doc(hidden)]
     pub fn overlap(&self, space: &Space) -> usize {
         self.within(space).len()
     }

@@ -1,7 +1,8 @@
 //! The strategies on spaces whose costs are known.
 
-use kerntune_space::Knob;
+use kerntune_space::{Knob, Space};
 use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
 
 use super::*;
 

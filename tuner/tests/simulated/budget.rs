@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::figures;
-use crate::machine::{Machine, spread, tuner};
+use crate::machine::{Machine, id, spread, tuner};
 
 #[test]
 fn with_slow_trials_the_budget_goes_to_new_schedules() {
@@ -100,4 +100,71 @@ fn a_shared_budget_is_kept_and_follows_count_and_time() {
         "{:?}",
         [1, 2, 3].map(spent)
     );
+}
+
+/// As a time in microseconds.
+const HANG: f64 = 1e15;
+
+#[test]
+fn schedules_that_hang_leave_some_of_the_budget_to_the_others() {
+    for hanging in 1..=4 {
+        let mut times = vec![HANG; hanging];
+        times.extend([900.0, 500.0, 700.0]);
+        let mut machine = Machine::new(times, 1);
+        let budget = Duration::from_secs(8);
+        let outcome = machine.tune(&tuner(1).with_strategy("exhaustive").with_budget(budget));
+        assert_eq!(
+            (outcome.schedule().map(id), outcome.failed()),
+            (Some(hanging + 1), hanging)
+        );
+        assert!(outcome.default_failed() && machine.clock <= budget);
+    }
+}
+
+#[test]
+fn defaults_that_hang_leave_every_workload_its_turn() {
+    let mut machine = Machine::new(vec![HANG, 900.0, 500.0], 1);
+    let tasks = (1..=8).map(|size| machine.task(size)).collect();
+    let tuner = tuner(1).with_budget(Duration::from_secs(20));
+    let outcomes = tuner.tune(tasks, &mut machine, None, &mut |_| {}).unwrap();
+    let picks: Vec<_> = outcomes
+        .iter()
+        .map(|outcome| outcome.schedule().map(id))
+        .collect();
+    assert_eq!(picks, [Some(2); 8]);
+}
+
+#[test]
+fn a_slow_default_is_timed_if_half_the_budget_or_no_other_schedule_is_left() {
+    for (times, seconds) in [(vec![1e6; 5], 3.0), (vec![1e6], 1.5)] {
+        let mut machine = Machine::new(times, 1);
+        machine.steady = true;
+        let outcome = machine.tune(&tuner(1).with_budget(Duration::from_secs_f64(seconds)));
+        assert!(outcome.record().is_some() && outcome.failed() == 0);
+    }
+}
+
+#[test]
+fn schedules_that_a_short_budget_cut_off_are_tried_again_with_a_longer_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (log, mut machine) = (
+        folder.path().join("log"),
+        Machine::new(vec![5e6, 9e6, 9e6], 1),
+    );
+    let mut tune = |seconds| {
+        machine.clock = Duration::ZERO;
+        machine.tune(
+            &tuner(1)
+                .resuming(&log)
+                .with_budget(Duration::from_secs(seconds)),
+        )
+    };
+    let short = tune(4);
+    assert!(short.schedule().is_none() && short.first_failure().is_none());
+    let long = tune(1000);
+    assert_eq!((long.schedule().map(id), long.failed()), (Some(0), 0));
+    kerntune_tuner::Replay::open(&log)
+        .unwrap()
+        .verify()
+        .unwrap();
 }

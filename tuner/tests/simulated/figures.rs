@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use kerntune_space::{Schedule, Workload};
-use kerntune_tuner::{Comparison, Outcome, Verdict};
+use kerntune_tuner::Outcome;
+use kerntune_tuner::internal::{Comparison, Verdict};
 
 use crate::machine::{Machine, id, spread, tuner};
 
@@ -44,6 +45,17 @@ pub(crate) fn slightly_better_is_picked(runs: u64) -> f64 {
         let (mut times, best) = (vec![525.0; 32], 1 + seed as usize % 31);
         times[best] = 500.0;
         f64::from(exhaust(times, seed).2 == best)
+    })
+}
+
+/// How often the first of `ties` equal schedules is picked, which are the fastest of 32.
+pub(crate) fn first_tie_is_picked(runs: u64, ties: usize) -> f64 {
+    mean(runs, |seed| {
+        let mut times = spread(32, 600.0, 0);
+        (0..ties).for_each(|tie| times[31 - 3 * tie] = 500.0);
+        let first = times.iter().position(|&us| us == 500.0);
+        let outcome = Machine::new(times, seed).tune(&tuner(seed));
+        f64::from(outcome.schedule().map(id) == first)
     })
 }
 

@@ -349,3 +349,32 @@ fn a_logged_record_from_outside_its_space_is_damage() {
         Err(TuneError::BadLog { line: 3, .. })
     ));
 }
+
+#[test]
+fn a_new_run_replaces_the_log_of_a_finished_run_and_never_that_of_an_unfinished_one() {
+    let desk = Desk::new();
+    let start = |stop_at| {
+        let mut machine = machine();
+        machine.stop_at = stop_at;
+        let tuner = brief().with_log(desk.path("log"));
+        tuner.tune(vec![machine.task(1)], &mut machine, None, &mut |_| {})
+    };
+    start(None).unwrap();
+    assert!(matches!(start(Some(9)), Err(TuneError::Interrupted)));
+    let log = desk.read("log");
+    for saved in [
+        format!("\u{feff}{}", log.replace('\n', "\r\n")),
+        log + "Samp",
+    ] {
+        fs::write(desk.path("log"), &saved).unwrap();
+        assert!(matches!(start(None), Err(TuneError::UnfinishedLog { .. })));
+        assert_eq!(desk.read("log"), saved);
+    }
+}
+
+#[test]
+fn a_record_names_its_log_from_the_database_s_folder() {
+    let desk = Desk::new();
+    let outcomes = desk.resume(&brief(), &mut machine()).unwrap();
+    assert_eq!(outcomes[0].record().unwrap().log(), Some("log"));
+}

@@ -5,3 +5,6 @@ mod confidence;
 mod figures;
 mod logs;
 mod machine;
+mod records;
+mod scripted;
+mod ties;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use kerntune_space::{Schedule, Workload};
-use kerntune_tuner::{Outcome, Progress};
+use kerntune_tuner::{Outcome, Progress, TimedBy};
 use serde::Serialize;
 
 use crate::error::{Result, Status};
@@ -13,26 +13,31 @@ use crate::output::{self, counted, micros};
 use crate::table::Table;
 use crate::workloads::Entry;
 
+/// One workload, as a line of JSON or a row of the table.
 #[derive(Serialize)]
-struct Line<'a> {
+struct Tuned<'a> {
     workload: &'a Workload,
     schedule: Option<&'a Schedule>,
     #[serde(flatten)]
     figures: Figures,
     noisy: bool,
+    timed_by: Option<TimedBy>,
+    unchecked: bool,
     trials: usize,
     failed: usize,
     space_size: Option<u128>,
     count: u32,
 }
 
-impl<'a> Line<'a> {
+impl<'a> Tuned<'a> {
     fn new(entry: &'a Entry, outcome: &'a Outcome) -> Self {
         Self {
             workload: &entry.workload,
             schedule: outcome.schedule(),
             figures: outcome.record().map(Figures::of).unwrap_or_default(),
             noisy: outcome.noisy(),
+            timed_by: outcome.remarks().timed_by,
+            unchecked: outcome.remarks().unchecked,
             trials: outcome.trials(),
             failed: outcome.failed(),
             space_size: outcome.space_size(),
@@ -42,25 +47,24 @@ impl<'a> Line<'a> {
 
     /// Few enough columns for a window of 80.
     fn row(&self) -> [String; 7] {
-        let schedule = [
-            Some(
-                self.schedule
-                    .map_or_else(|| "none".to_owned(), Schedule::to_string),
-            ),
-            (self.schedule.is_some() && !self.figures.confirmed).then(|| {
-                match self.figures.median_us {
-                    Some(_) => "(unconfirmed)".to_owned(),
-                    None => "(not timed)".to_owned(),
-                }
-            }),
-            self.noisy.then(|| "(noisy)".to_owned()),
+        let mut schedule = (self.schedule).map_or_else(|| "none".to_owned(), Schedule::to_string);
+        let (failed, has_winner) = (format!("{} failed", self.failed), self.schedule.is_some());
+        let notes = [
+            (has_winner && !self.figures.confirmed, "unconfirmed"),
+            (self.noisy, "noisy"),
+            (self.timed_by == Some(TimedBy::Clock), "timed by the clock"),
+            (has_winner && self.unchecked, "unchecked"),
+            (self.failed > 0, &failed),
         ];
+        for (_, note) in notes.iter().filter(|(applies, _)| *applies) {
+            schedule += &format!(" ({note})");
+        }
         [
             match self.count {
                 1 => self.workload.to_string(),
                 count => format!("{} ({count} times)", self.workload),
             },
-            schedule.into_iter().flatten().collect::<Vec<_>>().join(" "),
+            schedule,
             self.figures.median_us.map(micros).unwrap_or_default(),
             output::margin([
                 self.figures.low_us,
@@ -119,11 +123,17 @@ impl<'a> Results<'a> {
                 self.bar.inc(1);
                 self.bar.suspend(|| {
                     warn_of_failures(outcome);
+                    if outcome.remarks().starved {
+                        output::warn(format_args!(
+                            "the machine held back cores while `{}` was tuned, so nothing was confirmed; tune again when it is quiet",
+                            outcome.workload()
+                        ));
+                    }
                     if self.json && self.printed.is_ok() {
                         let mut entries =
                             self.entries.iter().filter(|entry| answers(outcome, entry));
                         self.printed =
-                            entries.try_for_each(|entry| output::json(&Line::new(entry, outcome)));
+                            entries.try_for_each(|entry| output::json(&Tuned::new(entry, outcome)));
                     }
                 });
                 self.outcomes.push(outcome.clone());
@@ -136,14 +146,14 @@ impl<'a> Results<'a> {
         self.bar.finish_and_clear();
         self.printed?;
         let line = |entry| {
-            Some(Line::new(
+            Some(Tuned::new(
                 entry,
                 self.outcomes
                     .iter()
                     .find(|outcome| answers(outcome, entry))?,
             ))
         };
-        let lines: Vec<Line> = self.entries.iter().filter_map(line).collect();
+        let lines: Vec<Tuned> = self.entries.iter().filter_map(line).collect();
         if !self.json {
             let mut table = Table::new([
                 "workload", "schedule", ">time", ">95%", ">gain", ">95%", ">trials",
@@ -193,7 +203,7 @@ fn warn_of_failures(outcome: &Outcome) {
     }
 }
 
-fn summarise(lines: &[Line], elapsed: Duration) {
+fn summarise(lines: &[Tuned], elapsed: Duration) {
     let tuned = lines
         .iter()
         .filter(|line| line.figures.median_us.is_some())

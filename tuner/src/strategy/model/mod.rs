@@ -13,8 +13,9 @@ use kerntune_space::{Schedule, Space};
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::interface::{Observation, Strategy};
 use super::plain::Random;
-use super::{Observation, Prior, Strategy};
+use super::prior::Prior;
 use covariance::Covariance;
 use pool::Pool;
 use posterior::Posterior;

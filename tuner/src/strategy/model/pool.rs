@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use super::covariance::Covariance;
 use super::features::{Features, Kind, Point};
 use super::transfer::Transfer;
-use crate::strategy::Prior;
+use crate::strategy::prior::Prior;
 
 /// The most values of one knob that are tried around a schedule.
 const VARIANTS: usize = 32;

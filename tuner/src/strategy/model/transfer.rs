@@ -9,7 +9,7 @@ use super::covariance::Covariance;
 use super::features::{Features, Point};
 use super::posterior::Posterior;
 use super::score::scores;
-use crate::strategy::Prior;
+use crate::strategy::prior::Prior;
 
 /// How many of the prior's results its own model is fitted to.
 const TRAINING: usize = 128;

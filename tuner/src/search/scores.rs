@@ -25,16 +25,18 @@ struct Round {
     level: f64,
 }
 
-pub(crate) struct Standings {
+pub(crate) struct Scores {
     entries: Vec<Entry>,
     rounds: Vec<Round>,
     /// How far each sample lay from the same trial's sample before.
     steps: Vec<f64>,
+    /// The standard deviation of one sample's logarithm, as seen and as bounded for the fits.
+    seen_noise: f64,
     noise: f64,
     steps_at_refit: usize,
 }
 
-impl Standings {
+impl Scores {
     pub(crate) fn new() -> Self {
         Self {
             entries: Vec::new(),
@@ -43,6 +45,7 @@ impl Standings {
                 level: 0.0,
             }],
             steps: Vec::new(),
+            seen_noise: ASSUMED_NOISE,
             noise: ASSUMED_NOISE,
             steps_at_refit: 0,
         }
@@ -89,7 +92,8 @@ impl Standings {
         let rank = self.steps.len() * 68 / 100;
         let (_, &mut step, _) = self.steps.select_nth_unstable_by(rank, f64::total_cmp);
         let known = self.steps.len() >= STEPS_TO_KNOW_NOISE;
-        self.noise = (step / 2.0_f64.sqrt()).max(if known { LEAST_NOISE } else { ASSUMED_NOISE });
+        self.seen_noise = (step / 2.0_f64.sqrt()).max(if known { 0.0 } else { ASSUMED_NOISE });
+        self.noise = self.seen_noise.max(LEAST_NOISE);
         for _ in 0..2 {
             (0..self.rounds.len()).for_each(|round| self.fit_level(round));
             (0..self.entries.len()).for_each(|trial| self.fit_score(trial));
@@ -145,6 +149,18 @@ impl Standings {
         }
     }
 
+    /// The noise of one sample. It is zero where samples repeat exactly.
+    pub(super) fn noise(&self) -> f64 {
+        self.seen_noise
+    }
+
+    /// How far `trial`'s score lies behind that of `other`, and the standard error of that.
+    pub(super) fn gap(&self, trial: usize, other: usize) -> (f64, f64) {
+        let (ours, theirs) = (self.count(trial) as f64, self.count(other) as f64);
+        let error = self.seen_noise * (1.0 / ours + 1.0 / theirs).sqrt();
+        (self.score(trial) - self.score(other), error)
+    }
+
     /// How far `trial` stands behind `leader` beyond doubt. At zero or less, it may be the faster.
     pub(super) fn proven_gap(&self, trial: usize, leader: usize) -> f64 {
         const DEVIATIONS: f64 = 2.5;
@@ -162,17 +178,17 @@ mod tests {
 
     #[test]
     fn the_machine_s_speed_and_an_outlier_leave_the_scores_alone() {
-        let mut standings = Standings::new();
+        let mut scores = Scores::new();
         for round in 0..24 {
             let slowdown = [1.0, 2.0, 1.5][round / 8];
-            standings.push(0, 10.0 * slowdown);
+            scores.push(0, 10.0 * slowdown);
             // The second trial joins while the machine is slow.
             if round > 8 {
-                standings.push(1, 8.0 * slowdown * if round == 20 { 5.0 } else { 1.0 });
+                scores.push(1, 8.0 * slowdown * if round == 20 { 5.0 } else { 1.0 });
             }
-            standings.end_round();
+            scores.end_round();
         }
-        let ratio = (standings.score(1) - standings.score(0)).exp();
+        let ratio = (scores.score(1) - scores.score(0)).exp();
         assert!((ratio - 0.8).abs() < 1e-6, "{ratio}");
     }
 }

@@ -1,0 +1,28 @@
+//! What a strategy is told, and what it answers.
+
+use kerntune_space::{Schedule, Space};
+use rand_chacha::ChaCha8Rng;
+
+/// A schedule that was tried.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Observation {
+    /// As its space writes it.
+    pub(crate) schedule: Schedule,
+    /// Its time, on a scale that all observations share. `None` for a failure.
+    pub(crate) cost: Option<f64>,
+}
+
+/// Searches one space.
+pub(crate) trait Strategy {
+    /// A schedule that is neither in the history nor was proposed before, until none is left.
+    /// From call to call the history may grow at its end, and its costs may be revised.
+    fn propose(
+        &mut self,
+        space: &Space,
+        history: &[Observation],
+        rng: &mut ChaCha8Rng,
+    ) -> Option<Schedule>;
+
+    /// Says what a trial takes, so that the strategy can think less where trials are cheap.
+    fn set_trial_us(&mut self, _trial_us: f64) {}
+}
