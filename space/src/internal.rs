@@ -6,3 +6,7 @@ pub use crate::text::{TextError, read_text, without_bom};
 pub use crate::target::{is_same_cpu, own_rank};
 // For the readers of tables.
 pub use crate::workload::line::has_thousands;
+// For the C header that a database exports.
+pub use crate::condition::ARITHMETIC_IN_C;
+// For the database: what a file of format 1 may hold.
+pub use crate::condition::{condition_fits_format_1, values_fit_format_1};

@@ -1,7 +1,8 @@
 //! A space's conditions as a flat list of gates, evaluated all at once or a knob at a time.
 
-use super::Scalar;
-use super::scalar::Operator;
+use super::function::Unary;
+use super::operator::Operator;
+use super::scalar::Scalar;
 
 /// A gate's number is also that of the wire that holds its result. It reads only earlier wires.
 pub(super) enum Gate {
@@ -11,7 +12,7 @@ pub(super) enum Gate {
         knob: usize,
         table: Vec<Scalar>,
     },
-    Not(usize),
+    Unary(Unary, usize),
     Binary(Operator, [usize; 2]),
     Choice([usize; 3]),
 }
@@ -20,7 +21,7 @@ impl Gate {
     fn operands(&self) -> &[usize] {
         match self {
             Gate::Constant(_) | Gate::Input { .. } => &[],
-            Gate::Not(wire) => std::slice::from_ref(wire),
+            Gate::Unary(_, wire) => std::slice::from_ref(wire),
             Gate::Binary(_, wires) => wires,
             Gate::Choice(wires) => wires,
         }
@@ -31,7 +32,7 @@ impl Gate {
         match *self {
             Gate::Constant(scalar) => scalar,
             Gate::Input { knob, ref table } => table[position(knob) as usize],
-            Gate::Not(wire) => wires[wire].not(),
+            Gate::Unary(unary, wire) => unary.apply(wires[wire]),
             Gate::Binary(operator, [left, right]) => operator.apply(wires[left], wires[right]),
             Gate::Choice([test, then, other]) => wires[test].choose(wires[then], wires[other]),
         }
@@ -88,7 +89,7 @@ impl Circuit {
     fn is_always(&self, wire: usize, holds: fn(&Scalar) -> bool) -> bool {
         match &self.gates[wire] {
             Gate::Constant(scalar) => holds(scalar),
-            Gate::Input { table, .. } => table.iter().all(holds),
+            Gate::Input { table, .. } => !table.is_empty() && table.iter().all(holds),
             _ => false,
         }
     }

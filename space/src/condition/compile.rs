@@ -1,57 +1,84 @@
 //! Turns the trees of a space's conditions into one circuit.
 
 use super::circuit::{Circuit, Gate};
-use super::evaluate::{Evaluator, NO_ARGUMENTS, NO_SUCH_PART, NOT_A_LIST, fold_operator, part_of};
-use super::parse::{Form, Relation, Tree, parse};
-use super::scalar::{Operator, Words};
-use super::{Constants, ExpressionError, Fault, Scalar, constant, fault};
+use super::constants::{Constants, constant};
+use super::error::{ExpressionError, Fault, fault};
+use super::evaluate::{Evaluator, NO_SUCH_PART, NOT_A_LIST, indexed};
+use super::function::{Function, Unary};
+use super::operator::Operator;
+use super::parse::parse;
+use super::scalar::{Scalar, Words};
+use super::tree::{Form, Relation, Tree};
+use super::words;
 use crate::hint::hint;
-use crate::knob::Knob;
+use crate::knob::{Knob, Value};
 
 const MAX_LENGTH: usize = 4096;
-/// The longest list after `in`, each member of which becomes a comparison.
-const MAX_MEMBERS: usize = 4096;
+/// The most gates that the comprehensions of one condition may unroll to.
+const MAX_GATES: usize = 1 << 18;
+const IS_A_WORD: &str = "this is a word, which only `==`, `!=` and `in` take";
 
 pub(crate) fn compile(
     conditions: &[String],
     knobs: &[Knob],
     constants: &Constants,
 ) -> Result<Circuit, ExpressionError> {
-    let circuit = Circuit::default();
+    let trees = conditions
+        .iter()
+        .map(|text| parse(text, MAX_LENGTH).map_err(|fault| ExpressionError::new(text, fault)));
+    let trees: Vec<Tree> = trees.collect::<Result<_, _>>()?;
     let mut compiler = Compiler {
         knobs,
         constants,
-        circuit,
+        circuit: Circuit::default(),
         words: Words::default(),
+        evaluator: Evaluator::new(constants),
         inputs: vec![None; knobs.len()],
+        locals: Vec::new(),
         is_guarded: false,
+        first_gate: 0,
     };
-    for (condition, text) in conditions.iter().enumerate() {
-        let wire = parse(text, MAX_LENGTH)
-            .and_then(|tree| compiler.wire(&tree))
-            .map_err(|fault| ExpressionError::new(text, fault))?;
+    let varying = knobs.iter().map(|knob| (knob.name(), None));
+    compiler.evaluator.locals.extend(varying);
+    for (condition, (tree, text)) in trees.iter().zip(conditions).enumerate() {
+        compiler.evaluator.restart();
+        compiler.first_gate = compiler.circuit.gates.len();
+        let wire = (compiler.wire(tree)).map_err(|fault| ExpressionError::new(text, fault))?;
         compiler.circuit.require(wire, condition);
     }
     Ok(compiler.circuit)
 }
 
-struct Compiler<'a> {
+pub(super) struct Compiler<'a> {
     knobs: &'a [Knob],
     constants: &'a Constants,
-    circuit: Circuit,
+    pub(super) circuit: Circuit,
     words: Words,
+    /// For the parts that depend on no knob, or that are worked out for each value of one.
+    evaluator: Evaluator<'a>,
     /// The wire of each knob that has been named so far.
     inputs: Vec<Option<usize>>,
+    /// The variables of the comprehensions that are being unrolled, innermost last.
+    pub(super) locals: Vec<Binding<'a>>,
     is_guarded: bool,
+    /// Where the gates of the present condition start.
+    first_gate: usize,
 }
 
-impl Compiler<'_> {
-    fn wire(&mut self, tree: &Tree) -> Result<usize, Fault> {
+pub(super) struct Binding<'a> {
+    pub(super) name: &'a str,
+    pub(super) wire: usize,
+    /// Where it depends on no knob.
+    pub(super) value: Option<Value>,
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn wire(&mut self, tree: &'a Tree) -> Result<usize, Fault> {
         let gate = match &tree.form {
             Form::Number(number) => Gate::Constant(*number),
-            Form::Literal(value) => Gate::Constant(self.words.scalar(value)),
+            Form::Literal(value) => return Ok(self.constant(value)),
             Form::Name(name) => return self.named(tree.at, name),
-            Form::Not(inner) => Gate::Not(self.wire(inner)?),
+            Form::Not(inner) => Gate::Unary(Unary::Not, self.wire(inner)?),
             Form::Choice(parts) => Gate::Choice([
                 self.wire(&parts[0])?,
                 self.guarded(&parts[1])?,
@@ -60,26 +87,169 @@ impl Compiler<'_> {
             Form::Chain(first, rest) => {
                 let mut left = self.wire(first)?;
                 for (operator, right) in rest {
-                    let is_lazy = matches!(operator, Operator::And | Operator::Or);
-                    let wire = if is_lazy {
-                        self.guarded(right)?
-                    } else {
-                        self.wire(right)?
+                    let wire = match operator {
+                        Operator::And | Operator::Or => self.guarded(right)?,
+                        _ => self.wire(right)?,
                     };
                     left = self.join(*operator, (first.at, left), (right.at, wire))?;
                 }
                 return Ok(left);
             }
-            Form::Comparison(first, rest) => return self.comparison(first, rest),
-            Form::Call(name, arguments) => return self.fold(tree.at, name, arguments),
-            Form::Index(parts) => self.part(tree, &parts[0], &parts[1])?,
+            Form::Comparison(first, rest) => match &rest[..] {
+                [(Relation::In | Relation::NotIn, word)] if word.may_be_word() => {
+                    self.table(tree)?
+                }
+                _ => return self.comparison(first, rest),
+            },
+            Form::Call(name, arguments) => return self.call(tree, name, arguments),
+            Form::Index(parts) if self.varying(tree).len() > 1 && !parts[0].may_be_word() => {
+                let [whole, index] = &**parts;
+                let members = self.members(whole)?;
+                let place = self.evaluate(|evaluator| evaluator.integer(index))?;
+                let is_fixed = members.iter().all(|member| member.guard.is_none());
+                let member = indexed(&members, place).filter(|_| is_fixed);
+                return member.map_or_else(|| fault(index.at, NO_SUCH_PART), |one| Ok(one.wire));
+            }
+            Form::Index(_) => self.table(tree)?,
             Form::List(_) | Form::Comprehension(..) => return fault(tree.at, NOT_A_LIST),
         };
         Ok(self.circuit.add(gate))
     }
 
+    fn call(&mut self, call: &'a Tree, name: &str, arguments: &'a [Tree]) -> Result<usize, Fault> {
+        if words::METHODS.contains(&name) || name == "bin" {
+            let gate = self.table(call)?;
+            return Ok(self.circuit.add(gate));
+        }
+        let gate = match (Function::find(call.at, name, arguments.len())?, arguments) {
+            (Function::Unary(unary), _) => {
+                let wire = self.wire(&arguments[0])?;
+                if !self.is_guarded && !unary.takes_words() && self.circuit.is_word(wire) {
+                    return fault(arguments[0].at, IS_A_WORD);
+                }
+                Gate::Unary(unary, wire)
+            }
+            (Function::Binary(operator), _) => {
+                let (a, b) = (&arguments[0], &arguments[1]);
+                let (a, b) = ((a.at, self.wire(a)?), (b.at, self.wire(b)?));
+                return self.join(operator, a, b);
+            }
+            (Function::Fold(_), [word]) if word.may_be_word() => self.table(call)?,
+            // A list that only one knob decides may be as long as that makes it.
+            (Function::Fold(fold), _) => {
+                let (gates, locals) = (self.circuit.gates.len(), self.locals.len());
+                return self.fold(call.at, fold, arguments).or_else(|fault| {
+                    self.locals.truncate(locals);
+                    self.forget_gates_from(gates);
+                    let gate = self.table(call).map_err(|_| fault)?;
+                    Ok(self.circuit.add(gate))
+                });
+            }
+        };
+        Ok(self.circuit.add(gate))
+    }
+
+    fn forget_gates_from(&mut self, first: usize) {
+        self.circuit.gates.truncate(first);
+        for input in &mut self.inputs {
+            input.take_if(|wire| *wire >= first);
+        }
+    }
+
+    pub(super) fn constant(&mut self, value: &Value) -> usize {
+        self.circuit.add(Gate::Constant(self.words.scalar(value)))
+    }
+
+    pub(super) fn check_size(&self, tree: &Tree) -> Result<(), Fault> {
+        if self.circuit.gates.len() - self.first_gate > MAX_GATES {
+            let cause = format!("this unrolls to more than the limit of {MAX_GATES} operations");
+            return fault(tree.at, cause);
+        }
+        Ok(())
+    }
+
+    /// Lends the evaluator, with the variables of the comprehensions around this place.
+    pub(super) fn evaluate<T>(&mut self, task: impl FnOnce(&mut Evaluator<'a>) -> T) -> T {
+        let locals = self
+            .locals
+            .iter()
+            .map(|local| (local.name, local.value.clone()));
+        self.evaluator.locals.extend(locals);
+        let result = task(&mut self.evaluator);
+        self.evaluator.locals.truncate(self.knobs.len());
+        result
+    }
+
+    /// The names in a tree that have no one value.
+    fn varying(&self, tree: &'a Tree) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        tree.free_names(&mut names);
+        names.retain(|name| match self.local(name) {
+            Some(local) => local.value.is_none(),
+            None => self.knob(name).is_some(),
+        });
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub(super) fn varies(&self, tree: &'a Tree) -> bool {
+        !self.varying(tree).is_empty()
+    }
+
+    /// Works out what no gate can, such as a letter of a word, for each value of its one knob.
+    fn table(&mut self, tree: &'a Tree) -> Result<Gate, Fault> {
+        let names = self.varying(tree);
+        let (name, knob) = match names[..] {
+            [] => {
+                let value = self.evaluate(|evaluator| evaluator.value(tree))?;
+                return Ok(Gate::Constant(self.words.scalar(&value)));
+            }
+            [name] => (name, self.knob_behind(name)),
+            [name, ..] => (name, None),
+        };
+        let Some(knob) = knob else {
+            return fault(tree.at, "this can depend on one knob only");
+        };
+        let (mut table, mut first_fault) = (Vec::new(), None);
+        for value in self.knobs[knob].values() {
+            let result = self.evaluate(|evaluator| {
+                evaluator.locals.push((name, Some(value.clone())));
+                evaluator.value(tree)
+            });
+            table.push(match result {
+                Ok(result) => self.words.scalar(&result),
+                Err(fault) if self.evaluator.is_spent() => return Err(fault),
+                Err(fault) => {
+                    first_fault.get_or_insert(fault);
+                    Scalar::Undefined
+                }
+            });
+        }
+        match first_fault.filter(|_| table.iter().all(|one| *one == Scalar::Undefined)) {
+            Some(fault) => Err(fault),
+            None => Ok(Gate::Input { knob, table }),
+        }
+    }
+
+    /// The knob that a name stands for, itself or as the variable of a comprehension.
+    fn knob_behind(&self, name: &str) -> Option<usize> {
+        match self.local(name) {
+            Some(local) => self
+                .inputs
+                .iter()
+                .position(|input| *input == Some(local.wire)),
+            None => self.knob(name),
+        }
+        .filter(|&knob| !self.knobs[knob].values().is_empty())
+    }
+
+    fn local(&self, name: &str) -> Option<&Binding<'a>> {
+        self.locals.iter().rfind(|local| local.name == name)
+    }
+
     /// A part that Python may never reach, as in `block == 'all' or block > 8`.
-    fn guarded(&mut self, tree: &Tree) -> Result<usize, Fault> {
+    pub(super) fn guarded(&mut self, tree: &'a Tree) -> Result<usize, Fault> {
         let outer = std::mem::replace(&mut self.is_guarded, true);
         let wire = self.wire(tree);
         self.is_guarded = outer;
@@ -91,6 +261,9 @@ impl Compiler<'_> {
     }
 
     fn named(&mut self, at: usize, name: &str) -> Result<usize, Fault> {
+        if let Some(local) = self.local(name) {
+            return Ok(local.wire);
+        }
         if let Some(knob) = self.knob(name) {
             return Ok(*self.inputs[knob].get_or_insert_with(|| {
                 let table = self.knobs[knob]
@@ -104,7 +277,7 @@ impl Compiler<'_> {
             }));
         }
         if let Some(value) = constant(self.constants, name) {
-            return Ok(self.circuit.add(Gate::Constant(self.words.scalar(value))));
+            return Ok(self.constant(value));
         }
         let hint = if self
             .knobs
@@ -125,32 +298,8 @@ impl Compiler<'_> {
         )
     }
 
-    fn part(&mut self, tree: &Tree, whole: &Tree, index: &Tree) -> Result<Gate, Fault> {
-        let mut evaluator = Evaluator::new(self.constants);
-        let knob = if let Form::Name(name) = &whole.form {
-            self.knob(name)
-        } else {
-            None
-        };
-        let Some(knob) = knob else {
-            return Ok(Gate::Constant(self.words.scalar(&evaluator.value(tree)?)));
-        };
-        let position = evaluator.integer(index)?;
-        let parts = self.knobs[knob]
-            .values()
-            .iter()
-            .map(|value| part_of(value, position));
-        let table: Vec<Scalar> = parts
-            .map(|part| part.map_or(Scalar::Undefined, |part| self.words.scalar(&part)))
-            .collect();
-        if table.iter().all(|part| *part == Scalar::Undefined) {
-            return fault(index.at, NO_SUCH_PART);
-        }
-        Ok(Gate::Input { knob, table })
-    }
-
     /// Each operand is its place in the text and its wire.
-    fn join(
+    pub(super) fn join(
         &mut self,
         operator: Operator,
         left: (usize, usize),
@@ -158,13 +307,17 @@ impl Compiler<'_> {
     ) -> Result<usize, Fault> {
         for (at, wire) in [left, right] {
             if !self.is_guarded && !operator.takes_words() && self.circuit.is_word(wire) {
-                return fault(at, "this is a word, which only `==`, `!=` and `in` take");
+                return fault(at, IS_A_WORD);
             }
         }
         Ok(self.circuit.add(Gate::Binary(operator, [left.1, right.1])))
     }
 
-    fn comparison(&mut self, first: &Tree, rest: &[(Relation, Tree)]) -> Result<usize, Fault> {
+    fn comparison(
+        &mut self,
+        first: &'a Tree,
+        rest: &'a [(Relation, Tree)],
+    ) -> Result<usize, Fault> {
         let mut left = (first.at, self.wire(first)?);
         let mut links = Vec::new();
         for (step, (relation, right)) in rest.iter().enumerate() {
@@ -174,69 +327,16 @@ impl Compiler<'_> {
                     self.join(*order, std::mem::replace(&mut left, right), right)?
                 }
                 _ if step + 1 < rest.len() => return fault(right.at, "a list cannot be compared"),
-                Relation::In => self.membership(left.1, right)?,
-                Relation::NotIn => {
-                    let found = self.membership(left.1, right)?;
-                    self.circuit.add(Gate::Not(found))
+                Relation::In | Relation::NotIn => {
+                    let members = self.members(right)?;
+                    let found = self.contains(&members, left.1);
+                    match relation {
+                        Relation::In => found,
+                        _ => self.circuit.add(Gate::Unary(Unary::Not, found)),
+                    }
                 }
             });
         }
         Ok(self.circuit.reduce(Operator::And, links[0], &links[1..]))
-    }
-
-    fn membership(&mut self, item: usize, list: &Tree) -> Result<usize, Fault> {
-        let members = self.members(list)?;
-        // `Max` has no short circuit: Python evaluates the whole list before it searches.
-        let equal = |member| {
-            self.circuit
-                .add(Gate::Binary(Operator::Equal, [item, member]))
-        };
-        let matches: Vec<usize> = members.into_iter().map(equal).collect();
-        let none = self
-            .circuit
-            .add(Gate::Binary(Operator::NotEqual, [item, item]));
-        Ok(self.circuit.reduce(Operator::Max, none, &matches))
-    }
-
-    fn members(&mut self, list: &Tree) -> Result<Vec<usize>, Fault> {
-        if let Form::List(items) = &list.form {
-            return items.iter().map(|item| self.wire(item)).collect();
-        }
-        let values = Evaluator::new(self.constants).list(list)?;
-        if values.len() > MAX_MEMBERS {
-            return fault(
-                list.at,
-                format!("this list is longer than the limit of {MAX_MEMBERS}"),
-            );
-        }
-        let wire = |value| self.circuit.add(Gate::Constant(self.words.scalar(value)));
-        Ok(values.iter().map(wire).collect())
-    }
-
-    fn fold(&mut self, at: usize, name: &str, arguments: &[Tree]) -> Result<usize, Fault> {
-        let operator = fold_operator(at, name, arguments)?;
-        let wires = match arguments {
-            [one] if name == "abs" => {
-                let (zero, wire) = (
-                    self.circuit.add(Gate::Constant(Scalar::Int(0))),
-                    self.wire(one)?,
-                );
-                vec![
-                    self.join(Operator::Subtract, (at, zero), (one.at, wire))?,
-                    wire,
-                ]
-            }
-            [one] => self.members(one)?,
-            _ => arguments
-                .iter()
-                .map(|item| self.wire(item))
-                .collect::<Result<_, _>>()?,
-        };
-        let Some((first, rest)) = wires.split_first() else {
-            return fault(at, NO_ARGUMENTS);
-        };
-        rest.iter().try_fold(*first, |left, right| {
-            self.join(operator, (at, left), (at, *right))
-        })
     }
 }

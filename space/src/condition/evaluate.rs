@@ -1,39 +1,23 @@
-//! Evaluates an expression that names no knob, such as a list of values.
+//! Evaluates an expression in which every name has one value.
 
-use super::parse::{Clause, Form, Relation, Tree, parse};
-use super::scalar::{Operator, Words};
-use super::{Constants, ExpressionError, Fault, Scalar, constant, fault};
-use crate::hint::hint;
-use crate::knob::{MAX_VALUES, Value, families, too_many};
+use super::constants::{Constants, constant};
+use super::error::{Fault, fault};
+use super::function::{Fold, Function, Item, NO_ARGUMENTS};
+use super::operator::Operator;
+use super::scalar::{Scalar, Words};
+use super::tree::{Form, Relation, Tree};
+use super::words;
+use crate::knob::{MAX_VALUES, Value, too_many};
 
-const MAX_LENGTH: usize = 1 << 20;
 /// Nested loops that keep nothing would otherwise run for ever.
 const MAX_STEPS: usize = 16 * MAX_VALUES;
-const LIST_FUNCTIONS: [&str; 6] = [
-    "range",
-    "list",
-    "pow2",
-    "divisors",
-    "splits",
-    "permutations",
-];
-
-/// Whether a knob's values are written in Python, and not as a plain list.
-pub(crate) fn is_list(text: &str) -> bool {
-    let calls = |(name, _): (&str, _)| name.is_empty() || LIST_FUNCTIONS.contains(&name.trim_end());
-    text.starts_with('[') || text.split_once('(').is_some_and(calls)
-}
-
-pub(crate) fn list(text: &str, constants: &Constants) -> Result<Vec<Value>, ExpressionError> {
-    parse(text, MAX_LENGTH)
-        .and_then(|tree| Evaluator::new(constants).list(&tree))
-        .map_err(|fault| ExpressionError::new(text, fault))
-}
+pub(super) const NO_SUCH_PART: &str = "the value has no part with this index";
+pub(super) const NOT_A_LIST: &str = "expected one value, not a list";
 
 pub(super) struct Evaluator<'a> {
     constants: &'a Constants,
-    /// The variables of the comprehensions that are running, innermost last.
-    locals: Vec<(&'a str, Value)>,
+    /// The variables of comprehensions, innermost last. One that varies, as a knob does, has no value.
+    pub(super) locals: Vec<(&'a str, Option<Value>)>,
     words: Words,
     steps: usize,
 }
@@ -48,31 +32,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn list(&mut self, tree: &'a Tree) -> Result<Vec<Value>, Fault> {
-        let mut values = Vec::new();
-        match &tree.form {
-            Form::List(items) => {
-                values = items
-                    .iter()
-                    .map(|item| self.value(item))
-                    .collect::<Result<_, _>>()?;
-            }
-            Form::Comprehension(item, clauses) => self.comprehend(item, clauses, &mut values)?,
-            Form::Chain(first, rest) if rest.iter().all(|(sign, _)| *sign == Operator::Add) => {
-                values = self.list(first)?;
-                for (_, part) in rest {
-                    values.extend(self.list(part)?);
-                    self.spend(part.at, 0, &values)?;
-                }
-            }
-            Form::Call(name, arguments) => values = self.call(tree.at, name, arguments)?,
-            _ => return fault(tree.at, "expected a list, such as [1, 2, 4] or range(1, 9)"),
-        }
-        self.spend(tree.at, values.len(), &values)?;
-        Ok(values)
-    }
-
-    fn spend(&mut self, at: usize, steps: usize, values: &[Value]) -> Result<(), Fault> {
+    pub(super) fn spend(&mut self, at: usize, steps: usize, values: &[Value]) -> Result<(), Fault> {
         self.steps += steps;
         if values.len() > MAX_VALUES {
             fault(at, too_many())
@@ -86,80 +46,27 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn comprehend(
-        &mut self,
-        item: &'a Tree,
-        clauses: &'a [Clause],
-        values: &mut Vec<Value>,
-    ) -> Result<(), Fault> {
-        match clauses.split_first() {
-            None => values.push(self.value(item)?),
-            Some((Clause::If(test), rest)) => {
-                if self.holds(test)? {
-                    self.comprehend(item, rest, values)?;
-                }
-            }
-            Some((Clause::For(name, source), rest)) => {
-                for value in self.list(source)? {
-                    self.locals.push((name, value));
-                    self.comprehend(item, rest, values)?;
-                    self.locals.pop();
-                }
-            }
-        }
-        self.spend(item.at, 0, values)
+    pub(super) fn is_spent(&self) -> bool {
+        self.steps > MAX_STEPS
     }
 
-    fn call(&mut self, at: usize, name: &str, arguments: &'a [Tree]) -> Result<Vec<Value>, Fault> {
-        match (name, arguments) {
-            ("list", [inner]) => return self.list(inner),
-            ("permutations", [letters]) => {
-                let letters = match &letters.form {
-                    Form::Name(bare) => bare.clone(),
-                    _ => self.value(letters)?.to_string(),
-                };
-                return families::permutations(&letters).or_else(|cause| fault(at, cause));
-            }
-            _ if !LIST_FUNCTIONS.contains(&name) => {
-                let hint = hint(name, &LIST_FUNCTIONS);
-                return fault(
-                    at,
-                    format!("`{name}` is no function that gives a list; {hint}"),
-                );
-            }
-            _ => {}
+    /// Gives the next condition its own steps.
+    pub(super) fn restart(&mut self) {
+        self.steps = 0;
+    }
+
+    /// Equal for values that Python takes as equal, such as `1`, `1.0` and `True`.
+    pub(super) fn identity(&mut self, value: &Value) -> Scalar {
+        match self.words.scalar(value) {
+            Scalar::Float(float) if float.fract() == 0.0 => Scalar::whole(float),
+            scalar => scalar,
         }
-        let numbers: Vec<i64> = arguments
-            .iter()
-            .map(|argument| self.integer(argument))
-            .collect::<Result<_, _>>()?;
-        if let ("divisors" | "splits", &[extent @ (0..), ..]) = (name, &numbers[..]) {
-            // Two trial divisions take less than any other step.
-            self.spend(
-                at,
-                extent.min(families::MAX_EXTENT as i64).isqrt() as usize / 2,
-                &[],
-            )?;
-        }
-        let values = match (name, &numbers[..]) {
-            ("range", &[stop]) => range(0, stop, 1),
-            ("range", &[start, stop]) => range(start, stop, 1),
-            ("range", &[start, stop, step]) => range(start, stop, step),
-            ("pow2", &[low @ (0..), high @ (0..)]) => {
-                Ok(families::powers_of_two(low as u64, high as u64))
-            }
-            ("divisors", &[extent @ (0..)]) => families::divisors(extent as u64)
-                .map(|divisors| divisors.into_iter().map(Value::from).collect()),
-            ("splits", &[extent @ (0..), parts @ (0..)]) => {
-                families::splits(extent as u64, parts as usize)
-            }
-            _ => Err(
-                "expected range(START, STOP, STEP), pow2(LOW, HIGH), divisors(EXTENT), \
-                      splits(EXTENT, FACTORS) or permutations(LETTERS)"
-                    .into(),
-            ),
-        };
-        values.or_else(|cause| fault(at, cause))
+    }
+
+    /// The word that this names or spells, if it does.
+    pub(super) fn word(&mut self, tree: &'a Tree) -> Result<Option<Value>, Fault> {
+        let value = tree.may_be_word().then(|| self.value(tree)).transpose()?;
+        Ok(value.filter(|value| value.as_str().is_some()))
     }
 
     pub(super) fn integer(&mut self, tree: &'a Tree) -> Result<i64, Fault> {
@@ -168,7 +75,7 @@ impl<'a> Evaluator<'a> {
             .map_or_else(|| fault(tree.at, "expected an integer"), Ok)
     }
 
-    fn holds(&mut self, tree: &'a Tree) -> Result<bool, Fault> {
+    pub(super) fn holds(&mut self, tree: &'a Tree) -> Result<bool, Fault> {
         let value = self.value(tree)?;
         Ok(self.words.scalar(&value).truth() == Some(true))
     }
@@ -180,12 +87,12 @@ impl<'a> Evaluator<'a> {
             Form::Literal(value) => Ok(value.clone()),
             Form::Name(name) => {
                 let local = self.locals.iter().rfind(|(local, _)| local == name);
-                match local
-                    .map(|(_, value)| value)
-                    .or_else(|| constant(self.constants, name))
-                {
-                    Some(value) => Ok(value.clone()),
-                    None => fault(tree.at, format!("`{name}` is not a key of the workload")),
+                match (local, constant(self.constants, name)) {
+                    (Some((_, Some(value))), _) | (None, Some(value)) => Ok(value.clone()),
+                    (Some(_), _) => fault(tree.at, format!("this cannot depend on `{name}`")),
+                    (None, None) => {
+                        fault(tree.at, format!("`{name}` is not a key of the workload"))
+                    }
                 }
             }
             Form::Not(inner) => Ok((!self.holds(inner)?).into()),
@@ -212,16 +119,21 @@ impl<'a> Evaluator<'a> {
                 Ok(left)
             }
             Form::Comparison(first, rest) => self.compare(first, rest).map(Value::from),
-            Form::Call(name, arguments) => self.fold(tree.at, name, arguments),
+            Form::Call(name, arguments) => self.function(tree.at, name, arguments),
             Form::Index(parts) => {
-                let (whole, index) = (self.value(&parts[0])?, self.integer(&parts[1])?);
-                part_of(&whole, index).map_or_else(|| fault(parts[1].at, NO_SUCH_PART), Ok)
+                let [whole, index] = &**parts;
+                let all = match whole.may_be_word() {
+                    true => words::parts(&self.value(whole)?),
+                    false => self.list(whole)?,
+                };
+                let part = indexed(&all, self.integer(index)?).cloned();
+                part.map_or_else(|| fault(index.at, NO_SUCH_PART), Ok)
             }
             Form::List(_) | Form::Comprehension(..) => fault(tree.at, NOT_A_LIST),
         }
     }
 
-    fn apply(
+    pub(super) fn apply(
         &mut self,
         at: usize,
         operator: Operator,
@@ -242,6 +154,9 @@ impl<'a> Evaluator<'a> {
                 let value = self.value(right)?;
                 let before = std::mem::replace(&mut left, value);
                 self.apply(right.at, *order, &before, &left)? == yes
+            } else if let Some(word) = self.word(right)? {
+                let is_absent = words::method(".count", &word, &left) == Some(0.into());
+                is_absent != matches!(relation, Relation::In)
             } else {
                 let mut found = false;
                 for member in self.list(right)? {
@@ -256,65 +171,57 @@ impl<'a> Evaluator<'a> {
         Ok(true)
     }
 
-    fn fold(&mut self, at: usize, name: &str, arguments: &'a [Tree]) -> Result<Value, Fault> {
-        let operator = fold_operator(at, name, arguments)?;
-        let values = match arguments {
-            [one] if name == "abs" => {
-                let value = self.value(one)?;
-                vec![
-                    self.apply(at, Operator::Subtract, &0.into(), &value)?,
-                    value,
-                ]
+    fn function(&mut self, at: usize, name: &str, arguments: &'a [Tree]) -> Result<Value, Fault> {
+        match (name, arguments) {
+            (_, [word, argument]) if words::METHODS.contains(&name) => {
+                let result = words::method(name, &self.value(word)?, &self.value(argument)?);
+                return result.map_or_else(|| fault(at, "this is no word with such a part"), Ok);
             }
-            [one] => self.list(one)?,
-            _ => arguments
-                .iter()
-                .map(|item| self.value(item))
-                .collect::<Result<_, _>>()?,
+            ("bin", [number]) => {
+                let number = self.integer(number)?;
+                let sign = if number < 0 { "-" } else { "" };
+                return Ok(format!("{sign}{:#b}", number.unsigned_abs()).into());
+            }
+            _ => {}
+        }
+        match Function::find(at, name, arguments.len())? {
+            Function::Unary(unary) => {
+                let argument = self.value(&arguments[0])?;
+                match unary.apply(self.words.scalar(&argument)) {
+                    Scalar::Int(flag) if unary.gives_bool() => Ok((flag == 1).into()),
+                    result => to_value(at, result),
+                }
+            }
+            Function::Binary(operator) => {
+                let (a, b) = (self.value(&arguments[0])?, self.value(&arguments[1])?);
+                self.apply(at, operator, &a, &b)
+            }
+            Function::Fold(fold) => self.fold(at, fold, arguments),
+        }
+    }
+
+    fn fold(&mut self, at: usize, fold: Fold, arguments: &'a [Tree]) -> Result<Value, Fault> {
+        let values = match arguments {
+            [list] => self.list(list)?,
+            _ => (arguments.iter().map(|item| self.value(item))).collect::<Result<_, _>>()?,
         };
-        let Some((first, rest)) = values.split_first() else {
-            return fault(at, NO_ARGUMENTS);
-        };
-        rest.iter().try_fold(first.clone(), |left, right| {
-            self.apply(at, operator, &left, right)
-        })
+        let items = values.iter().map(|value| match fold.item {
+            Item::Itself | Item::Truth => self.words.scalar(value),
+            Item::One => Scalar::Int(1),
+        });
+        let all = fold.start.into_iter().chain(items);
+        match all.reduce(|result, item| fold.operator.apply(result, item)) {
+            Some(result) if fold.item == Item::Truth => Ok((result.truth() == Some(true)).into()),
+            Some(result) => to_value(at, result),
+            None => fault(at, NO_ARGUMENTS),
+        }
     }
 }
 
-pub(super) const NO_ARGUMENTS: &str = "this needs at least one value";
-pub(super) const NO_SUCH_PART: &str = "the value has no part with this index";
-pub(super) const NOT_A_LIST: &str = "expected one value, not a list";
-
-/// The operator that joins a function's arguments. `abs(x)` is `max(-x, x)`.
-pub(super) fn fold_operator(at: usize, name: &str, arguments: &[Tree]) -> Result<Operator, Fault> {
-    match name {
-        "min" => Ok(Operator::Min),
-        "max" => Ok(Operator::Max),
-        "abs" if arguments.len() == 1 => Ok(Operator::Max),
-        "abs" => fault(at, "`abs` takes one number"),
-        _ => fault(
-            at,
-            format!("unknown function `{name}`; there are min, max and abs"),
-        ),
-    }
-}
-
-/// A factor of a split such as `4x8`, or else a letter. A negative index counts from the end.
-pub(super) fn part_of(whole: &Value, index: i64) -> Option<Value> {
-    let parts: Vec<Value> = match whole.factors() {
-        Some(factors) => factors.into_iter().map(Value::from).collect(),
-        None => whole
-            .to_string()
-            .chars()
-            .map(|letter| letter.to_string().into())
-            .collect(),
-    };
-    let index = if index < 0 {
-        index + parts.len() as i64
-    } else {
-        index
-    };
-    parts.get(usize::try_from(index).ok()?).cloned()
+/// A negative index counts from the end.
+pub(super) fn indexed<T>(items: &[T], index: i64) -> Option<&T> {
+    let from_start = index + if index < 0 { items.len() as i64 } else { 0 };
+    items.get(usize::try_from(from_start).ok()?)
 }
 
 fn to_value(at: usize, scalar: Scalar) -> Result<Value, Fault> {
@@ -325,16 +232,7 @@ fn to_value(at: usize, scalar: Scalar) -> Result<Value, Fault> {
         Scalar::Float(float) if float.is_finite() => Ok(float.into()),
         _ => fault(
             at,
-            "this divides by zero, overflows, or calculates with a word",
+            "this divides by zero, overflows, or calculates with a value of the wrong kind",
         ),
     }
-}
-
-fn range(start: i64, stop: i64, step: i64) -> Result<Vec<Value>, String> {
-    if step == 0 {
-        return Err("the step of a range cannot be 0".into());
-    }
-    let all = std::iter::successors(Some(start), |value| value.checked_add(step));
-    let within = all.take_while(|&value| if step > 0 { value < stop } else { value > stop });
-    Ok(within.take(MAX_VALUES + 1).map(Value::from).collect())
 }

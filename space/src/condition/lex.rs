@@ -1,6 +1,7 @@
 //! Splits an expression into tokens.
 
-use super::{Fault, Scalar, fault};
+use super::error::{Fault, fault};
+use super::scalar::Scalar;
 use crate::schedule::unquote;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,10 +16,12 @@ pub(super) enum Token<'a> {
 
 const KEYWORDS: [&str; 7] = ["and", "or", "not", "in", "if", "else", "for"];
 /// A sign comes before those that it starts with.
-const SIGNS: [&str; 20] = [
-    "**", "//", "<=", ">=", "==", "!=", "<", ">", "+", "-", "*", "/", "%", "(", ")", "[", "]", "{",
-    "}", ",",
+const SIGNS: [&str; 27] = [
+    "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "<", ">", "+", "-", "*", "/", "%", "&", "|",
+    "^", "~", "(", ")", "[", "]", "{", "}", ",", ".",
 ];
+/// What other languages write, and what to write here.
+const FOREIGN: [(&str, &str); 2] = [("&&", "and"), ("||", "or")];
 
 fn is_name_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
@@ -34,7 +37,8 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(usize, Token<'_>)>, Fault> {
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let at = text.len() - rest.len();
-        let (token, length) = if first.is_ascii_digit() || first == '.' {
+        let digits = rest.strip_prefix('.').unwrap_or(rest);
+        let (token, length) = if digits.starts_with(|first: char| first.is_ascii_digit()) {
             number(rest).or_else(|word| fault(at, format!("`{word}` is not a number")))?
         } else if is_name_letter(first) {
             let name = rest
@@ -48,15 +52,15 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(usize, Token<'_>)>, Fault> {
                 return fault(at, "this quote is never closed");
             };
             (Token::Text(word), rest.len() - after.len())
+        } else if let Some((sign, word)) = FOREIGN.iter().find(|(sign, _)| rest.starts_with(sign)) {
+            return fault(at, format!("unexpected `{sign}`; write `{word}`"));
         } else if let Some(sign) = SIGNS.into_iter().find(|sign| rest.starts_with(sign)) {
             (Token::Sign(sign), sign.len())
         } else {
             let advice = match first {
                 '=' => "; compare with `==`",
-                '&' => "; write `and`",
-                '|' => "; write `or`",
                 '!' => "; write `not`",
-                '^' => "; write a power as `**`",
+                '?' => "; write `a if test else b`",
                 _ => "",
             };
             return fault(at, format!("unexpected `{first}`{advice}"));
@@ -70,9 +74,14 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(usize, Token<'_>)>, Fault> {
 
 /// The number that the text starts with and its length, or else the word that is no number.
 fn number(text: &str) -> Result<(Token<'static>, usize), &str> {
-    let hexadecimal = text.starts_with("0x");
+    let radix = match text.get(..2) {
+        Some("0x" | "0X") => 16,
+        Some("0o" | "0O") => 8,
+        Some("0b" | "0B") => 2,
+        _ => 10,
+    };
     let ends = |&(at, letter): &(usize, char)| {
-        let in_exponent = "+-".contains(letter) && text[..at].ends_with(['e', 'E']) && !hexadecimal;
+        let in_exponent = "+-".contains(letter) && text[..at].ends_with(['e', 'E']) && radix == 10;
         !(is_name_letter(letter) || letter == '.' || in_exponent)
     };
     let length = text
@@ -80,10 +89,7 @@ fn number(text: &str) -> Result<(Token<'static>, usize), &str> {
         .find(ends)
         .map_or(text.len(), |(at, _)| at);
     let digits = text[..length].replace('_', "");
-    let int = match digits.strip_prefix("0x") {
-        Some(digits) => i128::from_str_radix(digits, 16),
-        None => digits.parse(),
-    };
+    let int = i128::from_str_radix(&digits[if radix == 10 { 0 } else { 2 }..], radix);
     let scalar = int
         .map(Scalar::Int)
         .or_else(|_| digits.parse().map(Scalar::Float));

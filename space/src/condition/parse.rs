@@ -1,49 +1,28 @@
 //! Parses an expression to a tree, with Python's precedence.
 
+use super::error::{Fault, fault};
 use super::lex::{Token, tokens};
-use super::scalar::Operator;
-use super::{Fault, Scalar, fault};
-use crate::knob::Value;
+use super::operator::Operator;
+use super::scalar::Scalar;
+use super::tree::{Clause, Form, Relation, Tree};
 
 /// The deepest that brackets, signs and powers may nest.
 const MAX_NESTING: usize = 32;
 
-pub(super) struct Tree {
-    /// The byte that an error about this part points at.
-    pub(super) at: usize,
-    pub(super) form: Form,
-}
-
-pub(super) enum Form {
-    Number(Scalar),
-    /// A string or a boolean.
-    Literal(Value),
-    Name(String),
-    Not(Box<Tree>),
-    /// Operators that apply from left to right. Being flat, a long sum is no deep tree.
-    Chain(Box<Tree>, Vec<(Operator, Tree)>),
-    /// `a < b <= c`, which is `a < b and b <= c`.
-    Comparison(Box<Tree>, Vec<(Relation, Tree)>),
-    /// The test, the value where it holds, and the value otherwise.
-    Choice(Box<[Tree; 3]>),
-    Call(String, Vec<Tree>),
-    Index(Box<[Tree; 2]>),
-    List(Vec<Tree>),
-    Comprehension(Box<Tree>, Vec<Clause>),
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Relation {
-    Order(Operator),
-    In,
-    NotIn,
-}
-
-pub(super) enum Clause {
-    For(String, Tree),
-    If(Tree),
-}
-
+/// The operators that apply from left to right and bind tighter than a comparison, the loosest first.
+const LEVELS: [&[(&str, Operator)]; 6] = [
+    &[("|", Operator::BitOr)],
+    &[("^", Operator::BitXor)],
+    &[("&", Operator::BitAnd)],
+    &[("<<", Operator::ShiftLeft), (">>", Operator::ShiftRight)],
+    &[("+", Operator::Add), ("-", Operator::Subtract)],
+    &[
+        ("*", Operator::Multiply),
+        ("/", Operator::Divide),
+        ("//", Operator::FloorDivide),
+        ("%", Operator::Modulo),
+    ],
+];
 const ORDERS: [(&str, Operator); 6] = [
     ("<", Operator::Less),
     ("<=", Operator::LessOrEqual),
@@ -148,7 +127,7 @@ impl<'a> Parser<'a> {
     fn chain(
         &mut self,
         signs: &[(&'static str, Operator)],
-        operand: fn(&mut Self) -> Parsed,
+        operand: impl Fn(&mut Self) -> Parsed,
     ) -> Parsed {
         let first = operand(self)?;
         let mut rest = Vec::new();
@@ -172,7 +151,7 @@ impl<'a> Parser<'a> {
                 form: Form::Not(self.nested(Self::negation)?.into()),
             });
         }
-        let first = self.sum()?;
+        let first = self.level(0)?;
         let mut rest = Vec::new();
         loop {
             let relation = if let Some(order) = self.eat_any(&ORDERS) {
@@ -190,63 +169,97 @@ impl<'a> Parser<'a> {
                     form: Form::Comparison(first.into(), rest),
                 });
             };
-            rest.push((relation, self.sum()?));
+            rest.push((relation, self.level(0)?));
         }
     }
 
-    fn sum(&mut self) -> Parsed {
-        use Operator::{Add, Divide, FloorDivide, Modulo, Multiply, Subtract};
-        self.chain(&[("+", Add), ("-", Subtract)], |parser| {
-            let signs = [
-                ("*", Multiply),
-                ("/", Divide),
-                ("//", FloorDivide),
-                ("%", Modulo),
-            ];
-            parser.chain(&signs, Self::signed)
-        })
+    fn level(&mut self, level: usize) -> Parsed {
+        match LEVELS.get(level) {
+            Some(signs) => self.chain(signs, |parser| parser.level(level + 1)),
+            None => self.signed(),
+        }
     }
 
+    /// `-x` is `0 - x`, and `~x` is `-1 ^ x`.
     fn signed(&mut self) -> Parsed {
+        use Operator::{Add, BitXor, Power, Subtract};
         let at = self.at();
-        let (first, operator) =
-            match self.eat_any(&[("+", Operator::Add), ("-", Operator::Subtract)]) {
-                Some(sign) => (
-                    Tree {
-                        at,
-                        form: Form::Number(Scalar::Int(0)),
-                    },
-                    sign,
-                ),
-                None => {
-                    let base = self.indexed()?;
-                    if !self.eat("**") {
-                        return Ok(base);
-                    }
-                    (base, Operator::Power)
+        let (first, operator) = match self.eat_any(&[("+", Add), ("-", Subtract), ("~", BitXor)]) {
+            Some(sign) => {
+                let form = Form::Number(Scalar::Int(if sign == BitXor { -1 } else { 0 }));
+                (Tree { at, form }, sign)
+            }
+            None => {
+                let atom = self.atom()?;
+                let base = self.suffixed(atom)?;
+                if !self.eat("**") {
+                    return Ok(base);
                 }
-            };
+                (base, Power)
+            }
+        };
         Ok(chained(first, vec![(operator, self.nested(Self::signed)?)]))
     }
 
-    fn indexed(&mut self) -> Parsed {
-        let whole = self.atom()?;
-        if !self.eat("[") {
+    /// Any indices and calls of methods after a value.
+    fn suffixed(&mut self, whole: Tree) -> Parsed {
+        let at = whole.at;
+        let form = if self.eat("[") {
+            let index = self.nested(Self::expression)?;
+            self.expect("]")?;
+            Form::Index(Box::new([whole, index]))
+        } else if self.eat(".") {
+            let method = format!(".{}", self.name()?);
+            self.expect("(")?;
+            let arguments = self.arguments(at)?;
+            Form::Call(method, [whole].into_iter().chain(arguments).collect())
+        } else {
             return Ok(whole);
-        }
-        let index = self.nested(Self::expression)?;
-        self.expect("]")?;
-        Ok(Tree {
-            at: whole.at,
-            form: Form::Index(Box::new([whole, index])),
+        };
+        self.nested(|parser| parser.suffixed(Tree { at, form }))
+    }
+
+    fn name(&mut self) -> Result<&'a str, Fault> {
+        let &Token::Name(name) = self.peek() else {
+            return self.expected("a name");
+        };
+        self.tokens.pop();
+        Ok(name)
+    }
+
+    /// What follows the opening bracket of a call.
+    fn arguments(&mut self, at: usize) -> Result<Vec<Tree>, Fault> {
+        let inner = self.nested(|parser| parser.bracketed(at, ")", false))?;
+        Ok(match inner.form {
+            Form::List(arguments) => arguments,
+            _ => vec![inner],
         })
+    }
+
+    /// What follows `math.`. Its functions are also known without it, and its constants are not.
+    fn of_math(&mut self, at: usize) -> Result<Form, Fault> {
+        let number = match self.name()? {
+            "pi" => std::f64::consts::PI,
+            "e" => std::f64::consts::E,
+            "inf" => f64::INFINITY,
+            function => {
+                self.expect("(")?;
+                return Ok(Form::Call(function.into(), self.arguments(at)?));
+            }
+        };
+        Ok(Form::Number(Scalar::Float(number)))
     }
 
     fn atom(&mut self) -> Parsed {
         let at = self.at();
         for (open, close) in [("(", ")"), ("[", "]"), ("{", "}")] {
             if self.eat(open) {
-                return self.nested(|parser| parser.bracketed(at, close, open == "("));
+                let inner = self.nested(|parser| parser.bracketed(at, close, open == "("))?;
+                if open != "{" {
+                    return Ok(inner);
+                }
+                let form = Form::Call("set".into(), vec![inner]);
+                return Ok(Tree { at, form });
             }
         }
         let form = match self.peek().clone() {
@@ -259,15 +272,8 @@ impl<'a> Parser<'a> {
         };
         self.tokens.pop();
         let form = match form {
-            Form::Name(name) if self.eat("(") => {
-                match self.nested(|parser| parser.bracketed(at, ")", false))? {
-                    Tree {
-                        form: Form::List(arguments),
-                        ..
-                    } => Form::Call(name, arguments),
-                    comprehension => Form::Call(name, vec![comprehension]),
-                }
-            }
+            Form::Name(name) if name == "math" && self.eat(".") => self.of_math(at)?,
+            Form::Name(name) if self.eat("(") => Form::Call(name, self.arguments(at)?),
             form => form,
         };
         Ok(Tree { at, form })
@@ -304,10 +310,7 @@ impl<'a> Parser<'a> {
         let mut clauses = Vec::new();
         while clauses.len() < MAX_NESTING {
             if self.eat("for") {
-                let &Token::Name(name) = self.peek() else {
-                    return self.expected("a name");
-                };
-                self.tokens.pop();
+                let name = self.name()?;
                 self.expect("in")?;
                 clauses.push(Clause::For(name.into(), self.disjunction()?));
             } else if self.eat("if") {

@@ -1,6 +1,5 @@
-//! Python's arithmetic on single values.
+//! A single value, as Python sees it.
 
-use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
@@ -19,27 +18,6 @@ pub(crate) enum Scalar {
 
 use Scalar::{Float, Int, Undefined, Word};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    FloorDivide,
-    Modulo,
-    Power,
-    Min,
-    Max,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    Equal,
-    NotEqual,
-    And,
-    Or,
-}
-
 impl Scalar {
     pub(super) fn from_bool(flag: bool) -> Self {
         Int(flag.into())
@@ -54,9 +32,13 @@ impl Scalar {
         }
     }
 
-    pub(super) fn not(self) -> Self {
-        self.truth()
-            .map_or(Undefined, |truth| Scalar::from_bool(!truth))
+    /// The integer that a float with no fraction stands for.
+    pub(super) fn whole(number: f64) -> Self {
+        match number {
+            _ if number.abs() < i128::MAX as f64 => Int(number as i128),
+            _ if number.is_finite() => Float(number),
+            _ => Undefined,
+        }
     }
 
     /// `then if self else otherwise`
@@ -83,7 +65,7 @@ impl Scalar {
     }
 }
 
-/// Identity, by which partial results are remembered. Python's `==` is [`Operator::Equal`].
+/// Identity, by which partial results are remembered. Python's `==` is `Operator::Equal`.
 impl PartialEq for Scalar {
     fn eq(&self, other: &Self) -> bool {
         self.bits() == other.bits()
@@ -96,104 +78,6 @@ impl Hash for Scalar {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_i64(self.bits().1 as i64);
     }
-}
-
-impl Operator {
-    pub(super) fn takes_words(self) -> bool {
-        matches!(self, Self::Equal | Self::NotEqual | Self::And | Self::Or)
-    }
-
-    #[inline]
-    pub(super) fn apply(self, left: Scalar, right: Scalar) -> Scalar {
-        match (self, left, right) {
-            (Self::And, ..) => left.choose(right, left),
-            (Self::Or, ..) => left.choose(left, right),
-            (_, Int(a), Int(b)) => match self.on_integers(a, b) {
-                Some(int) => Int(int),
-                None => self.on_others(left, right),
-            },
-            _ => self.on_others(left, right),
-        }
-    }
-
-    /// `None` where the result is no integer, or too large for one.
-    #[inline]
-    fn on_integers(self, a: i128, b: i128) -> Option<i128> {
-        match self {
-            Self::Add => a.checked_add(b),
-            Self::Subtract => a.checked_sub(b),
-            Self::Multiply => a.checked_mul(b),
-            Self::Divide => None,
-            Self::FloorDivide => divide(a, b).map(|(quotient, _)| quotient),
-            Self::Modulo => divide(a, b).map(|(_, remainder)| remainder),
-            Self::Power => a.checked_pow(b.try_into().ok()?),
-            Self::Min => Some(a.min(b)),
-            Self::Max => Some(a.max(b)),
-            _ => Some(self.holds(Some(a.cmp(&b))).into()),
-        }
-    }
-
-    #[inline(never)]
-    fn on_others(self, left: Scalar, right: Scalar) -> Scalar {
-        let (Some(a), Some(b)) = (left.float(), right.float()) else {
-            let comparable = self.takes_words() && left != Undefined && right != Undefined;
-            let same = (left == right).then_some(Ordering::Equal);
-            return if comparable {
-                Scalar::from_bool(self.holds(same))
-            } else {
-                Undefined
-            };
-        };
-        let modulo = || match a % b {
-            remainder if remainder != 0.0 && (remainder < 0.0) != (b < 0.0) => remainder + b,
-            remainder => remainder,
-        };
-        match self {
-            Self::Divide | Self::FloorDivide | Self::Modulo if b == 0.0 => Undefined,
-            Self::Add => Float(a + b),
-            Self::Subtract => Float(a - b),
-            Self::Multiply => Float(a * b),
-            Self::Divide => Float(a / b),
-            Self::FloorDivide => Float(((a - modulo()) / b).round()),
-            Self::Modulo => Float(modulo()),
-            Self::Power => match a.powf(b) {
-                power if power.is_finite() => Float(power),
-                // Python's integers have no bound, so this is only large.
-                power if matches!((left, right), (Int(_), Int(1..))) => Float(power),
-                _ => Undefined,
-            },
-            Self::Min => Scalar::from_bool(b < a).choose(right, left),
-            Self::Max => Scalar::from_bool(b > a).choose(right, left),
-            _ => Scalar::from_bool(self.holds(a.partial_cmp(&b))),
-        }
-    }
-
-    #[inline]
-    fn holds(self, order: Option<Ordering>) -> bool {
-        order.map_or(self == Self::NotEqual, |order| match self {
-            Self::Less => order.is_lt(),
-            Self::LessOrEqual => order.is_le(),
-            Self::Greater => order.is_gt(),
-            Self::GreaterOrEqual => order.is_ge(),
-            Self::Equal => order.is_eq(),
-            _ => order.is_ne(),
-        })
-    }
-}
-
-/// Python's `divmod`: the quotient rounds down, and the remainder has the divisor's sign.
-#[inline]
-fn divide(a: i128, b: i128) -> Option<(i128, i128)> {
-    if let (Ok(a), Ok(b @ 1..)) = (u64::try_from(a), u64::try_from(b)) {
-        return Some(((a / b).into(), (a % b).into()));
-    }
-    let (quotient, remainder) = (a.checked_div(b)?, a % b);
-    let rounded_up = remainder != 0 && (remainder < 0) != (b < 0);
-    Some(if rounded_up {
-        (quotient - 1, remainder + b)
-    } else {
-        (quotient, remainder)
-    })
 }
 
 /// Numbers the words, so that a [`Scalar`] is `Copy`.

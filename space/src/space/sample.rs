@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rand::{Rng, RngExt};
 
 use super::{Parts, Point};
-use crate::condition::{LANES, Sieve};
+use crate::condition::{LANES, Prefilter};
 
 /// How many draws in a row may bring nothing new before drawing is given up.
 const PATIENCE: usize = 50_000_000;
@@ -50,7 +50,8 @@ impl Parts {
     /// Draws raw points, and keeps the valid ones.
     fn draw(&self, n: usize, seed: u64) -> Vec<Point> {
         let order = self.circuit.natural_order(self.knobs().len());
-        let (mut sieve, mut stages) = (Sieve::new(&self.circuit), self.circuit.stages(&order));
+        let (mut prefilter, mut stages) =
+            (Prefilter::new(&self.circuit), self.circuit.stages(&order));
         let mut dice = Dice(seed);
         let mut rows = vec![[0; LANES]; order.len()];
         let (mut seen, mut found, mut misses) = (HashSet::new(), Vec::new(), 0);
@@ -59,7 +60,7 @@ impl Parts {
                 dice.roll(self.size(knob), row);
             }
             misses += LANES;
-            for lane in sieve.sift(&rows) {
+            for lane in prefilter.survivors(&rows) {
                 if order
                     .iter()
                     .enumerate()

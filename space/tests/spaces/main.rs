@@ -3,3 +3,4 @@
 mod agreement;
 mod conditions;
 mod knobs;
+mod python;
