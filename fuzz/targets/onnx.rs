@@ -7,41 +7,16 @@
 
 use std::sync::LazyLock;
 
-use clap::Parser;
-use kerntune_space::Workload;
+use kerntune_graph::{Options, lower, read_onnx};
+use kerntune_space::Layout;
 use tempfile::NamedTempFile;
 
-// The reader is private to the command line, whose crate would also compile every kernel.
-#[allow(dead_code)]
-#[path = "../../cli/src/error.rs"]
-mod error;
 #[path = "../../tests/tests/e2e/onnx/model.rs"]
 mod model;
-#[path = "../../cli/src/workloads/onnx/mod.rs"]
-mod onnx;
-#[allow(dead_code)]
-#[path = "../../cli/src/output.rs"]
-mod output;
 
 use model::Model;
 
-struct Entry(Workload);
-
-impl From<Workload> for Entry {
-    fn from(workload: Workload) -> Self {
-        Self(workload)
-    }
-}
-
-#[derive(Parser)]
-struct Flags {
-    #[command(flatten)]
-    model: onnx::ModelFlags,
-}
-
 static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());
-static FLAGS: LazyLock<[Flags; 2]> =
-    LazyLock::new(|| [["", "--dim=n=2"], ["", "--layout=nchw"]].map(Flags::parse_from));
 
 fn add(model: Model, line: &str) -> Model {
     let ints = |list: &str| -> Vec<i64> { list.split(',').flat_map(str::parse).collect() };
@@ -67,9 +42,17 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         file[at] = byte;
     }
     std::fs::write(FILE.path(), file).unwrap();
-    for Entry(workload) in
-        onnx::read(FILE.path(), &FLAGS[bytes.len() % 2].model).unwrap_or_default()
-    {
-        assert_eq!(workload.to_string().parse(), Ok(workload));
+    let Ok(graph) = read_onnx(FILE.path()) else {
+        return;
+    };
+    let options = match bytes.len() % 2 {
+        0 => Options::default().dim("n", 2),
+        _ => Options::default().layout(Layout::Nchw),
+    };
+    let lowering = lower(&graph, &options);
+    for workload in lowering.layers().iter().map(|layer| layer.workload()) {
+        assert_eq!(workload.to_string().parse().as_ref(), Ok(workload));
     }
+    let account = lowering.coverage().to_string();
+    assert!(!account.contains(|c: char| c.is_control() && c != '\n'));
 });

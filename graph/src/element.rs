@@ -1,0 +1,77 @@
+//! The types of a graph's elements, which are more than a workload can have.
+
+use half::{bf16, f16};
+use kerntune_space::Dtype;
+
+/// An element type, by the number that ONNX and ONNX Runtime both give it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ElementType(pub(crate) i32);
+
+impl ElementType {
+    pub(crate) const F32: Self = Self(1);
+    pub(crate) const U8: Self = Self(2);
+    const I8: Self = Self(3);
+    const U16: Self = Self(4);
+    const I16: Self = Self(5);
+    pub(crate) const I32: Self = Self(6);
+    pub(crate) const I64: Self = Self(7);
+    pub(crate) const BOOL: Self = Self(9);
+    const F16: Self = Self(10);
+    const F64: Self = Self(11);
+    const U32: Self = Self(12);
+    const U64: Self = Self(13);
+    const BF16: Self = Self(16);
+
+    /// Its counterpart in a workload, or why there is none.
+    pub(crate) fn dtype(self) -> Result<Dtype, String> {
+        match self {
+            Self::F32 => Ok(Dtype::F32),
+            Self::F16 => Ok(Dtype::F16),
+            Self::BF16 => Ok(Dtype::Bf16),
+            Self::I8 => Ok(Dtype::I8),
+            Self::U8 => Ok(Dtype::U8),
+            Self::I32 | Self::I64 => Err("no rule takes 32-bit or 64-bit integers".into()),
+            Self::F64 => Err("no rule takes f64".into()),
+            Self(other) => Err(format!("no rule takes ONNX's element type {other}")),
+        }
+    }
+
+    /// The size of an element, for the types that can be decoded.
+    pub(crate) fn bytes(self) -> Option<usize> {
+        match self {
+            Self::U8 | Self::I8 | Self::BOOL => Some(1),
+            Self::F16 | Self::BF16 | Self::U16 | Self::I16 => Some(2),
+            Self::F32 | Self::I32 | Self::U32 => Some(4),
+            Self::I64 | Self::U64 | Self::F64 => Some(8),
+            _ => None,
+        }
+    }
+
+    /// The value of one element's little-endian bytes.
+    pub(crate) fn decode(self, bytes: &[u8]) -> f64 {
+        let bits = (bytes.iter().rev()).fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        match self {
+            Self::F16 => f16::from_bits(bits as u16).into(),
+            Self::BF16 => bf16::from_bits(bits as u16).into(),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
+            Self::I8 => (bits as i8).into(),
+            Self::I16 => (bits as i16).into(),
+            Self::I32 => (bits as i32).into(),
+            Self::I64 => bits as i64 as f64,
+            _ => bits as f64,
+        }
+    }
+
+    /// A result as this type would hold it, which matters where it then becomes an extent.
+    pub(crate) fn round(self, x: f64) -> f64 {
+        match self {
+            Self::BOOL => (x != 0.0).into(),
+            Self::F16 => f16::from_f64(x).into(),
+            Self::BF16 => bf16::from_f64(x).into(),
+            Self::F32 => (x as f32).into(),
+            Self::F64 => x,
+            _ => x.trunc(),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The neutral graph: what every source of models becomes. Its operators have ONNX's names and meanings.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use crate::constant::Constant;
+use crate::element::ElementType;
+
+/// A model's nodes and tensors, apart from any file format.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    /// Each comes after those whose outputs it reads, once [`Graph::sort`] has run.
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) constants: BTreeMap<String, Constant>,
+    pub(crate) inputs: Vec<Declared>,
+    pub(crate) outputs: Vec<Declared>,
+    /// The inner shapes that the source states, if any.
+    pub(crate) inner: Vec<Declared>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Node {
+    pub(crate) name: String,
+    /// The operator, after its domain where that is not ONNX's own.
+    pub(crate) op: String,
+    /// An optional one that is left out has an empty name.
+    pub(crate) inputs: Vec<String>,
+    pub(crate) outputs: Vec<String>,
+    pub(crate) attributes: BTreeMap<String, Attribute>,
+}
+
+/// A single number or graph is a list of one.
+#[derive(Clone, Debug)]
+pub(crate) enum Attribute {
+    Ints(Vec<i64>),
+    Floats(Vec<f32>),
+    Text(String),
+    Tensor(Constant),
+    Graphs(Vec<Graph>),
+    /// A value too long to be a shape or a setting, which was not kept.
+    TooLong,
+}
+
+/// A tensor's type and shape as the source states them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Declared {
+    pub(crate) name: String,
+    pub(crate) element: ElementType,
+    pub(crate) shape: Option<Vec<Extent>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Extent {
+    Fixed(i64),
+    Symbol(String),
+    Unnamed,
+}
+
+impl Graph {
+    /// The constant of this name. Its data is read only when it is asked for.
+    pub fn constant(&self, name: &str) -> Option<&Constant> {
+        self.constants.get(name)
+    }
+
+    /// Puts each node after those that it reads from, and otherwise keeps their order. Tools that
+    /// edit a model often append their nodes, and ONNX Runtime accepts that. Nodes in a cycle come last.
+    pub(crate) fn sort(&mut self) {
+        let mut producers = HashMap::new();
+        for (at, node) in self.nodes.iter().enumerate() {
+            producers.extend(node.outputs.iter().map(|output| (output.as_str(), at)));
+        }
+        let mut waits = vec![0_usize; self.nodes.len()];
+        let mut readers = vec![Vec::new(); self.nodes.len()];
+        for (at, node) in self.nodes.iter().enumerate() {
+            for &producer in node.reads().iter().filter_map(|name| producers.get(name)) {
+                waits[at] += 1;
+                readers[producer].push(at);
+            }
+        }
+        let mut ready: BTreeSet<_> = (0..waits.len()).filter(|&at| waits[at] == 0).collect();
+        let mut left: Vec<_> = self.nodes.drain(..).map(Some).collect();
+        while let Some(at) = ready.pop_first() {
+            self.nodes.extend(left[at].take());
+            for &reader in &readers[at] {
+                waits[reader] -= 1;
+                if waits[reader] == 0 {
+                    ready.insert(reader);
+                }
+            }
+        }
+        self.nodes.extend(left.into_iter().flatten());
+    }
+
+    /// The tensors of enclosing graphs that this one reads.
+    fn captures(&self) -> Vec<&str> {
+        let own: HashSet<&str> = (self.nodes.iter().flat_map(|node| &node.outputs))
+            .chain(self.constants.keys())
+            .chain(self.inputs.iter().map(|input| &input.name))
+            .map(String::as_str)
+            .collect();
+        (self.nodes.iter().flat_map(Node::reads))
+            .chain(self.outputs.iter().map(|output| output.name.as_str()))
+            .filter(|name| !own.contains(name))
+            .collect()
+    }
+}
+
+impl Node {
+    pub(crate) fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attributes
+            .values()
+            .flat_map(|attribute| match attribute {
+                Attribute::Graphs(graphs) => &graphs[..],
+                _ => &[],
+            })
+    }
+
+    /// Every tensor that it reads, from inside its subgraphs too.
+    pub(crate) fn reads(&self) -> Vec<&str> {
+        (self.inputs.iter().map(String::as_str))
+            .chain(self.subgraphs().flat_map(Graph::captures))
+            .filter(|name| !name.is_empty())
+            .collect()
+    }
+}

@@ -1,0 +1,34 @@
+//! A layer as its first node gives it, before any fusion.
+
+use kerntune_space::WorkloadBuilder;
+
+use crate::fuse::Epilogue;
+use crate::shapes::{Int, Known};
+
+pub(super) struct Draft {
+    pub(super) builder: WorkloadBuilder,
+    pub(super) count: u32,
+    /// If its kernel can apply more: the epilogue so far, and the axis of the output's channels, where the last is 1.
+    pub(super) epilogue: Option<(Epilogue, usize)>,
+}
+
+impl From<WorkloadBuilder> for Draft {
+    fn from(builder: WorkloadBuilder) -> Self {
+        Self {
+            builder,
+            count: 1,
+            epilogue: None,
+        }
+    }
+}
+
+/// Numbers as a workload takes them.
+pub(super) fn sizes(numbers: impl IntoIterator<Item = Int>) -> Known<Vec<usize>> {
+    numbers.into_iter().map(size).collect()
+}
+
+pub(super) fn size(number: Int) -> Known<usize> {
+    number
+        .try_into()
+        .map_err(|_| format!("{number} can't be a size").into())
+}

@@ -1,0 +1,92 @@
+//! The fused operators of transformers, from ONNX and from ONNX Runtime's optimiser.
+
+use super::call::Rule::{Many, One};
+use super::call::{Call, Rules};
+use super::tensor::{Int, Known, Tensor};
+use crate::element::ElementType;
+
+pub(super) const RULES: Rules = &[
+    ("Attention", One(attention)),
+    ("ms.Attention", One(projected)),
+    (
+        "ms.QAttention",
+        One(|call| Ok(projected(call)?.retyped(call.input(2)?.element))),
+    ),
+    ("ms.MultiHeadAttention", One(multi_head)),
+    ("ms.GroupQueryAttention", One(grouped)),
+    (
+        "ms.EmbedLayerNormalization",
+        Many(|call| embedding(call, call.input(2)?.element)),
+    ),
+    (
+        "ms.QEmbedLayerNormalization",
+        Many(|call| embedding(call, ElementType::F32)),
+    ),
+    (
+        "ms.BiasSplitGelu",
+        One(|call| {
+            call.input(0)?
+                .with_extent(-1, call.input(0)?.extent(-1)? / 2)
+        }),
+    ),
+];
+
+fn heads(call: Call, name: &str) -> Known<Int> {
+    match call.int(name, 0) {
+        heads @ 1.. => Ok(heads),
+        _ => Err(call.fault(&format!("it has no `{name}`"))),
+    }
+}
+
+fn attention(call: Call) -> Known<Tensor> {
+    let (query, width) = (call.input(0)?, call.input(2)?.extent(-1)?);
+    match query.rank() {
+        4 => query.with_extent(-1, width),
+        _ => query.with_extent(
+            -1,
+            width / heads(call, "kv_num_heads")? * heads(call, "q_num_heads")?,
+        ),
+    }
+}
+
+/// Attention with its three projections, whose weights lie side by side.
+fn projected(call: Call) -> Known<Tensor> {
+    let width = match call.attribute("qkv_hidden_sizes").as_deref() {
+        Some(&[_, _, values]) => values,
+        _ => call.input(1)?.extent(1)? / 3,
+    };
+    call.input(0)?.with_extent(-1, width)
+}
+
+fn multi_head(call: Call) -> Known<Tensor> {
+    let query = call.input(0)?;
+    let value = if call.has_input(2) {
+        call.input(2)?
+    } else {
+        query
+    };
+    let width = match *value.shape() {
+        [_, _, width] => width,
+        [_, heads, _, size] | [_, _, heads, _, size] => heads * size,
+        _ => return Err(call.fault("its values have no known layout")),
+    };
+    query.reshaped(vec![query.extent(0)?, query.extent(1)?, width])
+}
+
+/// Without keys of its own, the first input holds the heads of all three.
+fn grouped(call: Call) -> Known<Tensor> {
+    let (query, own) = (call.input(0)?, heads(call, "num_heads")?);
+    let others = if call.has_input(1) {
+        0
+    } else {
+        2 * heads(call, "kv_num_heads")?
+    };
+    query.with_extent(-1, query.extent(-1)? / (own + others) * own)
+}
+
+fn embedding(call: Call, element: ElementType) -> Known<Vec<Tensor>> {
+    let (tokens, width) = (call.input(0)?, call.input(2)?.extent(1)?);
+    let output = Tensor::new(element, [tokens.shape(), &[width]].concat())?;
+    let lengths = Tensor::new(ElementType::I32, vec![tokens.extent(0)?])?;
+    Ok(vec![output.clone(), lengths, output])
+}

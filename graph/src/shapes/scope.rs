@@ -1,0 +1,72 @@
+//! The tensors that are known so far, and the extents that the user gave.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+
+use super::tensor::{Int, Known, Tensor};
+use crate::graph::{Declared, Extent};
+use crate::options::Options;
+
+pub(crate) struct Scope<'a> {
+    pub(crate) tensors: HashMap<&'a str, Known<Tensor>>,
+    options: &'a Options,
+    /// The names among the user's extents that the model has.
+    used: RefCell<BTreeSet<String>>,
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn new(options: &'a Options) -> Self {
+        Self {
+            tensors: HashMap::new(),
+            options,
+            used: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Tensor> {
+        self.tensors.get(name)?.as_ref().ok()
+    }
+
+    /// What the user gave for a symbolic extent.
+    pub(super) fn dim(&self, name: &str) -> Option<Int> {
+        let (name, &extent) = self.options.dims.get_key_value(name)?;
+        self.used.borrow_mut().insert(name.clone());
+        Some(extent.into())
+    }
+
+    pub(crate) fn unused_dims(&self) -> impl Iterator<Item = &'a String> {
+        (self.options.dims.keys()).filter(|name| !self.used.borrow().contains(name.as_str()))
+    }
+
+    /// A tensor as the model states it, with the user's extents filled in.
+    pub(super) fn resolve(&self, declared: &Declared) -> Known<Tensor> {
+        let extents = (declared.shape.as_ref())
+            .ok_or_else(|| format!("the model gives no shape for `{}`", declared.name))?;
+        // Messages name each free axis, so the rank is checked first.
+        Tensor::new(declared.element, vec![1; extents.len()])?;
+        let (mut shape, mut free) = (Vec::new(), Vec::new());
+        for (axis, extent) in extents.iter().enumerate() {
+            let name = match extent {
+                &Extent::Fixed(fixed) => {
+                    shape.push(fixed.into());
+                    continue;
+                }
+                Extent::Symbol(name) => name.clone(),
+                Extent::Unnamed => format!("{}.{axis}", declared.name),
+            };
+            match self.dim(&name) {
+                Some(given) => shape.push(given),
+                None => free.push(format!("--dim {name}=N")),
+            }
+        }
+        if !free.is_empty() {
+            return Err(format!(
+                "the shape of `{}` is symbolic; give {}",
+                declared.name,
+                free.join(" ")
+            )
+            .into());
+        }
+        Tensor::new(declared.element, shape)
+    }
+}
