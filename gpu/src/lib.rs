@@ -52,5 +52,5 @@ pub use wgpu;
 pub use call::Call;
 pub use device::{device_descriptor, open, target};
 pub use error::GpuError;
+pub use kerntune_space::Weights;
 pub use plan::Plan;
-pub use weights::Weights;

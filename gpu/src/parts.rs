@@ -1,7 +1,7 @@
 //! How a tensor is cut into buffers, and which stretches of it one binding can hold.
 
-use kerntune_space::TensorSpec;
-use kerntune_space::op::Op;
+use kerntune_space::rules::gpu::Family;
+use kerntune_space::{TensorSpec, Workload};
 
 use crate::GpuError;
 use crate::step::{Place, Span};
@@ -48,12 +48,13 @@ impl Parts {
         }
     }
 
-    /// The input and the output of `op`. Windows reach across rows, so theirs are cut between images.
-    pub(crate) fn of(op: &Op, limits: &wgpu::Limits) -> Result<[Self; 2], GpuError> {
+    /// The input and the output. Windows reach across rows, so theirs are cut between images.
+    pub(crate) fn of(workload: &Workload, limits: &wgpu::Limits) -> Result<[Self; 2], GpuError> {
+        let family = Family::of(workload).map_err(GpuError::Unsupported)?;
+        let op = workload.op().expect("it has a family");
         let cut = |place, tensor: TensorSpec| {
             let mut parts = Self::new(place, tensor.len(), tensor.dtype().bytes(), limits);
-            if let Op::Window(window) = op
-                && !window.global
+            if let Family::Window(window) = family
                 && parts.part_len < parts.len
             {
                 let image = parts.len / window.batch;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use kerntune_space::op::Op;
+use kerntune_space::rules::gpu::Family;
 use kerntune_space::rules::gpu::{self, Tiling};
 use kerntune_space::{Schedule, Workload};
 use wgpu::BufferUsages;
@@ -11,7 +11,7 @@ use wgpu::BufferUsages;
 use crate::device::{self, guarded};
 use crate::parts::{Parts, binding_limit};
 use crate::step::{Constants, Place, Step, Steps};
-use crate::{GpuError, Weights, reduce, wgsl, window};
+use crate::{GpuError, Weights, reduce, weights, wgsl, window};
 
 /// One schedule of one workload, with its shaders compiled and its weights on the device.
 ///
@@ -34,20 +34,22 @@ impl Plan {
         schedule: &Schedule,
         weights: Weights<'_>,
     ) -> Result<Self, GpuError> {
-        let op = gpu::operator(workload).map_err(GpuError::Unsupported)?;
+        let family = Family::of(workload).map_err(GpuError::Unsupported)?;
         if workload.is_range() {
             return Err(GpuError::Range(workload.clone()));
         }
         let (gpu, limits) = (device::describe(device), device.limits());
         let space = gpu::space(workload, &gpu).map_err(GpuError::Unsupported)?;
         let schedule = space.validate(schedule)?;
-        let weights = weights.packed(workload.weights())?;
-        let tensors = Parts::of(op, &limits)?;
-        let Steps { steps, constants } = match op {
-            Op::Window(window) if !window.global => {
+        let weights = weights::packed(weights, workload.weights())?;
+        let tensors = Parts::of(workload, &limits)?;
+        let Steps { steps, constants } = match family {
+            Family::Window(window) => {
                 window::steps(window, Tiling::of(&schedule), weights, tensors, &limits)?
             }
-            _ => reduce::steps(op, &schedule, tensors, &gpu, &limits),
+            Family::Reduce(reduction) => {
+                reduce::steps(&reduction, &schedule, tensors, &gpu, &limits)
+            }
         };
         let limit = binding_limit(&limits) as u64;
         if size_of_val(&constants[..]) as u64 > limit {

@@ -1,8 +1,6 @@
 //! Why a plan could not be made or run.
 
-use kerntune_space::{Dtype, Isa, ScheduleError, Workload};
-
-use crate::element::Elements;
+use kerntune_space::{Dtype, Isa, ScheduleError, View, Workload};
 
 /// Why a plan could not be made or run.
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +45,17 @@ pub enum PlanError {
         /// The length given.
         found_len: usize,
     },
+    /// A tensor's rows would overlap, or reach past any address.
+    #[error("the {name} has rows of {len} elements, which can't be {stride} apart")]
+    #[non_exhaustive]
+    RowStride {
+        /// Which tensor.
+        name: &'static str,
+        /// The stride given.
+        stride: usize,
+        /// The length of a row.
+        len: usize,
+    },
     /// A quantised convolution has a scale that is infinite or NaN.
     #[error("the scale of output channel {0} is not a finite number")]
     Scale(usize),
@@ -68,19 +77,19 @@ pub enum PlanError {
 #[inline]
 pub(crate) fn expect(
     name: &'static str,
-    tensor: Elements<'_>,
+    tensor: View<'_>,
     dtype: Dtype,
     len: usize,
 ) -> Result<(), PlanError> {
-    if tensor.dtype == dtype && tensor.bytes.len() == len * dtype.bytes() {
+    if tensor.dtype() == dtype && tensor.bytes().len() == len * dtype.bytes() {
         return Ok(());
     }
     Err(PlanError::Tensor {
         name,
         expected: dtype,
         expected_len: len,
-        found: tensor.dtype,
-        found_len: tensor.len(),
+        found: tensor.dtype(),
+        found_len: tensor.bytes().len() / tensor.dtype().bytes(),
     })
 }
 

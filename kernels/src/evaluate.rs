@@ -2,12 +2,12 @@
 
 use bytemuck::Zeroable;
 use kerntune_space::op::{Op, Window};
-use kerntune_space::{Schedule, Target, Workload};
+use kerntune_space::{Schedule, Target, View, Workload};
 
-use crate::element::{Elements, try_filled, with_type};
+use crate::element::{try_filled, with_type};
 use crate::error::expect;
 use crate::plan::fixed;
-use crate::{Plan, PlanError, Tensor, Weights};
+use crate::{Plan, PlanError, Rayon, Tensor, Weights};
 
 /// Plans and runs `schedule` once. An input that the workload stores in blocks is given plain.
 pub fn evaluate(
@@ -19,7 +19,7 @@ pub fn evaluate(
 ) -> Result<Tensor, PlanError> {
     let op = fixed(workload)?;
     let (logical, dtype) = (op.input(), op.output().dtype());
-    expect("input", input.elements(), logical.dtype(), logical.len())?;
+    expect("input", input.view(), logical.dtype(), logical.len())?;
     let mut output = zeros(dtype, op.output().len())?;
     let plan = Plan::new(workload, schedule, target, weights)?;
     let mut blocked = None;
@@ -27,16 +27,12 @@ pub fn evaluate(
         && let Some(block) = window.block
     {
         let blocked = blocked.insert(zeros(logical.dtype(), plan.input_len())?);
-        store_in_blocks(window, block, input.elements(), blocked.bytes_mut());
+        store_in_blocks(window, block, input.view(), blocked.view_mut().into_bytes());
     }
     let mut scratch =
         try_filled(0, plan.scratch_bytes()).ok_or(PlanError::Memory(plan.scratch_bytes()))?;
-    plan.run_erased(
-        blocked.as_ref().unwrap_or(input).elements(),
-        dtype,
-        output.bytes_mut(),
-        &mut scratch,
-    )?;
+    let inputs = [blocked.as_ref().unwrap_or(input).view()];
+    plan.run_with(&inputs, output.view_mut(), &mut scratch, &Rayon)?;
     Ok(output)
 }
 
@@ -45,14 +41,14 @@ fn zeros(dtype: kerntune_space::Dtype, len: usize) -> Result<Tensor, PlanError> 
         .ok_or(PlanError::Memory(len * dtype.bytes()))
 }
 
-fn store_in_blocks(window: &Window, block: [usize; 3], plain: Elements<'_>, blocked: &mut [u8]) {
-    let size = plain.dtype.bytes();
+fn store_in_blocks(window: &Window, block: [usize; 3], plain: View<'_>, blocked: &mut [u8]) {
+    let size = plain.dtype().bytes();
     let (rows, columns, stored) = (
         window.axes[0].input,
         window.axes[1].input,
         window.stored_shape(),
     );
-    for (i, pixel) in plain.bytes.chunks(window.channels * size).enumerate() {
+    for (i, pixel) in plain.bytes().chunks(window.channels * size).enumerate() {
         let (image, y, x) = (i / (rows * columns), i / columns % rows, i % columns);
         for (c, run) in pixel.chunks(block[2] * size).enumerate() {
             let index = [

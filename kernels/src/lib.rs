@@ -23,12 +23,19 @@
 //! The cargo features `depthwise`, `pool` and `reduce` each compile a family of operators for
 //! `f32`, and `narrow` adds the other types. All four are on by default.
 
+mod buffer;
 mod element;
+mod epilogue;
 mod error;
 mod evaluate;
+mod families;
+mod kernel;
 mod plan;
 mod reduce;
+#[cfg(feature = "trial")]
+mod reference;
 mod simd;
+mod strided;
 #[cfg(test)]
 mod testing;
 mod threads;
@@ -40,10 +47,11 @@ mod window;
 
 pub use half::{bf16, f16};
 
-pub use element::Element;
 pub use error::PlanError;
-pub use plan::Plan;
-pub use weights::Weights;
+pub use kerntune_space::{Element, View, ViewMut, Weights};
+pub use plan::{Plan, PlanBuilder};
+pub use threads::{Rayon, Threads};
+pub use weights::SharedWeights;
 // For the command line, and no part of the stable API.
 #[doc(hidden)]
 pub use {element::Tensor, evaluate::evaluate};

@@ -2,40 +2,139 @@
 
 use std::fmt;
 
-use kerntune_space::op::{Op, Reduction};
-use kerntune_space::{Dtype, Schedule, Target, Workload};
+use kerntune_space::op::Op;
+use kerntune_space::{Dtype, Element, Schedule, Target, View, ViewMut, Weights, Workload};
 
-use crate::element::Elements;
+use crate::buffer::LINE;
 use crate::error::{expect, require};
-use crate::{Element, PlanError, Weights, reduce, window};
-
-/// The size of a cache line, to which scratch memory and packed weights are aligned.
-pub(crate) const LINE: usize = 64;
+use crate::kernel::{Call, Kernel, Request};
+use crate::strided::{Compacted, Rows};
+use crate::{PlanError, Rayon, SharedWeights, Threads, families};
 
 /// One schedule of one workload, with its loops laid out and its weights packed.
 pub struct Plan {
     workload: Workload,
     schedule: Schedule,
-    input: (Dtype, usize),
-    output: (Dtype, usize),
+    inputs: Vec<Rows>,
+    output: Rows,
     scratch: usize,
     kernel: Box<dyn Kernel>,
 }
 
-/// The loops of one family of operators.
-pub(crate) trait Kernel: Send + Sync {
-    /// The scratch memory that `run` needs.
-    fn scratch_bytes(&self) -> usize;
+/// A plan in the making, which may share its packed weights and have gaps between its tensors' rows.
+///
+/// A row is the last axis of a tensor, so the channels of one pixel where those are last. With a row
+/// stride, a layer can read some columns of a wider tensor, or write into a concatenation.
+#[must_use]
+pub struct PlanBuilder<'a> {
+    workload: &'a Workload,
+    schedule: &'a Schedule,
+    target: &'a Target,
+    weights: &'a SharedWeights<'a>,
+    row_strides: Vec<(&'static str, usize)>,
+}
 
-    /// What the kernel reads besides its input, for a cold trial to evict.
-    fn constants(&self) -> &[u8] {
-        &[]
+impl PlanBuilder<'_> {
+    /// Sets the elements from one row to the next, of `"output"` or one of [`Workload::inputs`].
+    /// Its view then runs from its first element to its last.
+    pub fn row_stride(mut self, tensor: &'static str, stride: usize) -> Self {
+        self.row_strides.push((tensor, stride));
+        self
     }
 
-    /// # Safety
-    /// `input` and `output` must be the operator's tensors, in length and alignment. `scratch`
-    /// must be `scratch_bytes` long and start on a [`LINE`].
-    unsafe fn run(&self, input: &[u8], output: &mut [u8], scratch: &mut [u8]);
+    /// Checks that the schedule is in the workload's space on the target, and packs the weights.
+    pub fn build(self) -> Result<Plan, PlanError> {
+        self.build_with(|op, request| families::of(op).kernel(request))
+    }
+
+    pub(crate) fn build_with(
+        self,
+        kernel: impl FnOnce(&Op, &Request<'_>) -> Result<Box<dyn Kernel>, PlanError>,
+    ) -> Result<Plan, PlanError> {
+        let Self {
+            workload,
+            target,
+            weights,
+            ..
+        } = self;
+        let op = fixed(workload)?;
+        if target.gpu().is_some() {
+            return Err(PlanError::Gpu);
+        }
+        let schedule = op.space(target, false).validate(self.schedule)?;
+        require(
+            "narrow",
+            cfg!(feature = "narrow") || op.input().dtype() == Dtype::F32,
+        )?;
+        weights.check(op)?;
+        let mut tensors = self.tensors(op)?;
+        let is_copied = |tensor, rows: &Rows| {
+            rows.stride > rows.len && !families::of(op).takes_row_stride(&schedule, tensor)
+        };
+        let copied: Vec<_> = (tensors.iter().enumerate())
+            .map(|(tensor, rows)| is_copied(tensor, rows).then_some(*rows))
+            .collect();
+        let row_strides: Vec<_> = (tensors.iter().zip(&copied))
+            .map(|(rows, copied)| copied.map_or(rows.stride, |_| rows.len))
+            .collect();
+        let request = Request {
+            schedule: &schedule,
+            target,
+            weights,
+            row_strides: &row_strides,
+        };
+        let mut kernel = kernel(op, &request)?;
+        if copied.iter().any(Option::is_some) {
+            kernel = Box::new(Compacted { kernel, copied });
+        }
+        Ok(Plan {
+            workload: workload.clone(),
+            schedule,
+            output: tensors.pop().expect("the output is last"),
+            inputs: tensors,
+            scratch: kernel.scratch_bytes(),
+            kernel,
+        })
+    }
+
+    /// Each input, and then the output.
+    fn tensors(&self, op: &Op) -> Result<Vec<Rows>, PlanError> {
+        let specs = op.inputs().into_iter().chain([("output", op.output())]);
+        let mut tensors: Vec<Rows> = specs
+            .map(|(name, spec)| Rows {
+                name,
+                dtype: spec.dtype(),
+                count: spec.len() / spec.row_len(),
+                len: spec.row_len(),
+                stride: spec.row_len(),
+            })
+            .collect();
+        if matches!(op, Op::Window(window) if window.block.is_some()) {
+            // Blocks have no rows.
+            let len = op.stored_input_len();
+            tensors[0] = Rows {
+                count: 1,
+                len,
+                stride: len,
+                ..tensors[0]
+            };
+        }
+        for &(name, stride) in &self.row_strides {
+            let rows = tensors.iter_mut().find(|rows| rows.name == name);
+            let rows = rows.ok_or(PlanError::Unused(name))?;
+            if stride < rows.len || stride > isize::MAX as usize / 16 / rows.count {
+                return Err(PlanError::RowStride {
+                    name,
+                    stride,
+                    len: rows.len,
+                });
+            }
+            if rows.count > 1 {
+                rows.stride = stride;
+            }
+        }
+        Ok(tensors)
+    }
 }
 
 impl Plan {
@@ -46,60 +145,33 @@ impl Plan {
         target: &Target,
         weights: Weights<'_>,
     ) -> Result<Self, PlanError> {
-        Self::with_kernel(
+        Self::builder(workload, schedule, target, &SharedWeights::new(weights)).build()
+    }
+
+    /// Starts a plan that shares `weights` with others, or whose tensors have row strides.
+    pub fn builder<'a>(
+        workload: &'a Workload,
+        schedule: &'a Schedule,
+        target: &'a Target,
+        weights: &'a SharedWeights<'a>,
+    ) -> PlanBuilder<'a> {
+        PlanBuilder {
             workload,
             schedule,
             target,
             weights,
-            |op, schedule| match op {
-                Op::Window(window) if !window.global => {
-                    window::kernel(window, schedule, target, weights)
-                }
-                _ => reduce::kernel(&Reduction::of(op), schedule, target),
-            },
-        )
-    }
-
-    pub(crate) fn with_kernel(
-        workload: &Workload,
-        schedule: &Schedule,
-        target: &Target,
-        weights: Weights<'_>,
-        kernel: impl FnOnce(&Op, &Schedule) -> Result<Box<dyn Kernel>, PlanError>,
-    ) -> Result<Self, PlanError> {
-        let op = fixed(workload)?;
-        if target.gpu().is_some() {
-            return Err(PlanError::Gpu);
+            row_strides: Vec::new(),
         }
-        let space = workload
-            .space(target)
-            .ok_or_else(|| PlanError::NotBuiltIn(workload.rule().to_owned()))?;
-        let schedule = space.validate(schedule)?;
-        let (input, output) = (op.input(), op.output());
-        require(
-            "narrow",
-            cfg!(feature = "narrow") || input.dtype() == Dtype::F32,
-        )?;
-        weights.check(op)?;
-        let kernel = kernel(op, &schedule)?;
-        Ok(Self {
-            workload: workload.clone(),
-            schedule,
-            input: (input.dtype(), op.stored_input_len()),
-            output: (output.dtype(), output.len()),
-            scratch: kernel.scratch_bytes(),
-            kernel,
-        })
     }
 
-    /// The elements of the input. For one stored in blocks, that includes the slack of edge blocks.
+    /// The elements of the first input. For one stored in blocks, that includes the slack of edge blocks.
     pub fn input_len(&self) -> usize {
-        self.input.1
+        self.inputs[0].span()
     }
 
     /// The elements of the output.
     pub fn output_len(&self) -> usize {
-        self.output.1
+        self.output.span()
     }
 
     /// The scratch memory that [`run`](Self::run) needs, at any alignment and with any contents.
@@ -120,31 +192,31 @@ impl Plan {
         output: &mut [O],
         scratch: &mut [u8],
     ) -> Result<(), PlanError> {
-        self.run_erased(
-            Elements::new(input),
-            O::DTYPE,
-            bytemuck::cast_slice_mut(output),
-            scratch,
-        )
+        self.run_with(&[View::new(input)], ViewMut::new(output), scratch, &Rayon)
     }
 
-    /// `output` is aligned for `dtype`.
-    pub(crate) fn run_erased(
+    /// Computes `output` from each of [`Workload::inputs`], on `threads`, and allocates nothing.
+    pub fn run_with(
         &self,
-        input: Elements<'_>,
-        dtype: Dtype,
-        output: &mut [u8],
+        inputs: &[View<'_>],
+        output: ViewMut<'_>,
         scratch: &mut [u8],
+        threads: &dyn Threads,
     ) -> Result<(), PlanError> {
-        expect("input", input, self.input.0, self.input.1)?;
+        if inputs.len() != self.inputs.len() {
+            return Err(match self.inputs.get(inputs.len()) {
+                Some(rows) => PlanError::Missing(rows.name),
+                None => PlanError::Unused("further input"),
+            });
+        }
+        for (rows, &view) in self.inputs.iter().zip(inputs) {
+            expect(rows.name, view, rows.dtype, rows.span())?;
+        }
         expect(
             "output",
-            Elements {
-                dtype,
-                bytes: output,
-            },
-            self.output.0,
-            self.output.1,
+            output.as_view(),
+            self.output.dtype,
+            self.output.span(),
         )?;
         if scratch.len() < self.scratch_bytes() {
             return Err(PlanError::Scratch {
@@ -157,17 +229,20 @@ impl Plan {
         } else {
             scratch.as_ptr().addr().wrapping_neg() % LINE
         };
-        // SAFETY: the types and lengths were checked just now, and the scratch memory is aligned.
-        unsafe {
-            self.kernel
-                .run(input.bytes, output, &mut scratch[skipped..][..self.scratch])
+        let call = Call {
+            inputs,
+            output: output.into_bytes(),
+            scratch: &mut scratch[skipped..][..self.scratch],
+            threads,
         };
+        // SAFETY: the types and lengths were checked just now, and the scratch memory is aligned.
+        unsafe { self.kernel.run(call) };
         Ok(())
     }
 
     #[cfg_attr(not(feature = "trial"), expect(dead_code))]
-    pub(crate) fn constants(&self) -> &[u8] {
-        self.kernel.constants()
+    pub(crate) fn kernel(&self) -> &dyn Kernel {
+        &*self.kernel
     }
 }
 
@@ -187,17 +262,4 @@ pub(crate) fn fixed(workload: &Workload) -> Result<&Op, PlanError> {
     } else {
         Ok(op)
     }
-}
-
-/// A numeric knob of a validated schedule; `None` where it is a word or the space lacks it.
-pub(crate) fn number(schedule: &Schedule, knob: &str) -> Option<usize> {
-    schedule.get(knob)?.as_int()?.try_into().ok()
-}
-
-/// A knob of a validated schedule as text; empty where the space lacks it.
-pub(crate) fn word<'a>(schedule: &'a Schedule, knob: &str) -> &'a str {
-    schedule
-        .get(knob)
-        .and_then(|value| value.as_str())
-        .unwrap_or("")
 }

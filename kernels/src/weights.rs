@@ -1,95 +1,110 @@
-//! The constant tensors of a convolution, as the caller holds them.
+//! One layer's weights, and the packed copies that its plans share.
 
-use kerntune_space::Dtype;
-use kerntune_space::op::{Fold, Op};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use crate::element::Elements;
+use kerntune_space::Weights;
+use kerntune_space::internal::WeightViews;
+use kerntune_space::op::Op;
+
+use crate::PlanError;
+use crate::buffer::Buffer;
+use crate::element::{Tensor, to_f64};
 use crate::error::expect;
-use crate::{Element, PlanError};
 
-/// The constants of a workload. A plan copies them, in the order that its loops read.
-#[derive(Clone, Copy, Debug, Default)]
-#[must_use]
-pub struct Weights<'a> {
-    pub(crate) taps: Option<Elements<'a>>,
-    pub(crate) bias: Option<Elements<'a>>,
-    pub(crate) scales: Option<Elements<'a>>,
-    pub(crate) channels_first: bool,
+/// One layer's weights, for several plans. Those whose loops read them in the same order share one
+/// packed copy, whatever their schedules and shapes. It lasts as long as any of these plans.
+pub struct SharedWeights<'a> {
+    source: Source<'a>,
+    packed: Mutex<Vec<(Packing, Weak<Buffer>)>>,
 }
 
-impl<'a> Weights<'a> {
-    /// For the rules that have none.
-    pub fn none() -> Self {
-        Self::default()
-    }
+enum Source<'a> {
+    Borrowed(WeightViews<'a>),
+    Owned([Option<Tensor>; 3]),
+}
 
-    /// Weights as `[kernel…, output channels]`: of the input's type where that is a float, or else `i8`.
-    pub fn new<T: Element>(weights: &'a [T]) -> Self {
+/// The name of an order, and every number that it depends on.
+#[derive(PartialEq)]
+pub(crate) struct Packing(pub(crate) &'static str, pub(crate) Vec<usize>);
+
+impl<'a> SharedWeights<'a> {
+    /// Packs nothing until a plan is built.
+    pub fn new(weights: Weights<'a>) -> Self {
         Self {
-            taps: Some(Elements::new(weights)),
-            ..Self::default()
+            source: Source::Borrowed(weights.into()),
+            packed: Mutex::default(),
         }
     }
 
-    /// Weights as ONNX and PyTorch hold them: `[output channels, 1, kernel…]`.
-    pub fn onnx<T: Element>(weights: &'a [T]) -> Self {
+    /// From the weights, with the output channels last, the bias and the scales.
+    #[cfg_attr(not(feature = "trial"), expect(dead_code))]
+    pub(crate) fn owning(tensors: [Option<Tensor>; 3]) -> Self {
         Self {
-            channels_first: true,
-            ..Self::new(weights)
+            source: Source::Owned(tensors),
+            packed: Mutex::default(),
         }
     }
 
-    /// One bias for each output channel: of the input's type where that is a float, or else `i32`.
-    pub fn with_bias<T: Element>(self, bias: &'a [T]) -> Self {
-        Self {
-            bias: Some(Elements::new(bias)),
-            ..self
+    pub(crate) fn tensors(&self) -> &[Option<Tensor>; 3] {
+        match &self.source {
+            Source::Borrowed(_) => &[None, None, None],
+            Source::Owned(tensors) => tensors,
         }
     }
 
-    /// One scale for each output channel, which a quantised convolution needs.
-    pub fn with_scales(self, scales: &'a [f32]) -> Self {
-        Self {
-            scales: Some(Elements::new(scales)),
-            ..self
+    pub(crate) fn views(&self) -> WeightViews<'_> {
+        match &self.source {
+            Source::Borrowed(views) => *views,
+            Source::Owned(tensors) => {
+                let [taps, bias, scales] = tensors
+                    .each_ref()
+                    .map(|tensor| tensor.as_ref().map(Tensor::view));
+                WeightViews {
+                    taps,
+                    bias,
+                    scales,
+                    channels_first: false,
+                }
+            }
         }
     }
 
+    /// The copy of this packing that some plan holds, or else `len` new bytes that `pack` fills in.
+    pub(crate) fn packed(
+        &self,
+        packing: Packing,
+        len: usize,
+        pack: impl FnOnce(WeightViews<'_>, &mut [u8]),
+    ) -> Result<Arc<Buffer>, PlanError> {
+        let mut packed = self.packed.lock().unwrap_or_else(PoisonError::into_inner);
+        packed.retain(|(_, buffer)| buffer.strong_count() > 0);
+        let known = packed.iter().find(|(known, _)| *known == packing);
+        if let Some(buffer) = known.and_then(|(_, buffer)| buffer.upgrade()) {
+            return Ok(buffer);
+        }
+        let mut buffer = Buffer::zeroed(len)?;
+        pack(self.views(), buffer.bytes_mut());
+        let buffer = Arc::new(buffer);
+        packed.push((packing, Arc::downgrade(&buffer)));
+        Ok(buffer)
+    }
+
+    /// Checks that these are the constants that `op` takes.
     pub(crate) fn check(&self, op: &Op) -> Result<(), PlanError> {
-        let given = [
-            ("weights", self.taps),
-            ("bias", self.bias),
-            ("scales", self.scales),
-        ];
-        for ((name, tensor), wanted) in given.into_iter().zip(wanted(op)) {
+        let WeightViews {
+            taps, bias, scales, ..
+        } = self.views();
+        let given = [("weights", taps), ("bias", bias), ("scales", scales)];
+        for ((name, tensor), wanted) in given.into_iter().zip(op.constants().all()) {
             match (tensor, wanted) {
-                (Some(tensor), Some((dtype, len))) => expect(name, tensor, dtype, len)?,
+                (Some(tensor), Some(spec)) => expect(name, tensor, spec.dtype(), spec.len())?,
                 (Some(_), None) => return Err(PlanError::Unused(name)),
                 (None, Some(_)) if name != "bias" => return Err(PlanError::Missing(name)),
                 (None, _) => {}
             }
         }
-        let scales = self.scales.map(Elements::to_f64).unwrap_or_default();
-        scales
-            .iter()
-            .position(|scale| !scale.is_finite())
-            .map_or(Ok(()), |at| Err(PlanError::Scale(at)))
-    }
-}
-
-/// The type and length of the weights, the bias and the scales, where `op` has them.
-pub(crate) fn wanted(op: &Op) -> [Option<(Dtype, usize)>; 3] {
-    match op {
-        Op::Window(window) if matches!(window.fold, Fold::Depthwise(_)) => {
-            let (float, channels) = (window.dtype.is_float(), window.out_channels());
-            [
-                window
-                    .weights()
-                    .map(|weights| (weights.dtype(), weights.len())),
-                Some((if float { window.dtype } else { Dtype::I32 }, channels)),
-                (!float).then_some((Dtype::F32, channels)),
-            ]
-        }
-        _ => [None; 3],
+        let scales = scales.map(to_f64).unwrap_or_default();
+        let unusable = scales.iter().position(|scale| !scale.is_finite());
+        unusable.map_or(Ok(()), |at| Err(PlanError::Scale(at)))
     }
 }

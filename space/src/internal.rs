@@ -10,3 +10,7 @@ pub use crate::workload::line::has_thousands;
 pub use crate::condition::ARITHMETIC_IN_C;
 // For the database: what a file of format 1 may hold.
 pub use crate::condition::{condition_fits_format_1, values_fit_format_1};
+
+// For the CPU's and the GPU's kernels.
+pub use crate::element::Number;
+pub use crate::weights::WeightViews;

@@ -13,11 +13,14 @@
 //! ```
 
 mod condition;
+mod element;
+mod epilogue;
 mod hint;
 pub mod internal;
 mod knob;
 #[doc(hidden)]
 pub mod op;
+mod operator;
 #[doc(hidden)]
 pub mod rules;
 mod schedule;
@@ -25,12 +28,19 @@ mod space;
 mod target;
 mod tensor;
 mod text;
+mod view;
+mod weights;
 mod workload;
 
 pub use condition::ExpressionError;
+pub use element::Element;
+pub use epilogue::{Activation, Residual};
 pub use knob::{Knob, Value};
+pub use operator::Cost;
 pub use schedule::{Schedule, ScheduleError};
 pub use space::{Space, SpaceBuilder, SpaceError};
 pub use target::{Cache, Gpu, Isa, Target};
 pub use tensor::{Dtype, Layout, TensorSpec};
+pub use view::{View, ViewMut};
+pub use weights::Weights;
 pub use workload::{Workload, WorkloadBuilder, WorkloadError};

@@ -24,6 +24,7 @@ pub enum Dtype {
 
 impl Dtype {
     /// The size of one element.
+    #[inline]
     pub const fn bytes(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
@@ -110,6 +111,11 @@ impl TensorSpec {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// The elements along the last axis, which a row stride steps over.
+    pub fn row_len(&self) -> usize {
+        self.shape.last().copied().unwrap_or(1)
     }
 
     /// The size of all the elements.

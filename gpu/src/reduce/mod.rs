@@ -8,7 +8,7 @@ mod pass;
 mod shader;
 mod store;
 
-use kerntune_space::op::{Op, Reduction, Run, Statistic};
+use kerntune_space::op::{Reduction, Run, Statistic};
 use kerntune_space::rules::gpu::{Finish, Launch, Sums};
 use kerntune_space::{Dtype, Gpu, Schedule};
 
@@ -18,13 +18,13 @@ use pass::{ADD, COUNT, Pass};
 use store::Sink;
 
 pub(crate) fn steps(
-    op: &Op,
+    reduction: &Reduction,
     schedule: &Schedule,
     [input, output]: [Parts; 2],
     gpu: &Gpu,
     limits: &wgpu::Limits,
 ) -> Steps {
-    let (reduction, sums) = (Reduction::of(op), Sums::of(op));
+    let sums = Sums::of(reduction);
     let mut constants = vec![0.0; 2];
     (constants[ADD], constants[COUNT]) = (reduction.add, sums.count() as f32);
     let mut driver = Driver {
@@ -34,7 +34,7 @@ pub(crate) fn steps(
             steps: Vec::new(),
             constants,
         },
-        reduction,
+        reduction: reduction.clone(),
         input,
         output,
         gpu,

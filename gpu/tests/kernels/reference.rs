@@ -2,7 +2,6 @@
 
 use kerntune_gpu::internal::Fixture;
 use kerntune_gpu::{GpuError, Plan, Weights, wgpu};
-use kerntune_kernels::Tensor;
 use kerntune_kernels::trial::{Data, Trial};
 use kerntune_space::Workload;
 use rand::seq::IndexedRandom;
@@ -31,13 +30,7 @@ impl Card {
         }
         for schedule in self.schedules(workload, more, seed) {
             for (fixture, trial) in &mut trials {
-                let weights = match trial.constants() {
-                    [Some(Tensor::F32(taps)), Some(Tensor::F32(bias)), _] => {
-                        Weights::new(taps).with_bias(bias)
-                    }
-                    _ => Weights::none(),
-                };
-                let plan = Plan::new(&self.device, workload, &schedule, weights)?;
+                let plan = Plan::new(&self.device, workload, &schedule, trial.weights())?;
                 fixture.run(&fixture.bind(&plan)?, trial.output_mut())?;
                 if let Err(mismatch) = trial.judge() {
                     panic!("`{workload}` with `{schedule}`: {mismatch}");

@@ -10,7 +10,8 @@ use kerntune_space::op::{Reduction, Statistic};
 use super::finish::divide;
 use super::nest::{Loop, Nest, Odometer, share};
 use crate::Element;
-use crate::plan::{Kernel, LINE};
+use crate::buffer::LINE;
+use crate::kernel::{Call, Kernel};
 use crate::simd::{MAX_LANES, Simd};
 use crate::threads::{SharedOutput, each_part};
 
@@ -229,10 +230,17 @@ impl<S: Simd> Kernel for Spread<S> {
         self.divide.map_or(0, |_| self.threads * self.share)
     }
 
-    unsafe fn run(&self, input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
+    unsafe fn run(&self, call: Call<'_>) {
+        let Call {
+            inputs,
+            output,
+            scratch,
+            threads,
+        } = call;
+        let input = inputs[0].bytes();
         let mut gradient = input;
         if let Some((divide, count)) = self.divide {
-            each_part(0..self.threads, scratch, &|part, quotients| {
+            each_part(threads, self.threads, scratch, &|part, quotients| {
                 if let Some(share) = gradient.chunks(self.share).nth(part) {
                     divide(self.simd, share, count, &mut quotients[..share.len()]);
                 }
@@ -240,7 +248,7 @@ impl<S: Simd> Kernel for Spread<S> {
             gradient = scratch;
         }
         let (len, shared) = (output.len(), SharedOutput::new(output));
-        each_part(0..self.threads, &mut [], &|part, _| {
+        each_part(threads, self.threads, &mut [], &|part, _| {
             let lines = share(len.div_ceil(LINE), self.threads, part);
             let [start, end] = [lines.start, lines.end].map(|line| len.min(line * LINE));
             // SAFETY: the shares are within the output, and apart from each other.

@@ -8,7 +8,8 @@ use super::Code;
 use super::cascade::Cascade;
 use super::nest::{Nest, chunks};
 use super::part::{Knobs, Part};
-use crate::plan::{Kernel, LINE};
+use crate::buffer::LINE;
+use crate::kernel::{Call, Kernel};
 use crate::threads::{SharedOutput, each_part};
 
 pub(super) struct Driver {
@@ -129,12 +130,22 @@ impl Kernel for Driver {
         self.parts.len() * self.part_bytes()
     }
 
-    unsafe fn run(&self, input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
+    unsafe fn run(&self, call: Call<'_>) {
+        let Call {
+            inputs,
+            output,
+            scratch,
+            threads,
+        } = call;
+        let input = inputs[0].bytes();
         let shared = SharedOutput::new(output);
         // SAFETY: the caller vouches for the output, and each part runs once.
-        each_part(0..self.parts.len(), scratch, &|part, scratch| unsafe {
-            self.run_part(&self.parts[part], input, shared, scratch)
-        });
+        each_part(
+            threads,
+            self.parts.len(),
+            scratch,
+            &|part, scratch| unsafe { self.run_part(&self.parts[part], input, shared, scratch) },
+        );
         if self.splits_sums {
             self.merge(output, scratch);
         }

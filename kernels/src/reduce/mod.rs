@@ -14,18 +14,18 @@ mod lanes;
 mod nest;
 mod part;
 #[cfg(feature = "trial")]
-pub(crate) mod reference;
+mod reference;
 mod rows;
 #[cfg(test)]
 mod tests;
 
 use half::{bf16, f16};
-use kerntune_space::op::{Reduction, Statistic};
+use kerntune_space::op::{Reduce, Reduction, Statistic};
 use kerntune_space::rules::reduce::has_eight_streams;
 use kerntune_space::{Dtype, Schedule, Target};
 
 use crate::error::require;
-use crate::plan::{Kernel, number, word};
+use crate::kernel::{Family, Kernel, Request, number, word};
 use crate::simd::{Simd, WithSimd, dispatch};
 use crate::{Element, PlanError};
 use backward::{Divide, Spread, divide_as};
@@ -40,6 +40,17 @@ use rows::{RowKernel, Streams};
 const REDUCE: bool = cfg!(feature = "reduce");
 const POOL: bool = cfg!(feature = "pool");
 const NARROW: bool = cfg!(feature = "narrow");
+
+impl Family for Reduce {
+    fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
+        kernel(&self.into(), request.schedule, request.target)
+    }
+
+    #[cfg(feature = "trial")]
+    fn reference(&self) -> &dyn crate::reference::Reference {
+        self
+    }
+}
 
 pub(crate) fn kernel(
     reduction: &Reduction,

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use kerntune_space::View;
 use kerntune_space::op::Reduce;
 
 use crate::Element;
-use crate::element::{Elements, with_type};
-use crate::trial::{Data, Expected, TOLERANCE};
+use crate::element::with_type;
+use crate::reference::{Data, Expected, Operands, Reference, TOLERANCE};
 
 /// The error of a quotient that is rounded to `f32` on its way to the output, as is its divisor.
 const ROUNDING: f64 = 2.0 * f32::EPSILON as f64;
@@ -16,10 +17,15 @@ const STRIP: usize = 1024;
 /// An axis's extent, and its step in the tensor that is read.
 type Axis = (usize, usize);
 
-/// Appends the outputs in `range`.
-pub(crate) fn expect(
+impl Reference for Reduce {
+    fn expect(&self, operands: &Operands<'_>, range: Range<usize>, to: &mut Vec<Expected>) {
+        expect(self, operands.inputs[0], operands.data, range, to);
+    }
+}
+
+fn expect(
     reduce: &Reduce,
-    input: Elements<'_>,
+    input: View<'_>,
     data: Data,
     range: Range<usize>,
     to: &mut Vec<Expected>,
@@ -44,7 +50,7 @@ pub(crate) fn expect(
         });
     };
     with_type!(reduce.dtype, |T| {
-        let input: &[T] = bytemuck::cast_slice(input.bytes);
+        let input: &[T] = bytemuck::cast_slice(input.bytes());
         if reduce.backward {
             gradients(reduce, input, range, &mut push)
         } else {

@@ -1,6 +1,6 @@
 //! Holds reductions against the reference between guard pages, and against results known by hand.
 
-use kerntune_space::op::Reduction;
+use kerntune_space::op::{Op, Reduction};
 use kerntune_space::{Isa, Schedule, Target, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -100,20 +100,21 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
             .unwrap()
             .sample_with(1, &mut rng)
             .remove(0);
-        let plan = Plan::with_kernel(
-            &workload,
-            &schedule,
-            &target,
-            Weights::none(),
-            |op, schedule| {
+        let weights = crate::SharedWeights::new(Weights::none());
+        let plan =
+            Plan::builder(&workload, &schedule, &target, &weights).build_with(|op, request| {
+                let reduction = &match op {
+                    Op::Window(window) => Reduction::from(window),
+                    Op::Reduce(reduce) => Reduction::from(reduce),
+                };
+                let schedule = request.schedule;
                 Ok(Build {
-                    reduction: &Reduction::of(op),
+                    reduction,
                     schedule,
                 }
                 .call(Portable::<16>)
                 .unwrap())
-            },
-        );
+            });
         hold(
             &mut Trial::new(&workload, Data::Whole, 1).unwrap(),
             &plan.unwrap(),

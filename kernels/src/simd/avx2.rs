@@ -5,7 +5,8 @@ use std::arch::x86_64::*;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics, pinning, unroll};
+use super::macros::{intrinsics, pinning, unroll};
+use super::vector::{MAX_LANES, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -37,12 +38,14 @@ impl Simd for Avx2 {
     intrinsics! {
         fn splat(x: f32) -> __m256 { _mm256_set1_ps(x) }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
+        fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
         fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
         fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
         fn mul_add(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
         // x86's maximum and minimum give their second operand where either is NaN.
         fn clamp(x: __m256, low: __m256, high: __m256) -> __m256 { _mm256_min_ps(high, _mm256_max_ps(low, x)) }
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) }
+        fn low_bits_as_exponent(x: __m256) -> __m256 { _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x))) }
         fn permute(x: __m256, from: __m256i) -> __m256 { _mm256_permutevar8x32_ps(x, from) }
         fn pick(a: __m256, b: __m256, from: __m256i) -> __m256 {
             let second = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(from));
@@ -88,6 +91,10 @@ impl Simd for Avx2 {
     intrinsics! {
         unsafe fn load_f32(from: *const f32) -> __m256 { _mm256_loadu_ps(from) }
         unsafe fn load_f16(from: *const f16) -> __m256 { _mm256_cvtph_ps(_mm_loadu_si128(from.cast())) }
+        unsafe fn repeat_pair(from: *const f32) -> __m256 { _mm256_castpd_ps(_mm256_set1_pd(from.cast::<f64>().read_unaligned())) }
+        unsafe fn repeat_quad(from: *const f32) -> __m256 { _mm256_loadu2_m128(from, from) }
+        unsafe fn load_first(from: *const f32, count: usize) -> __m256 { _mm256_maskload_ps(from, Self(()).lanes_below(count)) }
+        unsafe fn store_first(to: *mut f32, x: __m256, count: usize) { _mm256_maskstore_ps(to, Self(()).lanes_below(count), x) }
         unsafe fn load_bf16(from: *const bf16) -> __m256 {
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
         }

@@ -5,7 +5,8 @@ use std::arch::x86_64::*;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics, pinning, unroll};
+use super::macros::{intrinsics, pinning, unroll};
+use super::vector::{MAX_LANES, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
@@ -48,12 +49,14 @@ impl Simd for Avx512 {
     intrinsics! {
         fn splat(x: f32) -> __m512 { _mm512_set1_ps(x) }
         fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }
+        fn sub(a: __m512, b: __m512) -> __m512 { _mm512_sub_ps(a, b) }
         fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
         fn div(a: __m512, b: __m512) -> __m512 { _mm512_div_ps(a, b) }
         fn mul_add(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
         // x86's maximum and minimum give their second operand where either is NaN.
         fn clamp(x: __m512, low: __m512, high: __m512) -> __m512 { _mm512_min_ps(high, _mm512_max_ps(low, x)) }
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_mask_max_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b) }
+        fn low_bits_as_exponent(x: __m512) -> __m512 { _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x))) }
         fn permute(x: __m512, from: __m512i) -> __m512 { _mm512_permutexvar_ps(from, x) }
         fn pick(a: __m512, b: __m512, from: __m512i) -> __m512 { _mm512_permutex2var_ps(a, from, b) }
         fn select(mask: __m512i, a: __m512, b: __m512) -> __m512 { _mm512_mask_blend_ps(_mm512_movepi32_mask(mask), b, a) }
@@ -92,6 +95,10 @@ impl Simd for Avx512 {
     intrinsics! {
         unsafe fn load_f32(from: *const f32) -> __m512 { _mm512_loadu_ps(from) }
         unsafe fn load_f16(from: *const f16) -> __m512 { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) }
+        unsafe fn repeat_pair(from: *const f32) -> __m512 { _mm512_castpd_ps(_mm512_set1_pd(from.cast::<f64>().read_unaligned())) }
+        unsafe fn repeat_quad(from: *const f32) -> __m512 { _mm512_broadcast_f32x4(_mm_loadu_ps(from)) }
+        unsafe fn load_first(from: *const f32, count: usize) -> __m512 { _mm512_maskz_loadu_ps(((1u32 << count) - 1) as u16, from) }
+        unsafe fn store_first(to: *mut f32, x: __m512, count: usize) { _mm512_mask_storeu_ps(to, ((1u32 << count) - 1) as u16, x) }
         unsafe fn load_bf16(from: *const bf16) -> __m512 {
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
         }

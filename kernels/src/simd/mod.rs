@@ -8,6 +8,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod macros;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 #[cfg(any(test, not(target_arch = "x86_64")))]
@@ -16,227 +17,18 @@ mod portable;
 mod sse2;
 #[cfg(test)]
 mod tests;
+mod vector;
 
-use half::{bf16, f16};
-use kerntune_space::{Dtype, Isa};
+use kerntune_space::Isa;
 
+pub(crate) use macros::{unroll, with};
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::Neon;
 #[cfg(any(test, not(target_arch = "x86_64")))]
 pub(crate) use portable::Portable;
+pub(crate) use vector::{MAX_LANES, Simd};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512, sse2::Sse2};
-
-use crate::Element;
-
-/// The most 32-bit lanes in any vector.
-pub(crate) const MAX_LANES: usize = 16;
-
-static EDGES: [[i32; MAX_LANES]; 3] = [[0; MAX_LANES], [-1; MAX_LANES], [0; MAX_LANES]];
-
-/// An instruction set. Each load and store needs a whole vector of valid elements, at any alignment.
-pub(crate) trait Simd: Copy + Send + Sync + 'static {
-    /// The instruction set whose schedules this runs.
-    const ISA: Isa;
-    const LANES: usize = Self::ISA.lanes();
-    const REGISTERS: usize = if matches!(Self::ISA, Isa::Avx512 | Isa::Neon) {
-        32
-    } else {
-        16
-    };
-    /// `LANES` of `f32`.
-    type F: Copy;
-    /// `LANES` of `i32`.
-    type I: Copy;
-    /// `4 * LANES` bytes.
-    type B: Copy;
-
-    /// # Safety
-    /// The CPU must have the instruction set.
-    unsafe fn assume() -> Self;
-    /// Runs `body` in a function of its own that may use the instructions.
-    fn enter<R>(self, body: impl FnOnce() -> R) -> R;
-
-    fn splat(self, x: f32) -> Self::F;
-    fn add(self, a: Self::F, b: Self::F) -> Self::F;
-    fn mul(self, a: Self::F, b: Self::F) -> Self::F;
-    fn div(self, a: Self::F, b: Self::F) -> Self::F;
-    /// `a * b + c`.
-    fn mul_add(self, a: Self::F, b: Self::F, c: Self::F) -> Self::F;
-    /// A NaN in `x` stays.
-    fn clamp(self, x: Self::F, low: Self::F, high: Self::F) -> Self::F;
-    /// NaN where either is.
-    fn max(self, a: Self::F, b: Self::F) -> Self::F;
-    /// Lane `i` becomes lane `from[i]`, which is below `LANES`.
-    fn permute(self, x: Self::F, from: Self::I) -> Self::F;
-    /// Lane `i` becomes lane `from[i]` of `a` and then `b`, which is below `2 * LANES`.
-    fn pick(self, a: Self::F, b: Self::F, from: Self::I) -> Self::F;
-    /// `a` in the lanes where `mask` is -1, and `b` where it is 0.
-    fn select(self, mask: Self::I, a: Self::F, b: Self::F) -> Self::F;
-    /// Applies `op`, which works lane by lane, to each pair of neighbours in `a` and then in `b`.
-    fn fold_pairs(
-        self,
-        a: Self::F,
-        b: Self::F,
-        op: impl Fn(Self::F, Self::F) -> Self::F,
-    ) -> Self::F;
-    /// Transposes the first `LANES` vectors.
-    fn transpose(self, rows: &mut [Self::F; MAX_LANES]);
-
-    fn splat_int(self, x: i32) -> Self::I;
-    fn add_int(self, a: Self::I, b: Self::I) -> Self::I;
-    /// `a * b + c`, where `a` fits 16 bits and `b` is an `i16` under a zero upper half.
-    fn mul_add_short(self, a: Self::I, b: Self::I, c: Self::I) -> Self::I;
-    fn to_float(self, x: Self::I) -> Self::F;
-    /// To nearest, ties to even, for magnitudes below 2^22.
-    fn round(self, x: Self::F) -> Self::I;
-
-    /// The same value, which the optimiser must have computed by this point.
-    #[inline(always)]
-    fn pin(self, x: Self::F) -> Self::F {
-        x
-    }
-    #[inline(always)]
-    fn pin_int(self, x: Self::I) -> Self::I {
-        x
-    }
-
-    fn splat_byte(self, x: u8) -> Self::B;
-    fn max_i8(self, a: Self::B, b: Self::B) -> Self::B;
-    fn max_u8(self, a: Self::B, b: Self::B) -> Self::B;
-    /// Where `max_i8` is no single instruction: flips the sign bits, which orders signed bytes as unsigned ones.
-    const FLIP_SIGNS: Option<fn(Self::B) -> Self::B> = None;
-
-    unsafe fn load_f32(self, from: *const f32) -> Self::F;
-    unsafe fn load_f16(self, from: *const f16) -> Self::F;
-    unsafe fn load_bf16(self, from: *const bf16) -> Self::F;
-    unsafe fn load_i32(self, from: *const i32) -> Self::I;
-    unsafe fn load_i16(self, from: *const i16) -> Self::I;
-    unsafe fn load_i8(self, from: *const i8) -> Self::I;
-    unsafe fn load_u8(self, from: *const u8) -> Self::I;
-    unsafe fn load_bytes(self, from: *const u8) -> Self::B;
-    /// Adds `2 * LANES` bytes to as many 16-bit `sums`.
-    unsafe fn add_to_shorts(self, sums: Self::B, from: *const u8, signed: bool) -> Self::B;
-    unsafe fn store_f32(self, to: *mut f32, x: Self::F);
-    unsafe fn store_f16(self, to: *mut f16, x: Self::F);
-    unsafe fn store_bf16(self, to: *mut bf16, x: Self::F);
-    /// Stores the lowest byte of each lane.
-    unsafe fn store_low_bytes(self, to: *mut u8, x: Self::I);
-    unsafe fn store_bytes(self, to: *mut u8, x: Self::B);
-
-    /// Stores an aligned vector past the caches, where the instruction set can. [`fence`](Self::fence) must follow.
-    #[inline(always)]
-    unsafe fn stream_bytes(self, to: *mut u8, x: Self::B) {
-        // SAFETY: the caller vouches for the memory.
-        unsafe { self.store_bytes(to, x) }
-    }
-
-    /// Orders streaming stores before all later ones.
-    #[inline(always)]
-    fn fence(self) {}
-
-    /// A mask of the first `count` lanes.
-    #[inline(always)]
-    fn lanes_below(self, count: usize) -> Self::I {
-        self.indices(&EDGES.as_flattened()[2 * MAX_LANES - count..])
-    }
-
-    /// A mask of all but the first `count` lanes.
-    #[inline(always)]
-    fn lanes_from(self, count: usize) -> Self::I {
-        self.indices(&EDGES.as_flattened()[MAX_LANES - count..])
-    }
-
-    /// Loads the start of `from`.
-    #[inline(always)]
-    fn indices(self, from: &[i32]) -> Self::I {
-        // SAFETY: the slice is a whole vector.
-        unsafe { self.load_i32(from[..Self::LANES].as_ptr()) }
-    }
-
-    /// Loads `LANES` elements of `i8`, `u8` or `i32`.
-    #[inline(always)]
-    unsafe fn load_int<T: Element>(self, from: *const T) -> Self::I {
-        // SAFETY: the caller vouches for the elements, and the type matches its `Dtype`.
-        unsafe {
-            match T::DTYPE {
-                Dtype::I8 => self.load_i8(from.cast()),
-                Dtype::U8 => self.load_u8(from.cast()),
-                Dtype::I32 => self.load_i32(from.cast()),
-                _ => unreachable!("not an integer of up to 32 bits"),
-            }
-        }
-    }
-
-    /// Loads `LANES` elements as `f32`.
-    #[inline(always)]
-    unsafe fn load<T: Element>(self, from: *const T) -> Self::F {
-        // SAFETY: as in `load_int`.
-        unsafe {
-            if const { matches!(T::DTYPE, Dtype::F32) } {
-                self.load_f32(from.cast())
-            } else if const { matches!(T::DTYPE, Dtype::F16) } {
-                self.load_f16(from.cast())
-            } else if const { matches!(T::DTYPE, Dtype::Bf16) } {
-                self.load_bf16(from.cast())
-            } else {
-                self.to_float(self.load_int(from))
-            }
-        }
-    }
-
-    /// Stores `LANES` floats or bytes, rounded to nearest with ties to even. Bytes must be in range.
-    #[inline(always)]
-    unsafe fn store<T: Element>(self, to: *mut T, x: Self::F) {
-        // SAFETY: as in `load_int`. No type is smaller than a byte.
-        unsafe {
-            if const { matches!(T::DTYPE, Dtype::F32) } {
-                self.store_f32(to.cast(), x);
-            } else if const { matches!(T::DTYPE, Dtype::F16) } {
-                self.store_f16(to.cast(), x);
-            } else if const { matches!(T::DTYPE, Dtype::Bf16) } {
-                self.store_bf16(to.cast(), x);
-            } else {
-                self.store_low_bytes(to.cast(), self.round(x));
-            }
-        }
-    }
-
-    /// Loads the start of `from`, with zeros where it is shorter than a vector.
-    #[inline(always)]
-    fn read<T: Element>(self, from: &[T]) -> Self::F {
-        let padded;
-        let from = if from.len() < Self::LANES {
-            padded = pad(from);
-            &padded
-        } else {
-            from
-        };
-        // SAFETY: `from` now holds a whole vector.
-        unsafe { self.load(from.as_ptr()) }
-    }
-
-    /// Stores as many lanes as the start of `to` has room for.
-    #[inline(always)]
-    fn write<T: Element>(self, to: &mut [T], x: Self::F) {
-        if to.len() >= Self::LANES {
-            // SAFETY: `to` holds a whole vector.
-            unsafe { self.store(to.as_mut_ptr(), x) }
-        } else {
-            let mut lanes = [T::zeroed(); MAX_LANES];
-            // SAFETY: `lanes` holds the widest vector.
-            unsafe { self.store(lanes.as_mut_ptr(), x) };
-            to.copy_from_slice(&lanes[..to.len()]);
-        }
-    }
-}
-
-#[inline(never)]
-fn pad<T: Element>(short: &[T]) -> [T; MAX_LANES] {
-    let mut lanes = [T::zeroed(); MAX_LANES];
-    lanes[..short.len()].copy_from_slice(short);
-    lanes
-}
 
 /// Something to do with an instruction set that is chosen at run time.
 pub(crate) trait WithSimd {
@@ -294,62 +86,4 @@ pub(crate) fn prefetch<T>(at: *const T) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) at, options(nostack, readonly, preserves_flags));
     }
     let _ = at;
-}
-
-/// Defines methods of a [`Simd`] type from their intrinsics.
-macro_rules! intrinsics {
-    ($(fn $name:ident($($arg:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
-        #[inline(always)]
-        fn $name(self, $($arg: $type),*) $(-> $result)? {
-            // SAFETY: `self` proves that the CPU has the instructions, and these touch no memory.
-            unsafe { $body }
-        }
-    )*};
-    ($(unsafe fn $name:ident($($arg:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
-        #[inline(always)]
-        unsafe fn $name(self, $($arg: $type),*) $(-> $result)? {
-            // SAFETY: `self` proves that the CPU has the instructions; the caller vouches for the memory.
-            unsafe { $body }
-        }
-    )*};
-}
-pub(crate) use intrinsics;
-
-/// Defines a function that holds its argument in a register of this class, and does nothing.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-macro_rules! pinning {
-    ($name:ident, $type:ty, $feature:literal, $class:ident, $comment:literal) => {
-        #[inline]
-        #[target_feature(enable = $feature)]
-        fn $name(mut x: $type) -> $type {
-            // SAFETY: there is no instruction.
-            unsafe { std::arch::asm!($comment, inout($class) x, options(nomem, nostack, preserves_flags)) };
-            x
-        }
-    };
-}
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use pinning;
-
-/// Repeats `body` for each index below a constant of at most 24. A loop would be left to the
-/// compiler's judgement, and where that declines to unroll it, a tile's registers become memory.
-macro_rules! unroll {
-    ($count:expr, |$index:ident| $body:expr) => {
-        $crate::simd::unroll!(@ $count, |$index| $body; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23)
-    };
-    (@ $count:expr, |$index:ident| $body:expr; $($i:literal)*) => {
-        $crate::simd::with(
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |$index: usize| $body,
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |mut step| { $(if const { $count > $i } { step($i) })* },
-        )
-    };
-}
-pub(crate) use unroll;
-
-/// A closure may carry an attribute only as an argument.
-#[inline(always)]
-pub(crate) fn with<F: FnMut(usize)>(step: F, steps: impl FnOnce(F)) {
-    steps(step);
 }

@@ -6,7 +6,8 @@ use std::arch::asm;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics, pinning, unroll};
+use super::macros::{intrinsics, pinning, unroll};
+use super::vector::{MAX_LANES, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(());
@@ -33,11 +34,13 @@ impl Simd for Neon {
     intrinsics! {
         fn splat(x: f32) -> float32x4_t { vdupq_n_f32(x) }
         fn add(a: float32x4_t, b: float32x4_t) -> float32x4_t { vaddq_f32(a, b) }
+        fn sub(a: float32x4_t, b: float32x4_t) -> float32x4_t { vsubq_f32(a, b) }
         fn mul(a: float32x4_t, b: float32x4_t) -> float32x4_t { vmulq_f32(a, b) }
         fn div(a: float32x4_t, b: float32x4_t) -> float32x4_t { vdivq_f32(a, b) }
         fn mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t { vfmaq_f32(c, a, b) }
         fn clamp(x: float32x4_t, low: float32x4_t, high: float32x4_t) -> float32x4_t { vminq_f32(high, vmaxq_f32(low, x)) }
         fn max(a: float32x4_t, b: float32x4_t) -> float32x4_t { vmaxq_f32(a, b) }
+        fn low_bits_as_exponent(x: float32x4_t) -> float32x4_t { vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(x))) }
         fn permute(x: float32x4_t, from: int32x4_t) -> float32x4_t {
             let bytes = vmlaq_n_s32(vdupq_n_s32(0x0302_0100), from, 0x0404_0404);
             vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x), vreinterpretq_u8_s32(bytes)))
@@ -81,6 +84,8 @@ impl Simd for Neon {
             asm!("fcvtl {0:v}.4s, {1:v}.4h", out(vreg) x, in(vreg) vld1_u16(from.cast()), options(pure, nomem, nostack));
             x
         }
+        unsafe fn repeat_pair(from: *const f32) -> float32x4_t { vreinterpretq_f32_f64(vdupq_n_f64(from.cast::<f64>().read_unaligned())) }
+        unsafe fn repeat_quad(from: *const f32) -> float32x4_t { vld1q_f32(from) }
         unsafe fn load_bf16(from: *const bf16) -> float32x4_t { vreinterpretq_f32_u32(vshll_n_u16::<16>(vld1_u16(from.cast()))) }
         unsafe fn load_i32(from: *const i32) -> int32x4_t { vld1q_s32(from) }
         unsafe fn load_i16(from: *const i16) -> int32x4_t { vmovl_s16(vld1_s16(from)) }

@@ -5,7 +5,8 @@ use std::array::from_fn;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics};
+use super::macros::intrinsics;
+use super::vector::{MAX_LANES, Simd};
 
 /// Four lanes are the baseline, except on x86-64. Tests also take sixteen, to run AVX-512's schedules on any CPU.
 #[derive(Clone, Copy)]
@@ -36,6 +37,7 @@ impl<const N: usize> Simd for Portable<N> {
     intrinsics! {
         fn splat(x: f32) -> [f32; N] { [x; N] }
         fn add(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a + b) }
+        fn sub(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a - b) }
         fn mul(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a * b) }
         fn div(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a / b) }
         fn mul_add(a: [f32; N], b: [f32; N], c: [f32; N]) -> [f32; N] { from_fn(|i| a[i] * b[i] + c[i]) }
@@ -44,6 +46,7 @@ impl<const N: usize> Simd for Portable<N> {
             zip(raised, high, |x, high| if x > high { high } else { x })
         }
         fn max(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }) }
+        fn low_bits_as_exponent(x: [f32; N]) -> [f32; N] { x.map(|x| f32::from_bits(x.to_bits() << 23)) }
         fn permute(x: [f32; N], from: [i32; N]) -> [f32; N] { from_fn(|i| x[from[i] as usize % N]) }
         fn pick(a: [f32; N], b: [f32; N], from: [i32; N]) -> [f32; N] { from.map(|i| [a, b].as_flattened()[i as usize % (2 * N)]) }
         fn select(mask: [i32; N], a: [f32; N], b: [f32; N]) -> [f32; N] { from_fn(|i| f32::from_bits(a[i].to_bits() & mask[i] as u32 | b[i].to_bits() & !mask[i] as u32)) }
@@ -80,6 +83,8 @@ impl<const N: usize> Simd for Portable<N> {
     intrinsics! {
         unsafe fn load_f32(from: *const f32) -> [f32; N] { from.cast::<[f32; N]>().read() }
         unsafe fn load_f16(from: *const f16) -> [f32; N] { from_fn(|i| from.add(i).read().to_f32_const()) }
+        unsafe fn repeat_pair(from: *const f32) -> [f32; N] { from_fn(|i| from.add(i % 2).read()) }
+        unsafe fn repeat_quad(from: *const f32) -> [f32; N] { from_fn(|i| from.add(i % 4).read()) }
         unsafe fn load_bf16(from: *const bf16) -> [f32; N] { from_fn(|i| f32::from_bits(u32::from(from.add(i).read().to_bits()) << 16)) }
         unsafe fn load_i32(from: *const i32) -> [i32; N] { from.cast::<[i32; N]>().read() }
         unsafe fn load_i16(from: *const i16) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }

@@ -6,7 +6,8 @@ use std::mem::transmute;
 use half::{bf16, f16};
 use kerntune_space::Isa;
 
-use super::{MAX_LANES, Simd, intrinsics};
+use super::macros::intrinsics;
+use super::vector::{MAX_LANES, Simd};
 
 /// The distance between the exponent biases of `f32` and `f16`, in the place of an `f32`'s exponent.
 const REBIAS: i32 = (127 - 15) << 23;
@@ -53,12 +54,14 @@ impl Simd for Sse2 {
     intrinsics! {
         fn splat(x: f32) -> __m128 { _mm_set1_ps(x) }
         fn add(a: __m128, b: __m128) -> __m128 { _mm_add_ps(a, b) }
+        fn sub(a: __m128, b: __m128) -> __m128 { _mm_sub_ps(a, b) }
         fn mul(a: __m128, b: __m128) -> __m128 { _mm_mul_ps(a, b) }
         fn div(a: __m128, b: __m128) -> __m128 { _mm_div_ps(a, b) }
         fn mul_add(a: __m128, b: __m128, c: __m128) -> __m128 { _mm_add_ps(_mm_mul_ps(a, b), c) }
         // x86's maximum and minimum give their second operand where either is NaN.
         fn clamp(x: __m128, low: __m128, high: __m128) -> __m128 { _mm_min_ps(high, _mm_max_ps(low, x)) }
         fn max(a: __m128, b: __m128) -> __m128 { _mm_or_ps(_mm_max_ps(a, b), _mm_cmpunord_ps(a, a)) }
+        fn low_bits_as_exponent(x: __m128) -> __m128 { _mm_castsi128_ps(_mm_slli_epi32::<23>(_mm_castps_si128(x))) }
         fn permute(x: __m128, from: __m128i) -> __m128 {
             let (x, [a, b, c, d]) = (transmute::<__m128, [f32; 4]>(x), transmute::<__m128i, [u32; 4]>(from));
             _mm_setr_ps(x[a as usize % 4], x[b as usize % 4], x[c as usize % 4], x[d as usize % 4])
@@ -102,6 +105,8 @@ impl Simd for Sse2 {
             let infinite = _mm_and_si128(simd.at_least(normal, beyond), _mm_set1_epi32(0xff << 23));
             _mm_castsi128_ps(_mm_or_si128(_mm_or_si128(finite, infinite), sign))
         }
+        unsafe fn repeat_pair(from: *const f32) -> __m128 { _mm_castpd_ps(_mm_set1_pd(from.cast::<f64>().read_unaligned())) }
+        unsafe fn repeat_quad(from: *const f32) -> __m128 { _mm_loadu_ps(from) }
         unsafe fn load_bf16(from: *const bf16) -> __m128 { _mm_castsi128_ps(Self(()).raised(_mm_loadu_si64(from.cast()))) }
         unsafe fn load_i32(from: *const i32) -> __m128i { _mm_loadu_si128(from.cast()) }
         unsafe fn load_i16(from: *const i16) -> __m128i { _mm_srai_epi32::<16>(Self(()).raised(_mm_loadu_si64(from.cast()))) }

@@ -2,22 +2,13 @@
 
 use std::cmp::Ordering;
 
-use kerntune_space::Dtype;
+use kerntune_space::internal::Number;
 use kerntune_space::op::{Fold, Op};
+use kerntune_space::{Dtype, TensorSpec};
 
-use crate::element::{Number, with_type};
-use crate::weights::wanted;
+use crate::element::with_type;
+use crate::reference::Data;
 use crate::{Element, Tensor};
-
-/// What a trial's tensors hold, and which of their ends a guard page touches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Data {
-    /// Values with so few digits that sums are exact. Tensors start on a page, so this is the one to time.
-    Whole,
-    /// Values with every digit in use, and some NaN under a maximum. Tensors end on a page.
-    Random,
-}
 
 /// Large tensors repeat after this many elements. It is prime, so no stride of a kernel matches it.
 const PERIOD: usize = 262_139;
@@ -41,8 +32,9 @@ fn value(dtype: Dtype, data: Data, bits: u64) -> f64 {
     }
 }
 
-pub(super) fn fill_input(op: &Op, data: Data, seed: u64, bytes: &mut [u8]) {
-    let dtype = op.input().dtype();
+pub(super) fn fill_input(op: &Op, input: usize, data: Data, seed: u64, bytes: &mut [u8]) {
+    let dtype = op.inputs()[input].1.dtype();
+    let seed = seed.wrapping_add((input as u64) << 32);
     // Most windows hold no NaN, however large they are.
     let nan_period = match op {
         Op::Window(window)
@@ -83,20 +75,19 @@ fn fill<T: Element>(elements: &mut [T], value: impl Fn(usize) -> f64) {
 
 /// The weights, the bias and the scales, where `op` has them.
 pub(super) fn constants(op: &Op, data: Data, seed: u64) -> [Option<Tensor>; 3] {
-    let [weights, bias, scales] = wanted(op);
-    let tensor =
-        |wanted: Option<(Dtype, usize)>, stream: usize, value: &dyn Fn(Dtype, u64) -> f64| {
-            let (dtype, len) = wanted?;
-            let values = (0..len).map(|index| value(dtype, noise(noise(seed, stream), index)));
-            Some(with_type!(dtype, |T| values
-                .map(T::narrow)
-                .collect::<Vec<T>>()
-                .into()))
-        };
+    let [weights, bias, scales] = op.constants().all();
+    let tensor = |wanted: Option<TensorSpec>, stream: usize, value: &dyn Fn(Dtype, u64) -> f64| {
+        let (dtype, len) = wanted.map(|spec| (spec.dtype(), spec.len()))?;
+        let values = (0..len).map(|index| value(dtype, noise(noise(seed, stream), index)));
+        Some(with_type!(dtype, |T| values
+            .map(T::narrow)
+            .collect::<Vec<T>>()
+            .into()))
+    };
     // Most results stay within a byte, and a power of two among the scales makes ties to round.
     let taps = weights
-        .zip(bias)
-        .map_or(1, |((_, weights), (_, channels))| weights / channels);
+        .as_ref()
+        .map_or(1, |spec| spec.len() / spec.row_len());
     let scale =
         |_, bits: u64| (1 + bits % 4) as f64 / (256 * taps.isqrt().next_power_of_two()) as f64;
     let any = |dtype, bits| value(dtype, data, bits);
@@ -119,6 +110,7 @@ mod tests {
         let mut input = vec![0f32; 3 * PERIOD];
         fill_input(
             sum.op().unwrap(),
+            0,
             Data::Whole,
             0,
             bytemuck::cast_slice_mut(&mut input),

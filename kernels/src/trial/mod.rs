@@ -8,23 +8,20 @@ mod verdict;
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use kerntune_space::op::Op;
-use kerntune_space::{Dtype, Schedule, Target, Workload};
+use kerntune_space::{Dtype, Schedule, Target, View, ViewMut, Weights, Workload};
 
-pub use data::Data;
+pub use crate::reference::Data;
 pub use verdict::Mismatch;
-pub(crate) use verdict::{Expected, TOLERANCE};
 
-use crate::element::Elements;
 use crate::plan::fixed;
-use crate::weights::wanted;
-use crate::{Plan, PlanError, Tensor, Weights};
+use crate::reference::Operands;
+use crate::strided::MOST_INPUTS;
+use crate::{Plan, PlanError, Rayon, SharedWeights, families};
 use pages::Pages;
-use verdict::Verdicts;
-
-/// Every float made of these bytes is a NaN.
-const POISON: u8 = 0xff;
+use verdict::{POISON, Verdicts};
 
 /// Why a workload's tensors could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -57,13 +54,10 @@ pub fn fits(workload: &Workload) -> Result<(), TrialError> {
         .op()
         .ok_or_else(|| PlanError::NotBuiltIn(workload.rule().to_owned()))?;
     // Constants are widened to be packed, and again for the reference.
-    let constants: usize = wanted(op)
-        .into_iter()
-        .flatten()
-        .map(|(dtype, len)| len * (dtype.bytes() + 12))
-        .sum();
+    let constants = op.constants().all().into_iter().flatten();
+    let constants: usize = constants.map(|spec| spec.bytes() + 12 * spec.len()).sum();
     let (needed, available) = (
-        (sizes(op).iter().sum::<usize>() + constants) as u64,
+        (sizes(op).iter().map(|(_, bytes)| bytes).sum::<usize>() + constants) as u64,
         pages::available(),
     );
     if needed <= available {
@@ -73,12 +67,16 @@ pub fn fits(workload: &Workload) -> Result<(), TrialError> {
     }
 }
 
-/// The bytes of the input and the output.
-fn sizes(op: &Op) -> [usize; 2] {
-    [
-        op.stored_input_len() * op.input().dtype().bytes(),
-        op.output().bytes(),
-    ]
+/// The type and the bytes of each input, and then of the output.
+fn sizes(op: &Op) -> Vec<(Dtype, usize)> {
+    let specs = op
+        .inputs()
+        .into_iter()
+        .map(|(_, spec)| spec)
+        .chain([op.output()]);
+    let mut sizes: Vec<_> = specs.map(|spec| (spec.dtype(), spec.bytes())).collect();
+    sizes[0].1 = op.stored_input_len() * sizes[0].0.bytes();
+    sizes
 }
 
 /// One set of tensors for a workload, and what is known of their right output.
@@ -86,7 +84,7 @@ pub struct Trial {
     whole: Workload,
     data: Data,
     seed: u64,
-    input: Pages,
+    inputs: Vec<Pages>,
     output: Pages,
     scratch: Option<Pages>,
     shape: Shape,
@@ -97,9 +95,9 @@ pub struct Trial {
 /// One shape's share of the tensors.
 struct Shape {
     workload: Workload,
-    input: (Dtype, Range<usize>),
+    inputs: Vec<(Dtype, Range<usize>)>,
     output: (Dtype, Range<usize>),
-    constants: [Option<Tensor>; 3],
+    weights: Arc<SharedWeights<'static>>,
     verdicts: Verdicts,
 }
 
@@ -107,19 +105,38 @@ impl Shape {
     fn new(
         workload: Workload,
         data: Data,
-        seed: u64,
-        tensors: [&Pages; 2],
+        weights: Arc<SharedWeights<'static>>,
+        (inputs, output): (&[Pages], &Pages),
     ) -> Result<Self, PlanError> {
         let op = fixed(&workload)?;
-        let [input, output] = [0, 1].map(|i| placed(data, sizes(op)[i], tensors[i]));
+        let tensors = sizes(op).into_iter().zip(inputs.iter().chain([output]));
+        let mut inputs: Vec<_> = tensors
+            .map(|((dtype, bytes), pages)| (dtype, placed(data, bytes, pages)))
+            .collect();
         Ok(Self {
-            input: (op.input().dtype(), input),
-            output: (op.output().dtype(), output),
-            constants: data::constants(op, data, seed),
-            verdicts: Verdicts::default(),
+            output: inputs.pop().expect("the output is last"),
+            inputs,
+            weights,
+            verdicts: Verdicts::new(families::of(op).reference()),
             workload,
         })
     }
+
+    /// The inputs, and then spares.
+    #[inline]
+    fn views<'a>(&self, pages: &'a [Pages]) -> [View<'a>; MOST_INPUTS] {
+        let mut views = [View::new::<u8>(&[]); MOST_INPUTS];
+        for ((view, (dtype, range)), pages) in views.iter_mut().zip(&self.inputs).zip(pages) {
+            *view = View::from_bytes(*dtype, &pages.bytes()[range.clone()]).expect(ALIGNED);
+        }
+        views
+    }
+}
+
+const ALIGNED: &str = "a tensor starts or ends on a page";
+
+fn seeded_weights(op: &Op, data: Data, seed: u64) -> Arc<SharedWeights<'static>> {
+    Arc::new(SharedWeights::owning(data::constants(op, data, seed)))
 }
 
 /// Where `bytes` lie so as to touch the guard page that `data` names.
@@ -129,18 +146,6 @@ fn placed(data: Data, bytes: usize, pages: &Pages) -> Range<usize> {
         0..bytes
     } else {
         room - bytes..room
-    }
-}
-
-fn weights(constants: &[Option<Tensor>; 3]) -> Weights<'_> {
-    let [taps, bias, scales] = constants
-        .each_ref()
-        .map(|tensor| tensor.as_ref().map(Tensor::elements));
-    Weights {
-        taps,
-        bias,
-        scales,
-        channels_first: false,
     }
 }
 
@@ -157,16 +162,21 @@ impl Trial {
             .with_extents(&top)
             .map_err(|_| TrialError::Shape(workload.clone()))?;
         let op = fixed(&top)?;
-        let [input, output] =
-            sizes(op).map(|bytes| Pages::new(bytes).ok_or(PlanError::Memory(bytes)));
-        let (mut input, output) = (input?, output?);
-        data::fill_input(op, data, seed, input.bytes_mut());
-        let shape = Shape::new(top, data, seed, [&input, &output])?;
+        let tensors = sizes(op)
+            .into_iter()
+            .map(|(_, bytes)| Pages::new(bytes).ok_or(PlanError::Memory(bytes)));
+        let mut inputs = tensors.collect::<Result<Vec<_>, _>>()?;
+        let output = inputs.pop().expect("the output is last");
+        for (input, pages) in inputs.iter_mut().enumerate() {
+            data::fill_input(op, input, data, seed, pages.bytes_mut());
+        }
+        let weights = seeded_weights(op, data, seed);
+        let shape = Shape::new(top, data, weights, (&inputs, &output))?;
         Ok(Self {
             whole: workload.clone(),
             data,
             seed,
-            input,
+            inputs,
             output,
             scratch: None,
             shape,
@@ -184,12 +194,18 @@ impl Trial {
             None if !self.whole.contains(workload) => {
                 return Err(TrialError::Shape(workload.clone()));
             }
-            None => Shape::new(
-                workload.clone(),
-                self.data,
-                self.seed,
-                [&self.input, &self.output],
-            )?,
+            None => {
+                let weights = match workload.weights() == self.shape.workload.weights() {
+                    true => Arc::clone(&self.shape.weights),
+                    false => seeded_weights(fixed(workload)?, self.data, self.seed),
+                };
+                Shape::new(
+                    workload.clone(),
+                    self.data,
+                    weights,
+                    (&self.inputs, &self.output),
+                )?
+            }
         };
         let left = std::mem::replace(&mut self.shape, shape);
         self.earlier.insert(left.workload.clone(), left);
@@ -198,11 +214,17 @@ impl Trial {
 
     /// Plans `schedule` for the shape that the trial has turned to, with the trial's weights.
     pub fn plan(&self, schedule: &Schedule, target: &Target) -> Result<Plan, PlanError> {
-        Plan::new(&self.shape.workload, schedule, target, self.weights())
+        Plan::builder(
+            &self.shape.workload,
+            schedule,
+            target,
+            self.shared_weights(),
+        )
+        .build()
     }
 
-    pub(crate) fn weights(&self) -> Weights<'_> {
-        weights(&self.shape.constants)
+    pub(crate) fn shared_weights(&self) -> &SharedWeights<'static> {
+        &self.shape.weights
     }
 
     /// Runs `plan` on a poisoned output and scratch memory, and holds the result against the reference.
@@ -210,7 +232,7 @@ impl Trial {
         self.output_mut().fill(POISON);
         scratch(&mut self.scratch, self.data, plan)?.fill(POISON);
         self.try_run(plan)?;
-        self.judge()
+        self.judge_within(plan.kernel().error_tile())
     }
 
     /// The shape that the trial has turned to.
@@ -220,12 +242,17 @@ impl Trial {
 
     /// The input, for a kernel that runs elsewhere.
     pub fn input(&self) -> &[u8] {
-        &self.input.bytes()[self.shape.input.1.clone()]
+        self.shape.views(&self.inputs)[0].bytes()
     }
 
     /// The weights, the bias and the scales, where the rule has them.
-    pub fn constants(&self) -> &[Option<Tensor>; 3] {
-        &self.shape.constants
+    pub fn weights(&self) -> Weights<'_> {
+        self.shape.weights.views().into()
+    }
+
+    /// The same, as tensors.
+    pub fn constants(&self) -> &[Option<crate::Tensor>; 3] {
+        self.shape.weights.tensors()
     }
 
     /// Where such a kernel's result goes before it is [judged](Self::judge).
@@ -235,28 +262,21 @@ impl Trial {
 
     /// Holds the output against the reference.
     pub fn judge(&mut self) -> Result<(), Mismatch> {
-        let Shape {
-            workload,
-            input,
-            output,
-            constants,
-            verdicts,
-        } = &mut self.shape;
-        let input = Elements {
-            dtype: input.0,
-            bytes: &self.input.bytes()[input.1.clone()],
+        self.judge_within([1; 3])
+    }
+
+    fn judge_within(&mut self, error_tile: [usize; 3]) -> Result<(), Mismatch> {
+        let shape = &mut self.shape;
+        let operands = Operands {
+            inputs: &shape.views(&self.inputs)[..self.inputs.len()],
+            weights: shape.weights.views(),
+            data: self.data,
+            error_tile,
         };
-        let output = Elements {
-            dtype: output.0,
-            bytes: &self.output.bytes()[output.1.clone()],
-        };
-        verdicts.judge(
-            fixed(workload)?,
-            input,
-            self.data,
-            weights(constants),
-            output,
-        )
+        let output = &self.output.bytes()[shape.output.1.clone()];
+        let output = View::from_bytes(shape.output.0, output).expect(ALIGNED);
+        let reference = families::of(fixed(&shape.workload)?).reference();
+        shape.verdicts.judge(reference, &operands, output)
     }
 
     /// The call to time.
@@ -269,24 +289,22 @@ impl Trial {
     }
 
     fn try_run(&mut self, plan: &Plan) -> Result<(), PlanError> {
-        let Shape { input, output, .. } = &self.shape;
-        let input = Elements {
-            dtype: input.0,
-            bytes: &self.input.bytes()[input.1.clone()],
-        };
-        plan.run_erased(
-            input,
-            output.0,
-            &mut self.output.bytes_mut()[output.1.clone()],
+        let (dtype, range) = self.shape.output.clone();
+        plan.run_with(
+            &self.shape.views(&self.inputs)[..self.inputs.len()],
+            ViewMut::from_bytes(dtype, &mut self.output.bytes_mut()[range]).expect(ALIGNED),
             scratch(&mut self.scratch, self.data, plan)?,
+            &Rayon,
         )
     }
 
     /// Drops the tensors, and the plan's weights, from every cache.
     pub fn evict(&self, plan: &Plan) {
-        pages::evict(self.input());
+        for input in self.shape.views(&self.inputs) {
+            pages::evict(input.bytes());
+        }
         pages::evict(&self.output.bytes()[self.shape.output.1.clone()]);
-        pages::evict(plan.constants());
+        pages::evict(plan.kernel().constants());
     }
 }
 

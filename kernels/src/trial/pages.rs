@@ -109,7 +109,7 @@ fn system_available() -> u64 {
 pub(super) fn evict(bytes: &[u8]) {
     let lines = bytes
         .iter()
-        .step_by(crate::plan::LINE)
+        .step_by(crate::buffer::LINE)
         .chain(bytes.last())
         .map(ptr::from_ref);
     #[cfg(target_arch = "x86_64")]

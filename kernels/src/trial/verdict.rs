@@ -1,49 +1,19 @@
 //! Holds an output against the reference.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use kerntune_space::Dtype;
-use kerntune_space::op::Op;
+use kerntune_space::{Element, View};
 use twox_hash::XxHash3_64;
 
-use super::Data;
-use crate::element::{Elements, with_type};
-use crate::{Element, PlanError, Weights, reduce, window};
+use crate::PlanError;
+use crate::element::with_type;
+use crate::reference::{Expected, Operands, Reference};
 
 /// The reference of an output this long is kept. Longer ones are computed again, this many at a time.
 const KEPT: usize = 1 << 18;
-
-/// The error allowed in a sum, as a share of the sum of its terms' magnitudes.
-pub(crate) const TOLERANCE: f64 = 1e-5;
-
-/// One output of a reference.
-#[derive(Clone, Copy)]
-pub(crate) struct Expected {
-    pub(crate) value: f64,
-    /// The error allowed before a float is rounded to its type.
-    pub(crate) slack: f64,
-}
-
-impl Expected {
-    pub(crate) fn exactly(value: f64) -> Self {
-        Self { value, slack: 0.0 }
-    }
-
-    fn admits<T: Element>(self, found: T) -> bool {
-        let found = found.widen();
-        // Half a unit in the last place, relative and among the subnormals.
-        let (relative, least) = match T::DTYPE {
-            Dtype::F32 => (2f64.powi(-24), 2f64.powi(-150)),
-            Dtype::F16 => (2f64.powi(-11), 2f64.powi(-25)),
-            Dtype::Bf16 => (2f64.powi(-8), 2f64.powi(-134)),
-            _ => (0.0, 0.0),
-        };
-        (found - self.value).abs()
-            <= self.slack + (self.value.abs() + self.slack) * relative + least
-            || found == T::narrow(self.value).widen()
-            || found.is_nan() && self.value.is_nan()
-    }
-}
+/// Every float made of these bytes is a NaN.
+pub(super) const POISON: u8 = 0xff;
 
 /// Why a plan failed its check.
 #[derive(Debug, thiserror::Error)]
@@ -66,73 +36,121 @@ pub enum Mismatch {
 }
 
 /// What is known of the right output of one shape.
-#[derive(Default)]
 pub(super) struct Verdicts {
+    /// The outputs that are checked, if not all are.
+    sample: Option<Vec<Range<usize>>>,
     /// Digests of the outputs that have passed. Most schedules give the same bits.
     passed: Vec<u64>,
-    expected: Vec<Expected>,
+    /// For each error tile.
+    expected: HashMap<[usize; 3], Vec<Expected>>,
 }
 
 impl Verdicts {
+    pub(super) fn new(reference: &dyn Reference) -> Self {
+        Self {
+            sample: reference.sample(),
+            passed: Vec::new(),
+            expected: HashMap::new(),
+        }
+    }
+
     pub(super) fn judge(
         &mut self,
-        op: &Op,
-        input: Elements<'_>,
-        data: Data,
-        weights: Weights<'_>,
-        output: Elements<'_>,
+        reference: &dyn Reference,
+        operands: &Operands<'_>,
+        output: View<'_>,
     ) -> Result<(), Mismatch> {
-        let digest = XxHash3_64::oneshot(output.bytes);
+        with_type!(output.dtype(), |T| {
+            let output: &[T] = bytemuck::cast_slice(output.bytes());
+            match self.sample {
+                Some(_) => self.judge_sample(reference, operands, output),
+                None => self.judge_all(reference, operands, output),
+            }
+        })
+    }
+
+    fn judge_all<T: Element>(
+        &mut self,
+        reference: &dyn Reference,
+        operands: &Operands<'_>,
+        output: &[T],
+    ) -> Result<(), Mismatch> {
+        let seed = operands
+            .error_tile
+            .iter()
+            .fold(0, |seed, &extent| seed << 8 | extent as u64);
+        let digest = XxHash3_64::oneshot_with_seed(seed, bytemuck::cast_slice(output));
         if self.passed.contains(&digest) {
             return Ok(());
         }
-        let len = output.len();
+        let (len, mut passing) = (output.len(), Vec::new());
+        let expected = if len > KEPT {
+            &mut passing
+        } else {
+            self.expected.entry(operands.error_tile).or_default()
+        };
         for start in (0..len).step_by(KEPT) {
             let range = start..len.min(start + KEPT);
-            if len > KEPT || self.expected.is_empty() {
-                self.expected.clear();
-                reference(op, input, data, weights, range.clone(), &mut self.expected);
+            if len > KEPT || expected.is_empty() {
+                expected.clear();
+                reference.expect(operands, range.clone(), expected);
             }
-            with_type!(output.dtype, |T| compare::<T>(
-                &bytemuck::cast_slice(output.bytes)[range],
-                &self.expected,
-                start
-            ))?;
-        }
-        if len > KEPT {
-            self.expected = Vec::new();
+            compare(output, range, expected)?;
         }
         self.passed.push(digest);
         Ok(())
     }
-}
 
-fn reference(
-    op: &Op,
-    input: Elements<'_>,
-    data: Data,
-    weights: Weights<'_>,
-    range: Range<usize>,
-    to: &mut Vec<Expected>,
-) {
-    match op {
-        Op::Window(window) => window::reference::expect(window, input, weights, range, to),
-        Op::Reduce(sum) => reduce::reference::expect(sum, input, data, range, to),
+    /// Checks the sample, and any other output that is NaN, as one is that was never written.
+    fn judge_sample<T: Element>(
+        &mut self,
+        reference: &dyn Reference,
+        operands: &Operands<'_>,
+        output: &[T],
+    ) -> Result<(), Mismatch> {
+        const CHUNK: usize = 256;
+        let expect = |ranges: &[Range<usize>]| {
+            let mut expected = Vec::new();
+            for range in ranges {
+                reference.expect(operands, range.clone(), &mut expected);
+            }
+            expected
+        };
+        let sample = self.sample.as_deref().unwrap_or_default();
+        let expected = self
+            .expected
+            .entry(operands.error_tile)
+            .or_insert_with(|| expect(sample));
+        let mut expected = &expected[..];
+        for range in sample {
+            compare(output, range.clone(), &expected[..range.len()])?;
+            expected = &expected[range.len()..];
+        }
+        for (chunk, start) in output.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
+            if chunk.iter().fold(false, |any, x| any | x.widen().is_nan()) {
+                let range = start..start + chunk.len();
+                compare(output, range.clone(), &expect(&[range]))?;
+            }
+        }
+        Ok(())
     }
 }
 
-fn compare<T: Element>(found: &[T], expected: &[Expected], start: usize) -> Result<(), Mismatch> {
-    assert_eq!(found.len(), expected.len());
-    match found
-        .iter()
+fn compare<T: Element>(
+    output: &[T],
+    range: Range<usize>,
+    expected: &[Expected],
+) -> Result<(), Mismatch> {
+    assert_eq!(range.len(), expected.len());
+    match range
         .zip(expected)
-        .position(|(&found, expected)| !expected.admits(found))
+        .find(|&(index, expected)| !expected.admits(output[index]))
     {
         None => Ok(()),
-        Some(at) => Err(Mismatch::Value {
-            index: start + at,
-            found: found[at].widen(),
-            expected: expected[at].value,
+        Some((index, expected)) => Err(Mismatch::Value {
+            index,
+            found: output[index].widen(),
+            expected: expected.value,
         }),
     }
 }

@@ -6,7 +6,7 @@ use kerntune_space::Schedule;
 use kerntune_space::op::Axis;
 use kerntune_space::rules::window::SPLITS;
 
-use crate::plan::{number, word};
+use crate::kernel::{number, word};
 
 /// Disjoint blocks that cover an axis in order.
 pub(super) struct Cut {

@@ -3,7 +3,7 @@
 use super::cut::Cut;
 
 use crate::PlanError;
-use crate::plan::Kernel;
+use crate::kernel::{Call, Kernel};
 use crate::threads::{SharedOutput, each_part};
 
 /// A place among the blocks of depth, rows, columns and channels.
@@ -63,9 +63,16 @@ impl Kernel for Driver {
             .unwrap_or_default()
     }
 
-    unsafe fn run(&self, input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
+    unsafe fn run(&self, call: Call<'_>) {
+        let Call {
+            inputs,
+            output,
+            scratch,
+            threads,
+        } = call;
+        let input = inputs[0].bytes();
         let output = SharedOutput::new(output);
-        each_part(0..self.parts(), scratch, &|part, scratch| {
+        each_part(threads, self.parts(), scratch, &|part, scratch| {
             let [images, depth, rows, columns, channels] =
                 self.cuts.each_ref().map(|cut| cut.of(part));
             let outer = if self.channels_outermost {

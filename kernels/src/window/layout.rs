@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use kerntune_space::internal::WeightViews;
 use kerntune_space::op::{Axis, Fold, Window};
 use kerntune_space::rules::window::route::{Route, footprint, planes};
 use kerntune_space::rules::window::tile::{TILES, Tile, Unroll};
@@ -17,8 +18,9 @@ use super::pass::{Pass, Tables, Vector};
 use super::span::Walk;
 use super::strips::Strips;
 use super::view::View;
-use crate::plan::{LINE, number, word};
-use crate::{PlanError, Weights};
+use crate::PlanError;
+use crate::buffer::LINE;
+use crate::kernel::{number, word};
 
 /// The depth of a block that goes through scratch memory.
 const SCRATCH_DEPTH: usize = 4;
@@ -31,7 +33,7 @@ pub(super) fn driver(
     schedule: &Schedule,
     (isa, tile): (Isa, usize),
     code: &Code,
-    weights: Weights<'_>,
+    weights: WeightViews<'_>,
 ) -> Result<Driver, PlanError> {
     let route = Route::new(window, isa);
     let (axes, vectors) = (window.three_axes(), route.vectors(window));

@@ -8,7 +8,7 @@ mod layout;
 mod pack;
 mod pass;
 #[cfg(feature = "trial")]
-pub(crate) mod reference;
+mod reference;
 mod ruler;
 mod site;
 mod span;
@@ -21,17 +21,18 @@ mod tile;
 mod view;
 
 use half::{bf16, f16};
+use kerntune_space::internal::WeightViews;
 use kerntune_space::op::{Fold, Window};
 use kerntune_space::rules::window::flat::Flat;
 use kerntune_space::rules::window::route::Route;
 use kerntune_space::rules::window::tile::{Arithmetic, TILES};
 use kerntune_space::rules::window::{isa_of, tile_index};
-use kerntune_space::{Dtype, Schedule, Target};
+use kerntune_space::{Dtype, Schedule};
 
 use crate::error::require;
-use crate::plan::{Kernel, number, word};
+use crate::kernel::{Family, Kernel, Request, number, word};
 use crate::simd::{Simd, WithSimd, dispatch};
-use crate::{Element, PlanError, Weights};
+use crate::{Element, PlanError};
 use fold::{Conv, Max, MaxBytes, Mean, Quantised, WideMean};
 use stage::{CopyIn, CopyOut};
 use sweep::{Sweep, compiled};
@@ -40,29 +41,34 @@ const DEPTHWISE: bool = cfg!(feature = "depthwise");
 const POOL: bool = cfg!(feature = "pool");
 const NARROW: bool = cfg!(feature = "narrow");
 
-pub(crate) fn kernel(
-    window: &Window,
-    schedule: &Schedule,
-    target: &Target,
-    weights: Weights<'_>,
-) -> Result<Box<dyn Kernel>, PlanError> {
-    let isa = isa_of(number(schedule, "vector").unwrap_or(0), target.isa());
-    dispatch(
-        isa,
-        Build {
-            window,
+impl Family for Window {
+    fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
+        let Request {
+            schedule, target, ..
+        } = *request;
+        if self.global {
+            return crate::reduce::kernel(&self.into(), schedule, target);
+        }
+        let isa = isa_of(number(schedule, "vector").unwrap_or(0), target.isa());
+        let build = Build {
+            window: self,
             schedule,
-            weights,
-        },
-    )
-    .ok_or(PlanError::Isa(isa))?
+            weights: request.weights.views(),
+        };
+        dispatch(isa, build).ok_or(PlanError::Isa(isa))?
+    }
+
+    #[cfg(feature = "trial")]
+    fn reference(&self) -> &dyn crate::reference::Reference {
+        self
+    }
 }
 
 /// Makes the kernel of a validated schedule, with the instruction set that it names.
 pub(crate) struct Build<'a> {
     pub(crate) window: &'a Window,
     pub(crate) schedule: &'a Schedule,
-    pub(crate) weights: Weights<'a>,
+    pub(crate) weights: WeightViews<'a>,
 }
 
 impl WithSimd for Build<'_> {

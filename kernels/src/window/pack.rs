@@ -2,11 +2,12 @@
 //! bias, its scale where it has one, and then every tap.
 
 use bytemuck::{Pod, Zeroable};
+use kerntune_space::internal::WeightViews;
 use kerntune_space::op::Window;
 
-use crate::element::{Elements, try_filled};
-use crate::plan::LINE;
-use crate::{PlanError, Weights};
+use crate::PlanError;
+use crate::buffer::LINE;
+use crate::element::{to_f64, try_filled};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -23,19 +24,17 @@ impl Packed {
     /// `channel` gives the output channel of a vector and a lane. `turned` puts the taps column by column.
     pub(super) fn new(
         window: &Window,
-        weights: Weights<'_>,
+        weights: WeightViews<'_>,
         [vectors, lanes]: [usize; 2],
         channel: &dyn Fn(usize, usize) -> Option<usize>,
         turned: bool,
     ) -> Result<Self, PlanError> {
-        let Some(taps) = weights.taps.map(Elements::to_f64) else {
+        let Some(taps) = weights.taps.map(to_f64) else {
             return Ok(Self::default());
         };
         let (channels, float) = (window.out_channels(), window.dtype.is_float());
         let bits = |x: f64| (x as f32).to_bits();
-        let bias = weights
-            .bias
-            .map_or_else(|| vec![0.0; channels], Elements::to_f64);
+        let bias = weights.bias.map_or_else(|| vec![0.0; channels], to_f64);
         let mut header = vec![
             bias.iter()
                 .map(|&x| if float { bits(x) } else { x as i32 as u32 })
@@ -44,7 +43,7 @@ impl Packed {
         header.extend(
             weights
                 .scales
-                .map(|scales| scales.to_f64().into_iter().map(bits).collect()),
+                .map(|scales| to_f64(scales).into_iter().map(bits).collect()),
         );
         let (tap_step, channel_step) = if weights.channels_first {
             (1, window.taps())

@@ -7,7 +7,7 @@ use super::fold::Constants;
 use super::pack::Packed;
 use super::span::Span;
 use super::sweep::{Job, Sweep};
-use crate::plan::LINE;
+use crate::buffer::LINE;
 
 /// Where one vector of channels lies within a pixel, in bytes.
 #[derive(Clone, Copy)]

@@ -3,31 +3,37 @@
 use std::iter::repeat;
 use std::ops::Range;
 
-use kerntune_space::Layout;
+use kerntune_space::internal::WeightViews;
 use kerntune_space::op::{Axis, Depthwise, Fold, Window};
+use kerntune_space::{Layout, View};
 
-use crate::element::{Elements, with_type};
+use crate::Element;
+use crate::element::{to_f64, with_type};
+use crate::reference::{Expected, Operands, Reference, TOLERANCE};
 use crate::simd::on_widest;
-use crate::trial::{Expected, TOLERANCE};
-use crate::{Element, Weights};
 
-/// Appends the outputs in `range`.
-pub(crate) fn expect(
+impl Reference for Window {
+    fn expect(&self, operands: &Operands<'_>, range: Range<usize>, to: &mut Vec<Expected>) {
+        expect(self, operands.inputs[0], operands.weights, range, to);
+    }
+}
+
+fn expect(
     window: &Window,
-    input: Elements<'_>,
-    weights: Weights<'_>,
+    input: View<'_>,
+    weights: WeightViews<'_>,
     range: Range<usize>,
     to: &mut Vec<Expected>,
 ) {
     let constants = [weights.taps, weights.bias, weights.scales]
-        .map(|given| given.map(Elements::to_f64).unwrap_or_default());
+        .map(|given| given.map(to_f64).unwrap_or_default());
     let (geometry, mut run) = (Geometry::new(window), Run::default());
     let mut index = range.start;
     while index < range.end {
         geometry.place(&mut run, index, range.end - index);
         with_type!(window.dtype, |T| on_widest(
             #[inline(always)]
-            || run.compute::<T>(window, bytemuck::cast_slice(input.bytes), &constants, to)
+            || run.compute::<T>(window, bytemuck::cast_slice(input.bytes()), &constants, to)
         ));
         index += run.starts.len();
     }

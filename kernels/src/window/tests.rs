@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::Build;
 use crate::Plan;
-use crate::plan::{number, word};
+use crate::kernel::{number, word};
 use crate::simd::{Portable, WithSimd};
 use crate::testing::{DTYPES, hold, hold_random_schedules, pick};
 use crate::trial::{Data, Trial};
@@ -274,20 +274,17 @@ fn every_tile_matches_the_reference() {
 fn avx512_schedules_match_the_reference_on_any_cpu() {
     let target = Target::host().with_isa(Isa::Avx512);
     hold_every_tile(&target, |trial, workload, schedule| {
-        let weights = trial.weights();
-        let plan = Plan::with_kernel(
-            workload,
-            schedule,
-            &target,
-            weights,
-            |op, schedule| match op {
-                Op::Window(window) => Build {
+        let plan = Plan::builder(workload, schedule, &target, trial.shared_weights()).build_with(
+            |op, request| {
+                let Op::Window(window) = op else {
+                    unreachable!()
+                };
+                Build {
                     window,
-                    schedule,
-                    weights,
+                    schedule: request.schedule,
+                    weights: request.weights.views(),
                 }
-                .call(Portable::<16>),
-                Op::Reduce(_) => unreachable!(),
+                .call(Portable::<16>)
             },
         );
         plan.unwrap()

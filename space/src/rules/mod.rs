@@ -1,53 +1,60 @@
-//! The named rules: how each reads its keys, and which schedules it offers.
-//!
-//! What is public here is shared with the kernels, and is no part of the stable API.
+//! The families of operators, and the list of built-in rules.
 
 pub mod gpu;
 pub mod reduce;
+mod rule;
 pub mod window;
 
-use crate::op::{Op, Reduction};
-use crate::workload::keys::Keys;
-use crate::{Space, Target, WorkloadError};
+use std::ops::Deref;
+use std::sync::LazyLock;
 
-pub(crate) struct Rule {
-    pub(crate) name: &'static str,
-    /// Raise it when a stored schedule would run other loops than it was timed with.
-    pub(crate) version: u32,
-    pub(crate) keys: &'static [&'static str],
-    pub(crate) read: fn(&mut Keys<'_>) -> Result<Op, WorkloadError>,
+use crate::WorkloadError;
+use crate::operator::Operator;
+use crate::workload::keys::Keys;
+use rule::Rule;
+
+/// A built-in operator with all of its extents fixed, by its family.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// Pooling or depthwise convolution.
+    Window(window::op::Window),
+    /// A reduction, or its gradient.
+    Reduce(reduce::op::Reduce),
 }
 
-pub(crate) static RULES: &[Rule] = &[
-    window::keys::DEPTHWISE_CONV,
-    window::keys::POOL_MAX,
-    window::keys::POOL_AVG,
-    window::keys::ADAPTIVE_POOL_MAX,
-    window::keys::ADAPTIVE_POOL_AVG,
-    reduce::keys::REDUCE_SUM,
-    reduce::keys::REDUCE_MEAN,
-    reduce::keys::REDUCE_SUM_BACKWARD,
-    reduce::keys::REDUCE_MEAN_BACKWARD,
-];
+impl Deref for Op {
+    type Target = dyn Operator;
 
-/// The space of `op` on a CPU. Where that is the smallest shape of a range, it holds for the others too.
-pub(crate) fn space(op: &Op, target: &Target, is_range: bool) -> Space {
-    match op {
-        Op::Window(window) if !window.global => window::space(window, target, is_range),
-        _ => reduce::space(&Reduction::of(op), target),
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Window(window) => window,
+            Self::Reduce(reduce) => reduce,
+        }
     }
 }
 
-/// The values of a `threads` knob: the powers of two below the target's count, and that count.
-fn thread_counts(target: &Target) -> impl Iterator<Item = usize> {
-    let most = target.threads();
-    std::iter::successors(Some(1), move |&count: &usize| {
-        (count < most).then(|| most.min(count.saturating_mul(2)))
-    })
+pub(crate) static RULES: LazyLock<Vec<BuiltInRule>> = LazyLock::new(|| {
+    let mut rules = family(window::keys::RULES, Op::Window);
+    rules.extend(family(reduce::keys::RULES, Op::Reduce));
+    rules
+});
+
+/// A [`Rule`] of any family.
+pub(crate) struct BuiltInRule {
+    pub(crate) name: &'static str,
+    pub(crate) version: u32,
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) read: Box<Read>,
 }
 
-/// The sizes up to the first that covers `extent`.
-fn covering(sizes: &[usize], extent: usize) -> &[usize] {
-    let last = sizes.iter().position(|&size| size >= extent);
-    &sizes[..last.map_or(sizes.len(), |last| last + 1)]
+type Read = dyn Fn(&mut Keys<'_>) -> Result<Op, WorkloadError> + Send + Sync;
+
+fn family<T>(rules: &'static [Rule<T>], op: fn(T) -> Op) -> Vec<BuiltInRule> {
+    let rules = rules.iter().map(|rule| BuiltInRule {
+        name: rule.name,
+        version: rule.version,
+        keys: rule.keys,
+        read: Box::new(move |keys| (rule.read)(keys).map(op)),
+    });
+    rules.collect()
 }

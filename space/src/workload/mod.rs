@@ -22,8 +22,8 @@ use line::SplitLine;
 
 use crate::hint::hint;
 use crate::op::Op;
-use crate::rules::{self, RULES, Rule};
-use crate::{Space, Target, TensorSpec};
+use crate::rules::{self, BuiltInRule, RULES};
+use crate::{Cost, Space, Target, TensorSpec};
 
 /// A rule with the shapes and settings to run it on. Equal workloads print as one line.
 ///
@@ -48,7 +48,7 @@ struct Inner {
 }
 
 struct Builtin {
-    rule: &'static Rule,
+    rule: &'static BuiltInRule,
     /// The operator at the top of the ranges.
     op: Op,
     /// The operator at their bottom, where there are any.
@@ -70,7 +70,7 @@ impl Workload {
         }
     }
 
-    fn builtin(rule: &'static Rule, line: SplitLine) -> Result<Self, WorkloadError> {
+    fn builtin(rule: &'static BuiltInRule, line: SplitLine) -> Result<Self, WorkloadError> {
         if let Some((key, _)) = line
             .pairs
             .iter()
@@ -161,11 +161,7 @@ impl Workload {
         if let Some(gpu) = target.gpu() {
             return rules::gpu::space(self, gpu).ok();
         }
-        Some(rules::space(
-            least.as_ref().unwrap_or(op),
-            target,
-            least.is_some(),
-        ))
+        Some(least.as_ref().unwrap_or(op).space(target, least.is_some()))
     }
 
     /// Grows whenever a built-in rule's schedules change their meaning. Zero for a user's rule.
@@ -179,20 +175,29 @@ impl Workload {
 
     /// The logical input of a built-in rule; for a range, the largest.
     pub fn input(&self) -> Option<TensorSpec> {
-        self.op().map(Op::input)
+        self.op().map(|op| op.input())
+    }
+
+    /// Every input of a built-in rule by name, in the order that a plan takes them: `input`, then
+    /// `weights` where they change from call to call, then `residual`.
+    pub fn inputs(&self) -> Vec<(&'static str, TensorSpec)> {
+        self.op().map_or_else(Vec::new, |op| op.inputs())
     }
 
     /// The output of a built-in rule; for a range, the largest.
     pub fn output(&self) -> Option<TensorSpec> {
-        self.op().map(Op::output)
+        self.op().map(|op| op.output())
     }
 
-    /// The weights of a convolution: the kernel's extents, then the output channels.
+    /// The constant weights, with the output channels last: `[kernel…, channels]` for depthwise
+    /// convolution, `[kernel…, channels / groups, filters]` for a dense one, `[K, n]` for a product.
     pub fn weights(&self) -> Option<TensorSpec> {
-        match self.op()? {
-            Op::Window(window) => window.weights(),
-            Op::Reduce(_) => None,
-        }
+        self.op()?.constants().weights
+    }
+
+    /// The work of one call of a built-in rule; for a range, at its largest shape.
+    pub fn cost(&self) -> Option<Cost> {
+        self.op().map(|op| op.cost())
     }
 
     /// The operator of a built-in rule; for a range, at its largest shape.

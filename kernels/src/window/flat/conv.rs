@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use half::{bf16, f16};
+use kerntune_space::internal::WeightViews;
 use kerntune_space::op::{Axis, Fold, Window};
 use kerntune_space::rules::window::flat::Flat;
 use kerntune_space::rules::window::route::{footprint, planes};
@@ -14,7 +15,8 @@ use kerntune_space::{Dtype, Schedule};
 
 use super::copies::{Inward, Outward, Sheets, stages};
 use super::{Blocks, image_bytes};
-use crate::plan::LINE;
+use crate::PlanError;
+use crate::buffer::LINE;
 use crate::simd::Simd;
 use crate::window::NARROW;
 use crate::window::cut::{Cut, covered, cuts, longest};
@@ -25,7 +27,6 @@ use crate::window::pass::{Pass, Room, Tables, Vector};
 use crate::window::span::Walk;
 use crate::window::sweep::Sweep;
 use crate::window::view::Stride;
-use crate::{PlanError, Weights};
 
 /// The bytes of input in a block, which leave room in the first cache for its output.
 const BLOCK_BYTES: usize = 8 << 10;
@@ -72,7 +73,7 @@ pub(in crate::window) fn driver<S: Simd>(
     schedule: &Schedule,
     flat: Flat,
     (tile, sweep): (Tile, Sweep),
-    weights: Weights<'_>,
+    weights: WeightViews<'_>,
 ) -> Result<Driver, PlanError> {
     let frame = Frame::new(window, schedule, flat, S::LANES, &tile);
     let outward = frame.outward();

@@ -16,40 +16,45 @@ pub use launch::{Finish, Launch};
 pub use sums::Sums;
 pub use window::{Tiling, is_unrolled};
 
-use crate::op::{Axis, Op, Window};
+use crate::op::{Axis, Op, Reduction, Window};
 use crate::{Dtype, Gpu, Layout, Schedule, Space, SpaceBuilder, Workload};
 
-/// The rules that have shaders. Any other is refused, so a new rule is never run as an old one.
-const RULES: [&str; 7] = [
-    "depthwise_conv",
-    "pool_max",
-    "pool_avg",
-    "adaptive_pool_max",
-    "adaptive_pool_avg",
-    "reduce_sum",
-    "reduce_mean",
-];
 /// The most taps in a window, all of which one thread reads.
 const MOST_TAPS: usize = 1 << 18;
 
 /// The space of `workload` at its largest shape, or why a GPU has no kernel for it.
 pub fn space(workload: &Workload, gpu: &Gpu) -> Result<Space, &'static str> {
-    let op = operator(workload)?;
-    let (space, wish) = match op {
-        Op::Window(window) if !window.global => window::space(window, gpu),
-        _ => reduce::space(&Sums::of(op), gpu),
+    let (space, wish) = match Family::of(workload)? {
+        Family::Window(window) => window::space(window, gpu),
+        Family::Reduce(reduction) => reduce::space(&Sums::of(&reduction), gpu),
     };
     with_default(space, &wish).ok_or("the device's limits leave no schedule")
 }
 
-/// The operator of `workload`, or why a GPU has no kernel for it.
-pub fn operator(workload: &Workload) -> Result<&Op, &'static str> {
-    let op = workload.op().ok_or("its rule is not built in")?;
-    match op {
-        _ if !RULES.contains(&workload.rule()) => Err("its rule runs only on the CPU"),
-        Op::Reduce(reduce) if matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => Ok(op),
-        Op::Reduce(_) => Err("its reductions take f32 and f16"),
-        Op::Window(window) => supported_window(window).map(|()| op),
+/// The families that have shaders.
+#[derive(Debug)]
+pub enum Family<'a> {
+    /// Pooling or depthwise convolution.
+    Window(&'a Window),
+    /// A sum, a mean or global pooling.
+    Reduce(Reduction),
+}
+
+impl<'a> Family<'a> {
+    /// The one that runs `workload`, or why a GPU has no kernel for it.
+    pub fn of(workload: &'a Workload) -> Result<Self, &'static str> {
+        const CPU_ONLY: &str = "its rule runs only on the CPU";
+        match workload.op().ok_or("its rule is not built in")? {
+            Op::Reduce(reduce) if reduce.backward => Err(CPU_ONLY),
+            Op::Reduce(reduce) if matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => {
+                Ok(Self::Reduce(reduce.into()))
+            }
+            Op::Reduce(_) => Err("its reductions take f32 and f16"),
+            Op::Window(window) => supported_window(window).map(|()| match window.global {
+                true => Self::Reduce(window.into()),
+                false => Self::Window(window),
+            }),
+        }
     }
 }
 

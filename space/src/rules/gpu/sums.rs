@@ -2,7 +2,7 @@
 
 use super::limits::power_below;
 use crate::Dtype;
-use crate::op::{Op, Reduction, Run};
+use crate::op::{Reduction, Run};
 
 /// The bytes of the widest load.
 pub(super) const LOAD: usize = 16;
@@ -21,8 +21,7 @@ pub struct Sums {
 
 impl Sums {
     /// Those of a reduction or of global pooling.
-    pub fn of(op: &Op) -> Self {
-        let reduction = Reduction::of(op);
+    pub fn of(reduction: &Reduction) -> Self {
         let mut loops = reduction.loops();
         if loops.is_empty() {
             loops.push(Run {

@@ -30,7 +30,10 @@ fn reductions() -> impl Iterator<Item = Workload> {
 fn the_default_of_a_large_tensor_fills_a_large_card() {
     let gpu = large_card();
     for workload in reductions() {
-        let sums = Sums::of(workload.op().unwrap());
+        let Ok(Family::Reduce(reduction)) = Family::of(&workload) else {
+            panic!("{workload} is no reduction")
+        };
+        let sums = Sums::of(&reduction);
         let space = workload.space(&Target::of_gpu(gpu.clone())).unwrap();
         let launch = Launch::of(space.default_schedule(), &gpu);
         assert_eq!(launch.finish, Finish::Pass, "{workload}");
@@ -73,7 +76,7 @@ fn what_has_no_kernel_has_no_space_and_a_reason() {
         ("adaptive_pool_avg shape=1x1x99999x1 out=1x77777", "32 bits"),
     ] {
         let workload: Workload = line.parse().unwrap();
-        let refusal = operator(&workload).unwrap_err();
+        let refusal = Family::of(&workload).unwrap_err();
         assert!(refusal.contains(reason), "{line}: {refusal}");
         assert!(workload.space(&Target::of_gpu(large_card())).is_none());
     }

@@ -3,7 +3,7 @@
 use super::limits::workgroups;
 use super::reader::Reader;
 use crate::op::{Axis, Window};
-use crate::rules::covering;
+use crate::rules::rule::covering;
 use crate::{Gpu, Knob, Schedule, Space, SpaceBuilder};
 
 /// The most taps of all the outputs in a thread's tile. More are slow to compile, and spill registers.

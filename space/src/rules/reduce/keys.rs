@@ -1,40 +1,47 @@
 //! The keys of the reductions.
 
 use crate::WorkloadError;
-use crate::op::{Op, Reduce};
-use crate::rules::Rule;
+use crate::op::Reduce;
+use crate::rules::rule::Rule;
 use crate::workload::keys::{Keys, Role};
 use crate::workload::line::join;
 
 const MAX_RANK: usize = 8;
 
-pub(crate) const REDUCE_SUM: Rule = Rule {
+pub(crate) const RULES: &[Rule<Reduce>] = &[
+    REDUCE_SUM,
+    REDUCE_MEAN,
+    REDUCE_SUM_BACKWARD,
+    REDUCE_MEAN_BACKWARD,
+];
+
+const REDUCE_SUM: Rule<Reduce> = Rule {
     name: "reduce_sum",
     version: 1,
     keys: &["shape", "dtype", "axes", "add"],
     read: |keys| read(keys, false, false),
 };
 
-pub(crate) const REDUCE_MEAN: Rule = Rule {
+const REDUCE_MEAN: Rule<Reduce> = Rule {
     name: "reduce_mean",
     read: |keys| read(keys, true, false),
     ..REDUCE_SUM
 };
 
-pub(crate) const REDUCE_SUM_BACKWARD: Rule = Rule {
+const REDUCE_SUM_BACKWARD: Rule<Reduce> = Rule {
     name: "reduce_sum_backward",
     version: 1,
     keys: &["shape", "dtype", "axes"],
     read: |keys| read(keys, false, true),
 };
 
-pub(crate) const REDUCE_MEAN_BACKWARD: Rule = Rule {
+const REDUCE_MEAN_BACKWARD: Rule<Reduce> = Rule {
     name: "reduce_mean_backward",
     read: |keys| read(keys, true, true),
     ..REDUCE_SUM_BACKWARD
 };
 
-fn read(keys: &mut Keys<'_>, mean: bool, backward: bool) -> Result<Op, WorkloadError> {
+fn read(keys: &mut Keys<'_>, mean: bool, backward: bool) -> Result<Reduce, WorkloadError> {
     let dtype = keys.dtype()?;
     if backward && !dtype.is_float() {
         return Err(keys.refuse("dtype", "a gradient is f32, f16 or bf16"));
@@ -62,14 +69,14 @@ fn read(keys: &mut Keys<'_>, mean: bool, backward: bool) -> Result<Op, WorkloadE
         }
         keys.keep("add", add.to_string(), Role::Neutral);
     }
-    Ok(Op::Reduce(Reduce {
+    Ok(Reduce {
         dtype,
         shape,
         axes,
         mean,
         backward,
         add,
-    }))
+    })
 }
 
 fn axes(keys: &Keys<'_>, rank: usize) -> Result<Vec<usize>, WorkloadError> {

@@ -7,9 +7,9 @@ pub(super) mod keys;
 pub(crate) mod op;
 pub(crate) mod reduction;
 
-use super::covering;
-use crate::op::{Reduction, Statistic};
-use crate::{Dtype, Isa, Knob, Schedule, Space, SpaceBuilder, Target};
+use super::rule::{covering, thread_counts};
+use crate::op::{Operator, Reduce, Reduction, Statistic};
+use crate::{Dtype, Isa, Knob, Schedule, Space, SpaceBuilder, Target, TensorSpec};
 
 /// The fewest elements of each sum that a thread takes. It bounds the scratch memory for totals.
 const LEAST_SHARE: usize = 64;
@@ -23,6 +23,25 @@ const THREAD_BYTES: usize = 512 << 10;
 /// Whether a kernel for eight rows at a time is compiled, beside the one for four.
 pub const fn has_eight_streams(dtype: Dtype, max: bool, isa: Isa) -> bool {
     dtype.is_float() && !max && isa.lanes() >= 8
+}
+
+impl Operator for Reduce {
+    fn input(&self) -> TensorSpec {
+        Reduce::input(self)
+    }
+
+    fn output(&self) -> TensorSpec {
+        Reduce::output(self)
+    }
+
+    fn operations(&self) -> f64 {
+        let adds = if self.backward { 0 } else { 1 };
+        (self.shape.iter().product::<usize>() * adds) as f64
+    }
+
+    fn space(&self, target: &Target, _is_range: bool) -> Space {
+        space(&Reduction::from(self), target)
+    }
 }
 
 pub(super) fn space(reduction: &Reduction, target: &Target) -> Space {
@@ -41,11 +60,8 @@ pub(super) fn space(reduction: &Reduction, target: &Target) -> Space {
             threads <= bytes / THREAD_BYTES
                 && (reduction.backward || threads <= most[0].max(most[1]))
         };
-        let threads = super::thread_counts(target)
-            .filter(worthwhile)
-            .last()
-            .unwrap_or(1);
-        space = space.knob(Knob::new("threads", super::thread_counts(target)));
+        let threads = thread_counts(target).filter(worthwhile).last().unwrap_or(1);
+        space = space.knob(Knob::new("threads", thread_counts(target)));
         default = default.with("threads", threads);
         if !reduction.backward {
             space = space

@@ -1,6 +1,6 @@
 //! What sums, means, their gradients and global pooling have in common.
 
-use crate::op::{Fold, Op};
+use crate::op::{Fold, Reduce, Window};
 use crate::{Dtype, Layout};
 
 /// What the elements along the reduced axes become.
@@ -42,52 +42,46 @@ pub struct Reduction {
     pub(crate) runs: Vec<Run>,
 }
 
-impl Reduction {
-    /// `op` as a reduction, where a window is taken to be global.
-    pub fn of(op: &Op) -> Self {
-        let (input, output) = (op.input(), op.output().dtype());
-        let (statistic, add, backward, runs) = match op {
-            Op::Reduce(reduce) => {
-                let statistic = if reduce.mean {
-                    Statistic::Mean
-                } else {
-                    Statistic::Sum
-                };
-                (
-                    statistic,
-                    reduce.add,
-                    reduce.backward,
-                    runs(&reduce.shape, |axis| reduce.axes.contains(&axis)),
-                )
-            }
-            Op::Window(window) => {
-                let statistic = if window.fold == Fold::Max {
-                    Statistic::Max
-                } else {
-                    Statistic::Mean
-                };
-                let first = if window.layout == Layout::Nchw { 2 } else { 1 };
-                (
-                    statistic,
-                    0.0,
-                    false,
-                    runs(input.shape(), |axis| {
-                        (first..first + window.axes.len()).contains(&axis)
-                    }),
-                )
-            }
-        };
+impl From<&Reduce> for Reduction {
+    fn from(reduce: &Reduce) -> Self {
         Self {
-            statistic,
-            input: input.dtype(),
-            output,
-            add,
-            backward,
-            pooling: matches!(op, Op::Window(_)),
-            runs,
+            statistic: if reduce.mean {
+                Statistic::Mean
+            } else {
+                Statistic::Sum
+            },
+            input: reduce.dtype,
+            output: reduce.output().dtype(),
+            add: reduce.add,
+            backward: reduce.backward,
+            pooling: false,
+            runs: runs(&reduce.shape, |axis| reduce.axes.contains(&axis)),
         }
     }
+}
 
+/// The window is taken to be global.
+impl From<&Window> for Reduction {
+    fn from(window: &Window) -> Self {
+        let first = if window.layout == Layout::Nchw { 2 } else { 1 };
+        let spatial = first..first + window.axes.len();
+        Self {
+            statistic: if window.fold == Fold::Max {
+                Statistic::Max
+            } else {
+                Statistic::Mean
+            },
+            input: window.dtype,
+            output: window.dtype,
+            add: 0.0,
+            backward: false,
+            pooling: true,
+            runs: runs(window.input().shape(), |axis| spatial.contains(&axis)),
+        }
+    }
+}
+
+impl Reduction {
     /// The loops: kept and reduced in turn, outermost first, each of two steps or more.
     pub fn loops(&self) -> Vec<Run> {
         merged(self.runs.iter().copied().filter(|run| run.extent > 1))

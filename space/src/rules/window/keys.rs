@@ -1,7 +1,7 @@
 //! The keys of pooling and depthwise convolution.
 
-use crate::op::{Axis, Depthwise, Fold, Op, Window};
-use crate::rules::Rule;
+use crate::op::{Axis, Depthwise, Fold, Window};
+use crate::rules::rule::Rule;
 use crate::workload::keys::{Keys, Role, check_size};
 use crate::workload::line::join;
 use crate::{Dtype, Layout, WorkloadError};
@@ -10,7 +10,15 @@ const MAX_DILATION: usize = 1 << 16;
 /// Another kernel or stride means other register tiles, so it counts for more than another extent.
 const WINDOW_WEIGHT: f64 = 4.0;
 
-pub(crate) const DEPTHWISE_CONV: Rule = Rule {
+pub(crate) const RULES: &[Rule<Window>] = &[
+    DEPTHWISE_CONV,
+    POOL_MAX,
+    POOL_AVG,
+    ADAPTIVE_POOL_MAX,
+    ADAPTIVE_POOL_AVG,
+];
+
+const DEPTHWISE_CONV: Rule<Window> = Rule {
     name: "depthwise_conv",
     version: 1,
     keys: &[
@@ -29,7 +37,7 @@ pub(crate) const DEPTHWISE_CONV: Rule = Rule {
     read: depthwise,
 };
 
-pub(crate) const POOL_MAX: Rule = Rule {
+const POOL_MAX: Rule<Window> = Rule {
     name: "pool_max",
     version: 1,
     keys: &[
@@ -38,7 +46,7 @@ pub(crate) const POOL_MAX: Rule = Rule {
     read: |keys| finish(pool(keys)?),
 };
 
-pub(crate) const POOL_AVG: Rule = Rule {
+const POOL_AVG: Rule<Window> = Rule {
     name: "pool_avg",
     version: 1,
     keys: &[
@@ -63,14 +71,14 @@ pub(crate) const POOL_AVG: Rule = Rule {
     },
 };
 
-pub(crate) const ADAPTIVE_POOL_MAX: Rule = Rule {
+const ADAPTIVE_POOL_MAX: Rule<Window> = Rule {
     name: "adaptive_pool_max",
     version: 1,
     keys: &["shape", "dtype", "layout", "block", "out"],
     read: |keys| adaptive(keys, Fold::Max),
 };
 
-pub(crate) const ADAPTIVE_POOL_AVG: Rule = Rule {
+const ADAPTIVE_POOL_AVG: Rule<Window> = Rule {
     name: "adaptive_pool_avg",
     read: |keys| {
         adaptive(
@@ -194,7 +202,7 @@ fn pool(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
     Ok(window)
 }
 
-fn adaptive(keys: &mut Keys<'_>, fold: Fold) -> Result<Op, WorkloadError> {
+fn adaptive(keys: &mut Keys<'_>, fold: Fold) -> Result<Window, WorkloadError> {
     let mut window = input(keys)?;
     let out = keys.per_axis("out", window.axes.len(), None, WINDOW_WEIGHT)?;
     for (axis, output) in window.axes.iter_mut().zip(out) {
@@ -215,7 +223,7 @@ fn adaptive(keys: &mut Keys<'_>, fold: Fold) -> Result<Op, WorkloadError> {
     })
 }
 
-fn depthwise(keys: &mut Keys<'_>) -> Result<Op, WorkloadError> {
+fn depthwise(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
     let window = sliding(keys)?;
     let multiplier = keys.per_axis("multiplier", 1, Some(1), WINDOW_WEIGHT)?[0];
     check_size("weights", &[window.taps(), window.channels, multiplier])?;
@@ -267,8 +275,8 @@ fn zero_point(keys: &mut Keys<'_>, key: &str, dtype: Dtype) -> Result<i32, Workl
     }
 }
 
-fn finish(window: Window) -> Result<Op, WorkloadError> {
+fn finish(window: Window) -> Result<Window, WorkloadError> {
     check_size("blocked input", &window.stored_shape())?;
     check_size("output", window.output().shape())?;
-    Ok(Op::Window(window))
+    Ok(window)
 }

@@ -14,8 +14,9 @@ use std::collections::BTreeSet;
 pub use threads::SPLITS;
 pub use width::{isa_of, tile_index};
 
-use crate::op::{Axis, Window};
-use crate::{Knob, Layout, Schedule, Space, SpaceBuilder, Target, Value};
+use super::reduce;
+use crate::op::{Axis, ConstantSpecs, Fold, Operator, Reduction, Window};
+use crate::{Dtype, Knob, Layout, Schedule, Space, SpaceBuilder, Target, TensorSpec, Value};
 use flat::Flat;
 use route::planes;
 use tile::{Arithmetic, Tile, Unroll};
@@ -24,7 +25,46 @@ use width::Width;
 /// The value of a block knob that leaves its axis whole.
 const ALL: &str = "all";
 
-pub(super) fn space(window: &Window, target: &Target, is_range: bool) -> Space {
+impl Operator for Window {
+    fn input(&self) -> TensorSpec {
+        Window::input(self)
+    }
+
+    fn output(&self) -> TensorSpec {
+        Window::output(self)
+    }
+
+    fn constants(&self) -> ConstantSpecs {
+        let Fold::Depthwise(_) = self.fold else {
+            return ConstantSpecs::default();
+        };
+        let float = self.dtype.is_float();
+        let per_channel = |dtype| TensorSpec::new(vec![self.out_channels()], dtype);
+        ConstantSpecs {
+            weights: self.weights(),
+            bias: Some(per_channel(if float { self.dtype } else { Dtype::I32 })),
+            scales: (!float).then(|| per_channel(Dtype::F32)),
+        }
+    }
+
+    fn operations(&self) -> f64 {
+        let per_tap = 1 + u8::from(matches!(self.fold, Fold::Depthwise(_)));
+        self.output().len() as f64 * self.taps() as f64 * f64::from(per_tap)
+    }
+
+    fn space(&self, target: &Target, is_range: bool) -> Space {
+        match self.global {
+            true => reduce::space(&Reduction::from(self), target),
+            false => space(self, target, is_range),
+        }
+    }
+
+    fn stored_input_len(&self) -> usize {
+        self.stored_shape().iter().product()
+    }
+}
+
+fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     let widths = Width::offered(window, target.isa());
     let width = guess::width(window, &widths);
     let mut draft = Draft {
@@ -260,7 +300,7 @@ fn dividing(sizes: &[usize], extent: usize) -> Vec<Value> {
 
 /// The sizes up to the first that covers `extent`. Scratch memory holds a block, so none is unbounded.
 fn covering(sizes: &[usize], extent: usize) -> Vec<Value> {
-    super::covering(sizes, extent)
+    super::rule::covering(sizes, extent)
         .iter()
         .map(|&size| size.into())
         .collect()

@@ -2,7 +2,7 @@
 
 use super::Draft;
 use super::route::{fills_lines, pitch, planes};
-use crate::rules::thread_counts;
+use crate::rules::rule::thread_counts;
 use crate::{Layout, Target};
 
 /// The names of the `split` knob for the batch, depth, rows, columns and channels.

@@ -1,0 +1,12 @@
+//! Which kernels run an operator.
+
+use kerntune_space::op::Op;
+
+use crate::kernel::Family;
+
+pub(crate) fn of(op: &Op) -> &dyn Family {
+    match op {
+        Op::Window(window) => window,
+        Op::Reduce(reduce) => reduce,
+    }
+}

@@ -1,0 +1,28 @@
+//! A named rule, and what the spaces of all families share.
+
+use crate::workload::keys::Keys;
+use crate::{Target, WorkloadError};
+
+/// A rule whose keys describe an operator of the type `T`.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule<T> {
+    pub(crate) name: &'static str,
+    /// Raise it when a stored schedule would run other loops than it was timed with.
+    pub(crate) version: u32,
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) read: fn(&mut Keys<'_>) -> Result<T, WorkloadError>,
+}
+
+/// The values of a `threads` knob: the powers of two below the target's count, and that count.
+pub(super) fn thread_counts(target: &Target) -> impl Iterator<Item = usize> {
+    let most = target.threads();
+    std::iter::successors(Some(1), move |&count: &usize| {
+        (count < most).then(|| most.min(count.saturating_mul(2)))
+    })
+}
+
+/// The sizes up to the first that covers `extent`.
+pub(super) fn covering(sizes: &[usize], extent: usize) -> &[usize] {
+    let last = sizes.iter().position(|&size| size >= extent);
+    &sizes[..last.map_or(sizes.len(), |last| last + 1)]
+}
