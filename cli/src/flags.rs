@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, ValueEnum};
+use kerntune_db::internal::{DbFile, LockWait};
 use kerntune_db::{Damage, Db};
 use kerntune_space::{Cache, Isa, Target};
 
 use crate::error::{Error, Result};
-use crate::output;
+use crate::{output, signals};
 
 /// More threads than this are a slip of the finger.
 const MOST_THREADS: i64 = 4096;
@@ -78,8 +79,21 @@ impl DbFlag {
     }
 }
 
+/// A database's file, on which a long wait for the lock says so, and ends at a signal.
+pub(crate) fn db_file(path: &Path) -> DbFile {
+    DbFile::new(path).with_wait(LockWait {
+        announce: |path| {
+            output::note(format_args!(
+                "waiting for the lock on {}, which another process holds",
+                path.display()
+            ));
+        },
+        is_cancelled: || signals::pending().is_some(),
+    })
+}
+
 fn open(path: &Path) -> Result<Db> {
-    let db = Db::open(path)?;
+    let db = db_file(path).open()?;
     warn_of_damage(path, db.damage());
     Ok(db)
 }
@@ -103,7 +117,12 @@ pub(crate) fn require_database(path: &Path) -> Result<()> {
 
 pub(crate) fn warn_of_damage(path: &Path, damage: &[Damage]) {
     for line in damage.iter().take(MOST_WARNINGS) {
-        output::warn(format_args!("{}: skipped damaged {line}", path.display()));
+        let kind = if line.is_whole() {
+            "unknown"
+        } else {
+            "damaged"
+        };
+        output::warn(format_args!("{}: skipped {kind} {line}", path.display()));
     }
     if damage.len() > MOST_WARNINGS {
         let more = damage.len() - MOST_WARNINGS;

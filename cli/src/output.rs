@@ -20,6 +20,11 @@ pub(crate) fn line(text: impl Display) -> Result<()> {
     raw(&(printable(text) + "\n"))
 }
 
+/// Prints lines that [`json_line`] or [`csv_line`] has made, or any other text as it stands.
+pub(crate) fn text(text: &str) -> Result<()> {
+    raw(&printable(text))
+}
+
 /// Prints a line of results in bold.
 pub(crate) fn heading(text: impl Display) -> Result<()> {
     raw(&format!("{}\n", console::style(printable(text)).bold()))

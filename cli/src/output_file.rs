@@ -17,6 +17,9 @@ const MOST_LINKS: usize = 40;
 pub(crate) enum Kind {
     Page,
     Tensor,
+    JsonExport,
+    CsvExport,
+    CHeader,
 }
 
 impl Kind {
@@ -25,6 +28,12 @@ impl Kind {
         match self {
             Self::Page => ("an HTML page", b"<!DOCTYPE html"),
             Self::Tensor => ("a .npy file", b"\x93NUMPY"),
+            Self::JsonExport => ("a JSON export", b"{\"workload\":"),
+            Self::CsvExport => ("a CSV export", b"workload,schedule,cpu,"),
+            Self::CHeader => (
+                "an exported header",
+                b"/* Schedules from a kerntune database",
+            ),
         }
     }
 }

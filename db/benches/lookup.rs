@@ -101,10 +101,12 @@ fn measure(
     };
     // They stay alive, as freeing them would leave the allocator work to do inside `open`.
     let records: Vec<_> = (0..RECORDS).map(record).collect();
-    let stored = Db::merge(&path, &records)?.records;
+    let lines = records.iter().map(ron::to_string);
+    let text = lines.collect::<Result<Vec<_>, _>>()?.join("\n");
+    fs::write(&path, format!("KerntuneDatabase(format:1)\n{text}\n"))?;
     println!(
-        "{stored} records of {rule}, in {} MB",
-        fs::metadata(&path)?.len() / 1_000_000
+        "{RECORDS} records of {rule}, in {} MB",
+        text.len() / 1_000_000
     );
 
     let mut opened = Vec::new();

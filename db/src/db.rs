@@ -1,11 +1,15 @@
 //! Opening a database and storing into it.
 
-use std::path::{Path, PathBuf};
-use std::slice;
+use std::io::{self, Write};
+use std::path::Path;
 use std::str::FromStr;
 
-use crate::file::{self, Locked};
-use crate::format::{self, Contents};
+use kerntune_space::internal::own_rank;
+use kerntune_space::{Target, Workload};
+
+use crate::file::DbFile;
+use crate::format::read::{self, Content, Entry};
+use crate::format::{header, record_line, version};
 use crate::index::Index;
 use crate::misses::Misses;
 use crate::{Damage, DbError, Record};
@@ -16,9 +20,9 @@ use crate::{Damage, DbError, Record};
 /// Neither has a file, so what they store stays in memory.
 #[derive(Debug, Default)]
 pub struct Db {
-    pub(crate) path: Option<PathBuf>,
+    file: Option<DbFile>,
     pub(crate) index: Index,
-    pub(crate) damage: Vec<Damage>,
+    damage: Vec<Damage>,
     pub(crate) misses: Misses,
 }
 
@@ -27,29 +31,28 @@ impl Db {
     ///
     /// A damaged line is left out and listed by [`damage`](Self::damage).
     pub fn open(path: impl AsRef<Path>) -> Result<Self, DbError> {
-        let path = path.as_ref();
-        Ok(Self::from_contents(
-            file::read(path)?,
-            Some(path.to_owned()),
-        ))
+        DbFile::new(path.as_ref()).open()
     }
 
-    pub(crate) fn from_contents(contents: Contents, path: Option<PathBuf>) -> Self {
-        let mut index = Index::with_capacity(contents.records.len());
-        for (_, record) in contents.records {
-            index.insert(record);
+    fn from_entries(entries: Vec<Entry>, file: Option<DbFile>) -> Self {
+        let damage = read::damage_of(&entries);
+        let mut index = Index::with_capacity(entries.len());
+        for entry in entries {
+            if let Content::Record(record) = entry.content {
+                index.insert(record);
+            }
         }
         Self {
-            path,
+            file,
             index,
-            damage: contents.damage,
+            damage,
             misses: Misses::default(),
         }
     }
 
     /// The file that it was opened from.
     pub fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
+        self.file.as_ref().map(DbFile::path)
     }
 
     /// Where a source file with a relative path may be.
@@ -68,26 +71,56 @@ impl Db {
     }
 
     /// Creates the file if it doesn't exist, and fails now if [`store`](Self::store) would later.
-    #[doc(hidden)]
     pub fn ensure_writable(&self) -> Result<(), DbError> {
-        self.append(&[])
+        self.in_file(|file| file.append(&[], header::OLDEST))
     }
 
     /// Stores a record, in the place of any with its key.
     ///
-    /// It appends one line, under a lock, and returns once that is on the disk.
+    /// It appends one line, under a lock, and returns once that is on the disk. The first record
+    /// that the file's format can't hold raises the format, so that older releases refuse the file.
     pub fn store(&mut self, mut record: Record) -> Result<(), DbError> {
-        if let Some(definition) = record.definition().cloned() {
+        if let Some(definition) = record.read_definition().map(|read| read.into_owned()) {
             record = record.with_definition(definition.beside(self.path()));
         }
-        self.append(slice::from_ref(&record))?;
+        self.in_file(|file| {
+            let line = record_line::write(&record);
+            file.append(&[line.as_bytes()], version::needed_by(&record))
+        })?;
         self.index.insert(record);
         Ok(())
     }
 
-    fn append(&self, records: &[Record]) -> Result<(), DbError> {
-        self.path()
-            .map_or(Ok(()), |path| Locked::exclusive(path)?.append(records))
+    /// Removes the record that [`get`](Self::get) would give, and those that it superseded, from the file too.
+    pub fn withdraw(&mut self, workload: &Workload, target: &Target) -> Result<(), DbError> {
+        let is_meant = |record: &Record| {
+            record.workload.key() == workload.key()
+                && record.has_current_version()
+                && own_rank(&record.target, target).is_some()
+        };
+        self.in_file(|file| file.erase(is_meant))?;
+        self.index.retain(|record| !is_meant(record));
+        Ok(())
+    }
+
+    fn in_file(&self, write: impl FnOnce(&DbFile) -> Result<(), DbError>) -> Result<(), DbError> {
+        self.file.as_ref().map_or(Ok(()), write)
+    }
+
+    /// Writes each workload that got a nearest or default schedule, as a file for `kerntune tune`.
+    ///
+    /// A comment names the target that the lines below it were asked for. The first 10,000 of each target are kept.
+    pub fn write_misses(&self, file: impl Write) -> io::Result<()> {
+        self.misses.write(file)
+    }
+}
+
+impl DbFile {
+    /// As [`Db::open`].
+    pub fn open(self) -> Result<Db, DbError> {
+        let bytes = self.read()?;
+        let entries = read::parse(&bytes, self.path())?;
+        Ok(Db::from_entries(entries, Some(self)))
     }
 }
 
@@ -95,9 +128,7 @@ impl FromStr for Db {
     type Err = DbError;
 
     fn from_str(text: &str) -> Result<Self, DbError> {
-        Ok(Self::from_contents(
-            format::parse(text.as_bytes(), Path::new("the text"))?,
-            None,
-        ))
+        let entries = read::parse(text.as_bytes(), Path::new("the text"))?;
+        Ok(Self::from_entries(entries, None))
     }
 }

@@ -1,7 +1,6 @@
 //! What a user's own rule consists of, kept so that a change to it can be noticed.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use kerntune_space::{Space, Workload};
 use serde::{Deserialize, Serialize};
@@ -182,36 +181,5 @@ impl Definition {
     pub(crate) fn source_surely_changed(&self, folder: &Path) -> bool {
         let mut sources = self.sources.iter();
         sources.any(|source| source.change(folder) == Change::Certain)
-    }
-}
-
-/// A record's definition, which may still be the text that the file had.
-#[derive(Debug)]
-pub(crate) struct Kept {
-    text: Box<str>,
-    read: OnceLock<Option<Box<Definition>>>,
-}
-
-impl Kept {
-    pub(crate) fn unread(text: &str) -> Self {
-        Self {
-            text: text.into(),
-            read: OnceLock::new(),
-        }
-    }
-
-    pub(crate) fn get(&self) -> Option<&Definition> {
-        self.read
-            .get_or_init(|| ron::from_str(&self.text).ok())
-            .as_deref()
-    }
-}
-
-impl From<Definition> for Kept {
-    fn from(definition: Definition) -> Self {
-        Self {
-            text: Box::default(),
-            read: Some(Box::new(definition)).into(),
-        }
     }
 }

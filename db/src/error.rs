@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::format::VERSION;
+use crate::format::header::NEWEST;
 
 /// Why a database could not be read or written. The file is as it was before the call.
 #[derive(Debug, thiserror::Error)]
@@ -37,7 +37,7 @@ pub enum DbError {
     },
     /// A later release wrote the file.
     #[error(
-        "{} has database format {format}, and this kerntune reads up to format {VERSION}: use a newer kerntune",
+        "{} has database format {format}, and this kerntune reads up to format {NEWEST}: use a newer kerntune",
         path.display()
     )]
     #[non_exhaustive]
@@ -71,6 +71,7 @@ pub struct Damage {
     pub(crate) line: usize,
     pub(crate) cause: String,
     pub(crate) text: String,
+    pub(crate) is_whole: bool,
 }
 
 impl Damage {
@@ -87,6 +88,11 @@ impl Damage {
     /// What the line holds.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether the line is well-formed, and so may be the record of a later release.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
     }
 }
 

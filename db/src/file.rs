@@ -1,176 +1,238 @@
 //! A database on disk, shared among processes that may be killed at any moment.
 //!
-//! Writers hold an exclusive lock on the file itself. They either append whole lines, or rename a
-//! finished copy over it. Whoever gets the lock therefore checks that the file is still the one
-//! that the path names.
+//! A writer holds an exclusive lock on the file itself, and appends whole lines or replaces them all.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use crate::format::{self, Contents};
+use crate::format::header::{self, OLDEST};
+use crate::format::read::{self, Entry};
+use crate::lock::{self, Access, Held, LockWait};
+use crate::replace::{replace, sync_folder};
 use crate::{DbError, Record};
 
 /// How much of a file is searched for a header or a record before it is called foreign.
 const PROBE_BYTES: u64 = 1 << 20;
-/// Enough for any header line.
-const HEADER_BYTES: u64 = 256;
+/// Enough for the header that we write.
+const HEADER_BYTES: u64 = 64;
 
-/// Reads the file at `path`. One that doesn't exist holds nothing.
-pub(crate) fn read(path: &Path) -> Result<Contents, DbError> {
-    match open_locked(path, OpenOptions::new().read(true), File::lock_shared) {
-        Ok(file) => Locked { file, path }.contents(),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Contents::default()),
-        Err(error) => Err(DbError::reading(path)(error)),
+/// The file of a database, which need not exist yet.
+#[derive(Clone, Debug)]
+pub struct DbFile {
+    path: PathBuf,
+    wait: Option<LockWait>,
+}
+
+impl DbFile {
+    /// Names the file. Nothing is read yet.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            wait: None,
+        }
+    }
+
+    /// Has a long wait for the lock announced, also by the `Db` that is opened from this.
+    #[must_use]
+    pub fn with_wait(mut self, wait: LockWait) -> Self {
+        self.wait = Some(wait);
+        self
+    }
+
+    /// Its path, as it was given.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What the file holds. One that doesn't exist holds nothing.
+    pub(crate) fn read(&self) -> Result<Vec<u8>, DbError> {
+        match self.lock(Access::Read) {
+            Ok(file) => file.contents(),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            Err(error) => Err(DbError::reading(&self.path)(error)),
+        }
+    }
+
+    pub(crate) fn lock_to_write(&self) -> Result<Locked<'_>, DbError> {
+        self.lock(Access::Write)
+            .map_err(DbError::writing(&self.path))
+    }
+
+    fn lock(&self, access: Access) -> io::Result<Locked<'_>> {
+        let path = &self.path;
+        lock::open(path, access, self.wait).map(|held| Locked { held, path })
+    }
+
+    /// Appends lines that need `format`, and first raises the file to that if it has an older one.
+    pub(crate) fn append(&self, lines: &[&[u8]], format: u32) -> Result<(), DbError> {
+        let writing = DbError::writing(&self.path);
+        let mut file = self.lock(Access::Append).map_err(&writing)?;
+        let mut mending = file.mending(format)?;
+        if mending.overwrites() {
+            // Others may write before the lock is back, so the header is read again.
+            drop(file);
+            file = self.lock_to_write()?;
+            mending = file.mending(format)?;
+        }
+        file.append(&mending, lines).map_err(writing)
+    }
+
+    /// Blanks the lines of these records where they stand, which needs no working lock.
+    pub(crate) fn erase(&self, is_meant: impl Fn(&Record) -> bool) -> Result<(), DbError> {
+        let file = self.lock_to_write()?;
+        let bytes = file.contents()?;
+        let entries = read::parse(&bytes, &self.path)?;
+        // The oldest goes first, so that a kill brings back none that was superseded.
+        read::with_offsets(&entries)
+            .filter(|(_, entry)| entry.record().is_some_and(&is_meant))
+            .try_for_each(|(at, entry)| file.write_at(at, &vec![b' '; entry.bytes.len()]))
+            .map_err(DbError::writing(&self.path))
+    }
+}
+
+/// What a file's header lacks to take some lines.
+enum Mending {
+    Nothing,
+    /// The file holds nothing, or a header that was cut.
+    Start {
+        format: u32,
+        is_empty: bool,
+    },
+    /// One digit raises the format.
+    Digit {
+        at: u64,
+        old: u8,
+        new: u8,
+    },
+    /// There is no header to raise. One further down has the same effect.
+    Repeat {
+        format: u32,
+    },
+}
+
+impl Mending {
+    fn overwrites(&self) -> bool {
+        matches!(
+            self,
+            Self::Digit { .. }
+                | Self::Start {
+                    is_empty: false,
+                    ..
+                }
+        )
     }
 }
 
 /// A database file, held until this is dropped.
 pub(crate) struct Locked<'a> {
-    file: File,
+    held: Held,
     path: &'a Path,
 }
 
-impl<'a> Locked<'a> {
-    /// Opens the file for writing, and creates it if need be.
-    pub(crate) fn exclusive(path: &'a Path) -> Result<Self, DbError> {
-        let file = open_locked(
-            path,
-            OpenOptions::new().read(true).append(true).create(true),
-            File::lock,
-        );
-        Ok(Self {
-            file: file.map_err(DbError::writing(path))?,
-            path,
-        })
+impl Locked<'_> {
+    /// Whether the file system gave the lock.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.held.lock.is_ok()
     }
 
-    pub(crate) fn contents(&self) -> Result<Contents, DbError> {
-        self.checked_start()?;
-        format::parse(&self.start(u64::MAX)?, self.path)
+    /// All of its bytes, once the first have shown it to be a database of a known format.
+    pub(crate) fn contents(&self) -> Result<Vec<u8>, DbError> {
+        self.mending(OLDEST)?;
+        self.start(u64::MAX)
     }
 
-    /// Appends records, after whatever the file lacks to take them: its header, or the end of a cut line.
-    pub(crate) fn append(&self, records: &[Record]) -> Result<(), DbError> {
-        let start = self.checked_start()?;
-        self.write_at_end(format::is_cut_header(&start), records)
+    /// Replaces the whole file. Without the lock, that could lose what others append meanwhile.
+    pub(crate) fn replace(self, lines: &[&[u8]]) -> Result<(), DbError> {
+        let locked = self.held.lock.map_err(|cause| {
+            io::Error::new(
+                cause.kind(),
+                format!("it can't be locked ({cause}), and a rewrite could lose another process's records; work on a copy on a local disk"),
+            )
+        });
+        locked
+            .and_then(|()| replace(&self.held.file, self.path, &joined(lines)))
             .map_err(DbError::writing(self.path))
     }
 
-    /// Replaces the whole file, all at once. `damaged` lines are carried over as they are.
-    pub(crate) fn replace<'t>(
-        self,
-        records: &[Record],
-        damaged: impl Iterator<Item = &'t str>,
-    ) -> Result<(), DbError> {
-        let mut text = format::header_line();
-        text.extend(records.iter().map(format::record_line));
-        text.extend(damaged.flat_map(|line| [line, "\n"]));
-        self.rename_over(&text).map_err(DbError::writing(self.path))
-    }
-
-    /// The first bytes of the file, once they have shown it to be a database of a known format.
-    fn checked_start(&self) -> Result<Vec<u8>, DbError> {
-        let start = self.start(HEADER_BYTES)?;
-        if !format::starts_with_header(&start) {
-            format::parse(&self.start(PROBE_BYTES)?, self.path)?;
+    /// Fails for a foreign file or a newer format.
+    fn mending(&self, format: u32) -> Result<Mending, DbError> {
+        let mut start = self.start(HEADER_BYTES)?;
+        if header::is_cut(&start) {
+            let is_empty = start.is_empty();
+            return Ok(Mending::Start { format, is_empty });
         }
-        Ok(start)
+        let first = start.split(|&byte| byte == b'\n').next();
+        let first = first.and_then(|line| str::from_utf8(line).ok());
+        match first.filter(|line| header::parse(line).is_ok()) {
+            Some(header) => start.truncate(header.len()),
+            None => start = self.start(PROBE_BYTES)?,
+        }
+        let entries = read::parse(&start, self.path)?;
+        if read::format_of(&entries) >= format {
+            return Ok(Mending::Nothing);
+        }
+        let raised = |(offset, entry): (u64, &Entry)| {
+            entry.format()?;
+            let (at, new) = header::raise(entry.bytes, format)?;
+            let (at, old) = (offset + at as u64, entry.bytes[at]);
+            Some(Mending::Digit { at, old, new })
+        };
+        let digit = read::with_offsets(&entries).find_map(raised);
+        Ok(digit.unwrap_or(Mending::Repeat { format }))
     }
 
     fn start(&self, limit: u64) -> Result<Vec<u8>, DbError> {
-        let (mut file, mut bytes) = (&self.file, Vec::new());
+        let (mut file, mut bytes) = (&self.held.file, Vec::new());
         file.rewind()
             .and_then(|()| file.take(limit).read_to_end(&mut bytes))
             .map_err(DbError::reading(self.path))?;
         Ok(bytes)
     }
 
-    fn write_at_end(&self, lacks_header: bool, records: &[Record]) -> io::Result<()> {
-        let mut file = &self.file;
-        let length = file.metadata()?.len();
-        let mut text = if lacks_header {
-            format::header_line().split_off(length as usize)
+    fn append(&self, mending: &Mending, lines: &[&[u8]]) -> io::Result<()> {
+        let mut file = &self.held.file;
+        let (mut end, mut text) = (file.metadata()?.len(), Vec::new());
+        if let Mending::Start { .. } = mending {
+            // The whole header is longer than the cut one that it covers.
+            end = 0;
         } else {
             let mut last = [0];
             file.seek(SeekFrom::End(-1))?;
             file.read_exact(&mut last)?;
-            String::from(if last == *b"\n" { "" } else { "\n" })
-        };
-        text.extend(records.iter().map(format::record_line));
-        let written = file
-            .write_all(text.as_bytes())
-            .and_then(|()| file.sync_data());
-        if written.is_err() {
+            text.extend((last != *b"\n").then_some(b'\n'));
+        }
+        match *mending {
+            Mending::Start { format, .. } | Mending::Repeat { format } => {
+                text.extend(joined(&[header::line(format).as_bytes()]));
+            }
+            // It is on the disk before the record is, so no older release ever sees that.
+            Mending::Digit { at, new, .. } => self.write_at(at, &[new])?,
+            Mending::Nothing => {}
+        }
+        text.extend(joined(lines));
+        let written = self.write_at(end, &text);
+        match (&written, mending) {
+            (Ok(()), Mending::Start { .. }) => sync_folder(&fs::canonicalize(self.path)?),
+            (Ok(()), _) => {}
             // A full disk takes part of a line. If that can't be taken back, the next append ends it.
-            let _ = file.set_len(length);
-        } else if lacks_header {
-            sync_folder(&fs::canonicalize(self.path)?);
+            (Err(_), &Mending::Digit { at, old, .. }) => {
+                drop(file.set_len(end).and_then(|()| self.write_at(at, &[old])));
+            }
+            (Err(_), _) => drop(file.set_len(end)),
         }
         written
     }
 
-    fn rename_over(&self, text: &str) -> io::Result<()> {
-        // A link stays a link. The copy's name is fixed, so a killed writer leaves one at most.
-        let path = fs::canonicalize(self.path)?;
-        let mut copy = path.clone().into_os_string();
-        copy.push(".kerntune-new");
-        let copy = PathBuf::from(copy);
-        let _ = fs::remove_file(&copy);
-        let renamed = File::create_new(&copy).and_then(|mut file| {
-            file.set_permissions(self.file.metadata()?.permissions())?;
-            file.write_all(text.as_bytes())?;
-            file.sync_all()?;
-            fs::rename(&copy, &path)
-        });
-        match renamed {
-            Ok(()) => sync_folder(&path),
-            Err(_) => drop(fs::remove_file(&copy)),
-        }
-        renamed
+    fn write_at(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut file = &self.held.file;
+        file.seek(SeekFrom::Start(at))?;
+        file.write_all(bytes)?;
+        file.sync_data()
     }
 }
 
-/// Makes a new name last through a power cut, where the system allows a folder to be synced.
-fn sync_folder(path: &Path) {
-    if let Some(folder) = path.parent().and_then(|folder| File::open(folder).ok()) {
-        let _ = folder.sync_all();
-    }
-}
-
-fn open_locked(
-    path: &Path,
-    options: &OpenOptions,
-    lock: fn(&File) -> io::Result<()>,
-) -> io::Result<File> {
-    loop {
-        // Opening a pipe would block, and a device has no end.
-        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let file = options.open(path)?;
-        match lock(&file) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            // Some cluster file systems have no locks. Each task has its own database there.
-            Err(_) => return Ok(file),
-            Ok(()) if is_named_by(&file, path)? => return Ok(file),
-            Ok(()) => {}
-        }
-    }
-}
-
-#[cfg(unix)]
-fn is_named_by(file: &File, path: &Path) -> io::Result<bool> {
-    use std::os::unix::fs::MetadataExt;
-    let held = file.metadata()?;
-    Ok(
-        fs::metadata(path)
-            .is_ok_and(|named| (named.dev(), named.ino()) == (held.dev(), held.ino())),
-    )
-}
-
-#[cfg(not(unix))]
-fn is_named_by(file: &File, path: &Path) -> io::Result<bool> {
-    let held = file.metadata()?;
-    Ok(fs::metadata(path).is_ok_and(|named| named.created().ok() == held.created().ok()))
+fn joined(lines: &[&[u8]]) -> Vec<u8> {
+    let ended: Vec<&[u8]> = lines.iter().flat_map(|&line| [line, b"\n"]).collect();
+    ended.concat()
 }

@@ -17,8 +17,7 @@ pub struct Found<'db> {
 }
 
 impl<'db> Found<'db> {
-    /// The schedule to run. It is empty for a user's rule that the database has never seen, and
-    /// for a built-in one that has no kernel on the target.
+    /// The schedule to run. It is empty where the workload has no [space](crate::Db::space).
     pub fn schedule(&self) -> &Schedule {
         &self.schedule
     }
@@ -80,12 +79,35 @@ pub enum Reason {
     OtherCache,
     /// It was tuned only with other tags.
     OtherTags,
-    /// It was tuned only on another CPU model or instruction set.
+    /// It was tuned only on another CPU model.
     OtherCpu,
     /// It was tuned only on another GPU, with another driver or other limits, or on the other kind of device.
     OtherDevice,
     /// No record has this workload.
     NeverTuned,
+    /// It was tuned on this CPU only with another instruction set.
+    OtherIsa,
+    /// The schedule of a range that holds it breaks a condition of the user's rule at this shape.
+    OutsideConditions,
+    /// This release can't read the rule that its record keeps.
+    UnreadableRule,
+}
+
+impl Reason {
+    /// Of several records of a workload, the one that came nearest to serving gives the reason.
+    pub(crate) const NEAREST_FIRST: [Self; 11] = [
+        Self::InvalidSchedule,
+        Self::UnreadableRule,
+        Self::StaleSource,
+        Self::StaleRule,
+        Self::OutsideConditions,
+        Self::OtherThreads,
+        Self::OtherCache,
+        Self::OtherTags,
+        Self::OtherIsa,
+        Self::OtherCpu,
+        Self::OtherDevice,
+    ];
 }
 
 impl fmt::Display for Reason {
@@ -100,6 +122,9 @@ impl fmt::Display for Reason {
             Self::OtherCpu => "tuned on another CPU",
             Self::OtherDevice => "tuned on another device or driver",
             Self::NeverTuned => "never tuned",
+            Self::OtherIsa => "tuned for another instruction set",
+            Self::OutsideConditions => "the schedule of its range breaks a condition at this shape",
+            Self::UnreadableRule => "the stored rule can't be read",
         })
     }
 }

@@ -152,6 +152,19 @@ impl Index {
         self.records.push(record);
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Record) -> bool) {
+        let records = std::mem::take(self).records;
+        for record in records.into_iter().filter(keep) {
+            self.insert(record);
+        }
+    }
+
+    /// The last record of each family and target, in no order.
+    pub(crate) fn one_of_each_group(&self) -> impl Iterator<Item = &Record> {
+        let groups = self.by_family.values().flatten();
+        groups.filter_map(|group| Some(&self.records[*group.members.last()?]))
+    }
+
     fn with_key(&self, key: u128) -> impl Iterator<Item = usize> {
         // Unlike `successors`, this fetches the next link only when it is asked for.
         let mut last = None;

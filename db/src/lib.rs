@@ -27,11 +27,16 @@ mod file;
 mod format;
 mod found;
 mod index;
+pub mod internal;
+mod lazy_definition;
+mod lock;
 mod lookup;
+mod merge;
 mod misses;
+mod prune;
 mod record;
+mod replace;
 mod source;
-mod upkeep;
 
 #[doc(no_inline)]
 pub use kerntune_space::{
@@ -44,5 +49,3 @@ pub use definition::Definition;
 pub use error::{Damage, DbError};
 pub use found::{Found, Match, Reason};
 pub use record::{Estimate, Record};
-#[doc(hidden)]
-pub use upkeep::{Merged, Pruned};

@@ -81,7 +81,6 @@ impl Db {
 
     /// Up to `count` records of similar workloads, nearest first and from any target of this kind:
     /// places for a search to start.
-    #[doc(hidden)]
     pub fn related(&self, workload: &Workload, target: &Target, count: usize) -> Vec<&Record> {
         self.index
             .nearest_first(workload, |other| other.is_same_kind(target).then_some(0.0))
@@ -90,15 +89,31 @@ impl Db {
     }
 
     /// The space of a workload: its built-in rule's, or that which the database keeps of a user's rule.
+    ///
+    /// There is none if the target has no kernel for it, if it lacks a key that the records of its
+    /// rule have, or if no schedule meets the stored conditions.
     pub fn space(&self, workload: &Workload, target: &Target) -> Option<Space> {
         if workload.is_builtin() {
             return workload.space(target);
         }
-        self.index
-            .nearest_first(workload, |_| Some(0.0))
-            .next()?
-            .users_space(workload)
+        let has_rule = |record: &&Record| record.definition.is_some();
+        // Records with other words, such as another type, lend no schedule, but know the knobs.
+        let newest_of_rule = || {
+            let records = self.index.one_of_each_group().filter(has_rule);
+            records
+                .filter(|record| has_keys_of(workload, &record.workload))
+                .max_by_key(|record| (record.date, record.key()))
+        };
+        let mut family = self.index.nearest_first(workload, |_| Some(0.0));
+        let record = family.find(has_rule).or_else(newest_of_rule)?;
+        record.users_space(workload)
     }
+}
+
+/// Whether `workload` has the rule of `other`, and a value for each of its keys.
+pub fn has_keys_of(workload: &Workload, other: &Workload) -> bool {
+    let has = |key| workload.params().any(|(own, _)| own == key);
+    workload.rule() == other.rule() && other.params().all(|(key, _)| has(key))
 }
 
 fn exact(record: &Record) -> Found<'_> {
@@ -173,16 +188,11 @@ impl<'db> Query<'db, '_> {
         }
 
         db.misses.add(workload, target);
-        let reasons = db
-            .index
-            .of(workload)
-            .chain(ranges)
-            .map(|record| self.objection(record));
-        let reason = Some(
-            reasons
-                .min_by_key(|&reason| reason as u8)
-                .unwrap_or(Reason::NeverTuned),
-        );
+        let records = db.index.of(workload).chain(ranges);
+        let objections: Vec<_> = records.map(|record| self.objection(record)).collect();
+        let mut reasons = Reason::NEAREST_FIRST.into_iter();
+        let reason = reasons.find(|reason| objections.contains(reason));
+        let reason = reason.or(Some(Reason::NeverTuned));
         if let Some(mut nearest) = self
             .lenders()
             .find_map(|record| found(Match::Nearest, reason, record))
@@ -267,8 +277,10 @@ impl<'db> Query<'db, '_> {
         let (theirs, ours) = (record.target(), self.target);
         if theirs.gpu() != ours.gpu() {
             Reason::OtherDevice
-        } else if !is_same_cpu(theirs, ours) || theirs.isa() != ours.isa() {
+        } else if !is_same_cpu(theirs, ours) {
             Reason::OtherCpu
+        } else if theirs.isa() != ours.isa() {
+            Reason::OtherIsa
         } else if theirs.tags() != ours.tags() {
             Reason::OtherTags
         } else if theirs.cache() != ours.cache() {
@@ -277,8 +289,12 @@ impl<'db> Query<'db, '_> {
             Reason::OtherThreads
         } else if !record.has_current_version() {
             Reason::StaleRule
+        } else if record.definition.is_some() && record.read_definition().is_none() {
+            Reason::UnreadableRule
         } else if self.is_changed(record) {
             Reason::StaleSource
+        } else if record.workload.key() != self.workload.key() {
+            Reason::OutsideConditions
         } else {
             Reason::InvalidSchedule
         }

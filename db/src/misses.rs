@@ -6,8 +6,6 @@ use std::sync::{Mutex, PoisonError};
 
 use kerntune_space::{Target, Workload};
 
-use crate::Db;
-
 /// A server that sees ever new shapes must not grow without end.
 const MOST_PER_TARGET: usize = 10_000;
 
@@ -22,15 +20,9 @@ impl Misses {
             workloads.insert(workload.clone());
         }
     }
-}
 
-impl Db {
-    /// Writes each workload that got a nearest or default schedule, as a file for `kerntune tune`.
-    ///
-    /// A comment names the target that the lines below it were asked for. The first 10,000 of each target are kept.
-    pub fn write_misses(&self, mut file: impl Write) -> io::Result<()> {
+    pub(crate) fn write(&self, mut file: impl Write) -> io::Result<()> {
         let misses = self
-            .misses
             .0
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -39,7 +31,7 @@ impl Db {
             writeln!(
                 file,
                 "# Missed on {}",
-                target.to_string().replace(['\n', '\r'], " ")
+                target.to_string().replace(char::is_control, " ")
             )?;
             workloads
                 .iter()

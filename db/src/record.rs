@@ -1,13 +1,16 @@
 //! The result of tuning one workload on one target.
 
-use std::cmp::Ordering;
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 use kerntune_space::{Schedule, Space, Target, Workload};
 
-use crate::definition::Kept;
-use crate::{Definition, format};
+use crate::Definition;
+use crate::lazy_definition::LazyDefinition;
+
+/// The workload's key, the target and the rule's version.
+pub(crate) type Key<'a> = (&'a str, &'a Target, u32);
 
 /// A measured figure, with its 95% interval where there were enough samples for one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +21,6 @@ pub struct Estimate {
 
 impl Estimate {
     /// A figure and its interval. An interval with an end that is not finite counts as none.
-    #[doc(hidden)]
     pub fn new(value: f64, interval: Option<(f64, f64)>) -> Self {
         let interval = interval.filter(|(low, high)| low.is_finite() && high.is_finite());
         Self { value, interval }
@@ -58,7 +60,7 @@ pub struct Record {
     pub(crate) date: u64,
     pub(crate) seed: u64,
     pub(crate) log: Option<String>,
-    pub(crate) definition: Option<Arc<Kept>>,
+    pub(crate) definition: Option<Arc<LazyDefinition>>,
 }
 
 impl Record {
@@ -81,9 +83,17 @@ impl Record {
         }
     }
 
+    /// Sets the winner.
+    #[must_use]
+    pub fn with_schedule(self, schedule: Schedule) -> Self {
+        Self {
+            schedule: Arc::new(schedule),
+            ..self
+        }
+    }
+
     /// Sets the schedule's median time, in microseconds.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_time(self, time_us: Estimate) -> Self {
         Self {
             time_us: Some(time_us),
@@ -93,7 +103,6 @@ impl Record {
 
     /// Sets the default schedule's median time, in microseconds.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_default_us(self, default_us: f64) -> Self {
         Self {
             default_us: Some(default_us),
@@ -103,7 +112,6 @@ impl Record {
 
     /// Sets the default's time over the schedule's.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_gain(self, gain: Estimate) -> Self {
         Self {
             gain: Some(gain),
@@ -113,21 +121,18 @@ impl Record {
 
     /// Sets whether fresh samples confirmed the winner.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_confirmed(self, confirmed: bool) -> Self {
         Self { confirmed, ..self }
     }
 
     /// Sets how many final races are behind the record.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_races(self, races: u32) -> Self {
         Self { races, ..self }
     }
 
     /// Sets the date, in seconds since 1970, and the seed and log of the run.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_origin(self, date: u64, seed: u64, log: Option<String>) -> Self {
         Self {
             date,
@@ -208,28 +213,39 @@ impl Record {
 
     /// The user's rule, for a workload that is not built in.
     pub fn definition(&self) -> Option<&Definition> {
-        self.definition.as_ref()?.get()
+        self.definition.as_ref()?.keep()
+    }
+
+    /// As [`definition`](Self::definition), but the record doesn't hold on to the space.
+    pub(crate) fn read_definition(&self) -> Option<Cow<'_, Definition>> {
+        self.definition.as_ref()?.read()
+    }
+
+    pub(crate) fn key(&self) -> Key<'_> {
+        (self.workload.key(), &self.target, self.rule_version)
     }
 
     pub(crate) fn has_current_version(&self) -> bool {
         self.rule_version == self.workload.rule_version()
     }
 
+    /// A definition that can't be read counts as changed.
     pub(crate) fn definition_changed(
         &self,
         current: Option<&Definition>,
         workload: &Workload,
         folder: &Path,
     ) -> bool {
-        self.definition().is_some_and(|stored| {
-            current.is_some_and(|current| stored.differs_from(current, workload))
-                || stored.source_changed(current, folder)
-        })
+        self.definition.is_some()
+            && self.read_definition().is_none_or(|stored| {
+                current.is_some_and(|current| stored.differs_from(current, workload))
+                    || stored.source_changed(current, folder)
+            })
     }
 
     /// The space that the schedule was chosen from.
     pub(crate) fn space(&self) -> Option<Space> {
-        match self.definition() {
+        match self.read_definition() {
             Some(definition) => Some(definition.space().clone()),
             None => self.workload.space(&self.target),
         }
@@ -237,9 +253,9 @@ impl Record {
 
     /// The space of the record's user's rule, for this workload.
     pub(crate) fn users_space(&self, workload: &Workload) -> Option<Space> {
-        let definition = self.definition()?;
+        let definition = self.read_definition()?;
         if workload.key() == self.workload.key() {
-            self.space()
+            Some(definition.space().clone())
         } else {
             definition.space_for(workload)
         }
@@ -248,19 +264,5 @@ impl Record {
     /// Whether two records of one workload key also share the rest of the key.
     pub(crate) fn rivals(&self, other: &Self) -> bool {
         self.rule_version == other.rule_version && self.target == other.target
-    }
-
-    /// The order of a merge, in which the greater record wins. It is total, so the order of the files doesn't matter.
-    pub(crate) fn precedence(&self, other: &Self) -> Ordering {
-        let evidence = |record: &Self| (record.confirmed, record.races, record.date);
-        evidence(self)
-            .cmp(&evidence(other))
-            .then_with(|| format::record_line(other).cmp(&format::record_line(self)))
-    }
-}
-
-impl PartialEq for Record {
-    fn eq(&self, other: &Self) -> bool {
-        self.precedence(other).is_eq()
     }
 }

@@ -1,11 +1,12 @@
 //! `kerntune lookup`
 
+use kerntune_db::internal::has_keys_of;
 use kerntune_db::{Db, Definition, Match};
 use kerntune_space::{Schedule, ScheduleError, Space, Target, Workload};
 use serde::Serialize;
+use serde_json::json;
 
 use super::setting::SettingFlags;
-use super::space::known_space;
 use crate::error::{At, Error, Result, Status};
 use crate::output;
 use crate::table::Table;
@@ -82,32 +83,73 @@ impl Answer {
     }
 }
 
+/// The space of a built-in rule, or that which the database keeps of a user's.
+pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Result<Space> {
+    if workload.is_builtin() {
+        return Ok(kerntune_measure::internal::space(workload, target)?);
+    }
+    db.space(workload, target).ok_or_else(|| {
+        let stored = db.records();
+        let mut of_rule = stored.filter(|record| record.workload().rule() == workload.rule());
+        let first = of_rule.next();
+        let alike = first.into_iter().chain(of_rule);
+        let alike: Vec<_> = alike
+            .filter(|record| has_keys_of(workload, record.workload()))
+            .collect();
+        let cause = match first.map(|record| record.workload()) {
+            Some(other) if alike.is_empty() => {
+                format!("the records of its rule have other keys, as in `{other}`")
+            }
+            _ if alike.iter().any(|record| record.definition().is_some()) => {
+                "none meets the stored conditions at this shape".to_owned()
+            }
+            _ => "the database has no knobs for its rule that this release can read".to_owned(),
+        };
+        Error::new(format_args!("`{workload}` has no schedule: {cause}"))
+    })
+}
+
 pub(crate) fn run(args: Args) -> Result<Status> {
     let setting = args.setting.open()?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
     args.setting.db.note_if_absent();
+    // Flags that make a space for no workload at all are bad usage.
+    let mut refusals = entries
+        .iter()
+        .map(|entry| setting.definition(&entry.workload).err());
+    if let Some(Some(error)) = refusals.next()
+        && refusals.all(|refusal| refusal.is_some())
+    {
+        return Err(error);
+    }
     let mut table = Table::new(["workload", "schedule", "match", "reason"]);
-    let mut untuned = 0;
+    let (mut untuned, mut unanswered) = (0, false);
     for Entry { workload, .. } in &entries {
-        let current = setting.definition(workload)?;
-        let answer = Answer::look_up(db, workload, target, current.as_ref())?;
-        untuned += usize::from(answer.reason.is_some());
-        if args.setting.json.on {
-            output::json(&answer)?;
-        } else {
-            let Answer {
-                schedule,
-                r#match,
-                reason,
-                ..
-            } = answer;
-            table.row([
+        let current = setting
+            .definition(workload)
+            .at(format_args!("`{workload}`"));
+        let answer = current.and_then(|rule| Answer::look_up(db, workload, target, rule.as_ref()));
+        untuned += usize::from(!answer.as_ref().is_ok_and(|answer| answer.reason.is_none()));
+        if let Err(error) = &answer {
+            unanswered = true;
+            output::error(error);
+        }
+        match (answer, args.setting.json.on) {
+            (Ok(answer), true) => output::json(&answer)?,
+            (Ok(answer), false) => table.row([
                 workload.to_string(),
-                schedule.to_string(),
-                r#match,
-                reason.unwrap_or_default(),
-            ]);
+                answer.schedule.to_string(),
+                answer.r#match,
+                answer.reason.unwrap_or_default(),
+            ]),
+            (Err(error), true) => output::json(&json!({
+                "workload": workload,
+                "schedule": null,
+                "match": Match::Default.to_string(),
+                "reason": error.to_string(),
+            }))?,
+            (Err(_), false) => table.row([workload.to_string(), "none".to_owned()]),
         }
     }
     table.print()?;
@@ -119,5 +161,5 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             args.setting.db.path.display()
         ));
     }
-    Ok(Status::failed_if(failed))
+    Ok(Status::failed_if(failed || unanswered))
 }

@@ -1,9 +1,9 @@
 //! `kerntune space`
 
-use kerntune_db::{Db, Record};
 use kerntune_space::{Schedule, Space, Target, Workload};
 use serde_json::json;
 
+use super::lookup::known_space;
 use super::setting::SettingFlags;
 use crate::error::{Error, Result, Status};
 use crate::output;
@@ -84,27 +84,6 @@ fn count(space: &Space) -> Result<u128> {
         u128::MAX => Err(Error::new("the space has more than 2**128 schedules")),
         count => Ok(count),
     }
-}
-
-/// The space of a built-in rule, or that which the database keeps of a user's.
-pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Result<Space> {
-    if workload.is_builtin() {
-        return Ok(kerntune_measure::internal::space(workload, target)?);
-    }
-    db.space(workload, target).ok_or_else(|| {
-        let stored = db.records().map(Record::workload);
-        let others: Vec<_> = stored
-            .filter(|other| other.rule() == workload.rule())
-            .collect();
-        let has_its_keys = others
-            .iter()
-            .any(|other| other.distance(workload).is_some());
-        let cause = match others.first().filter(|_| !has_its_keys) {
-            Some(other) => format!("the records of its rule have other keys, as in `{other}`"),
-            None => "none meets the stored conditions at this shape".to_owned(),
-        };
-        Error::new(format_args!("`{workload}` has no schedule: {cause}"))
-    })
 }
 
 fn describe_as_json(workload: &Workload, target: &Target, space: &Space) -> Result<()> {

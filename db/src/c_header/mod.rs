@@ -15,45 +15,40 @@ use crate::lookup::{penalty, shape_count};
 use crate::{Db, Match, Record};
 use text::{Pattern, array, identifier, literal, quoted};
 
-impl Db {
-    /// The text of a C header with the schedules for `target`, and the answers for `more` workloads.
-    #[doc(hidden)]
-    pub fn c_header(&self, target: &Target, more: &[Workload]) -> String {
-        let mut header = Header::default();
-        let lent = |record: &&Record| {
-            record.workload.is_builtin() && penalty(&record.target, target).is_some()
-        };
-        let stored = self.records().filter(lent).map(Record::workload);
-        let (mut ranges, shapes): (Vec<_>, Vec<_>) =
-            stored.chain(more).partition(|workload| workload.is_range());
-        ranges.sort_by(|a, b| shape_count(a).total_cmp(&shape_count(b)));
-        for workload in shapes.into_iter().chain(ranges) {
-            header.add_answer(self, workload, target);
-        }
-
-        let mut users: Vec<_> = self
-            .records()
-            .enumerate()
-            .filter(|(_, record)| record.definition.is_some())
-            .collect();
-        users.sort_by(|(_, a), (_, b)| {
-            shape_count(&a.workload).total_cmp(&shape_count(&b.workload))
-        });
-        for (rank, record) in users {
-            header.add_users_record(self, record, rank, target);
-        }
-        (include_str!("header.h").split('@'))
-            .map(|part| match part {
-                "SCHEDULES" => format!(
-                    "#define KERNTUNE_TARGET {}\n\n{}",
-                    quoted(&target.to_string()),
-                    header.schedules()
-                ),
-                "ENTRIES" => header.entries(),
-                code => code.to_owned(),
-            })
-            .collect()
+/// The text of a C header with the schedules for `target`, and the answers for `more` workloads.
+pub fn c_header(db: &Db, target: &Target, more: &[Workload]) -> String {
+    let mut header = Header::default();
+    let lent = |record: &&Record| {
+        record.workload.is_builtin() && penalty(&record.target, target).is_some()
+    };
+    let stored = db.records().filter(lent).map(Record::workload);
+    let (mut ranges, shapes): (Vec<_>, Vec<_>) =
+        stored.chain(more).partition(|workload| workload.is_range());
+    ranges.sort_by(|a, b| shape_count(a).total_cmp(&shape_count(b)));
+    for workload in shapes.into_iter().chain(ranges) {
+        header.add_answer(db, workload, target);
     }
+
+    let mut users: Vec<_> = db
+        .records()
+        .enumerate()
+        .filter(|(_, record)| record.definition.is_some())
+        .collect();
+    users.sort_by(|(_, a), (_, b)| shape_count(&a.workload).total_cmp(&shape_count(&b.workload)));
+    for (rank, record) in users {
+        header.add_users_record(db, record, rank, target);
+    }
+    (include_str!("header.h").split('@'))
+        .map(|part| match part {
+            "SCHEDULES" => format!(
+                "#define KERNTUNE_TARGET {}\n\n{}",
+                quoted(&target.to_string()),
+                header.schedules()
+            ),
+            "ENTRIES" => header.entries(),
+            code => code.to_owned(),
+        })
+        .collect()
 }
 
 /// Distinct items, numbered in the order in which they came.

@@ -1,120 +1,162 @@
 //! Reads the lines of a database.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
 use std::thread;
 
-use kerntune_space::{Schedule, Target};
+use kerntune_space::internal::without_bom;
+use serde::de::IgnoredAny;
 
-use super::{HEADER_START, Header, Line, VERSION, is_cut_header};
+use super::header::{self, NEWEST, OLDEST};
+use super::record_line::RecordReader;
 use crate::{Damage, DbError, Record};
 
 /// Less text than this is read sooner than a thread starts.
 const BYTES_PER_THREAD: usize = 4 << 20;
 
-/// What a file holds: its records with their line numbers, and the lines that are none.
-#[derive(Default)]
-pub(crate) struct Contents {
-    pub(crate) records: Vec<(usize, Record)>,
-    pub(crate) damage: Vec<Damage>,
+/// A line of a file, and what it holds.
+pub(crate) struct Entry<'t> {
+    /// All of its bytes but the line feed.
+    pub(crate) bytes: &'t [u8],
+    pub(crate) content: Content,
 }
 
-enum Content {
+#[allow(clippy::large_enum_variant, reason = "nearly every line is a record")]
+pub(crate) enum Content {
     Blank,
+    Comment,
     Header(u32),
     Record(Record),
+    /// Whole RON that this release can't use, as a later one may write. It holds the cause.
+    Unknown(String),
+    /// Anything else, such as a line that was cut.
+    Damaged(String),
 }
 
-/// What earlier lines have shown. Most records repeat a target and a schedule, and share one copy.
-#[derive(Default)]
-pub(super) struct Reader<'t> {
-    pub(super) targets: HashMap<&'t str, Arc<Target>>,
-    pub(super) schedules: HashMap<&'t str, Arc<Schedule>>,
-    /// The text of each good definition, without its digits.
-    pub(super) definitions: HashSet<String>,
-}
+impl<'t> Entry<'t> {
+    fn read(bytes: &'t [u8], records: &mut RecordReader) -> Self {
+        let content = content(trimmed(bytes), records);
+        Self { bytes, content }
+    }
 
-impl<'t> Reader<'t> {
-    fn line(&mut self, bytes: &'t [u8]) -> Result<Content, String> {
-        let text = str::from_utf8(bytes).map_err(|_| "not UTF-8 text")?;
-        let text = text.trim_start_matches('\u{feff}').trim();
-        if let Some(record) = self.as_written(text) {
-            Ok(Content::Record(record))
-        } else if text.is_empty() || text.starts_with("//") {
-            Ok(Content::Blank)
-        } else if text.starts_with(HEADER_START) {
-            let header: Header =
-                ron::from_str(text).map_err(|error| format!("bad header: {}", error.code))?;
-            Ok(Content::Header(header.format))
-        } else {
-            let line: Line = ron::from_str(text).map_err(|error| {
-                format!(
-                    "not a record (column {}: {})",
-                    error.span.start.col, error.code
-                )
-            })?;
-            line.into_record().map(Content::Record)
+    /// What a rewrite keeps of it.
+    pub(crate) fn text(&self) -> &'t [u8] {
+        trimmed(self.bytes)
+    }
+
+    pub(crate) fn record(&self) -> Option<&Record> {
+        match &self.content {
+            Content::Record(record) => Some(record),
+            _ => None,
         }
     }
-}
 
-/// Whether the first line is the header of a format that this release reads.
-pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
-    let first = lines(bytes).next().unwrap_or_default();
-    matches!(
-        Reader::default().line(first),
-        Ok(Content::Header(..=VERSION))
-    )
-}
-
-fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|&byte| byte == b'\n')
-}
-
-/// Reads every line. A header may repeat, as it does when files are joined, or be damaged like any other line.
-pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, DbError> {
-    let mut contents = Contents::default();
-    let mut has_header = false;
-    for (line, (text, content)) in (1..).zip(read_in_parts(bytes).into_iter().flatten()) {
-        match content {
-            Ok(Content::Blank) => {}
-            Ok(Content::Header(..=VERSION)) => has_header = true,
-            Ok(Content::Header(format)) => {
-                return Err(DbError::NewerFormat {
-                    path: path.to_owned(),
-                    format,
-                });
-            }
-            Ok(Content::Record(record)) => contents.records.push((line, record)),
-            Err(cause) => {
-                let text = String::from_utf8_lossy(text).trim_end().to_owned();
-                contents.damage.push(Damage { line, cause, text });
-            }
+    pub(crate) fn format(&self) -> Option<u32> {
+        match self.content {
+            Content::Header(format) => Some(format),
+            _ => None,
         }
     }
-    if has_header
-        || !contents.records.is_empty()
-        || contents.damage.is_empty()
-        || is_cut_header(bytes)
-    {
-        Ok(contents)
-    } else {
-        Err(DbError::Foreign {
-            path: path.to_owned(),
+
+    /// Whether it is a header with nothing in it but its format.
+    pub(crate) fn is_plain_header(&self) -> bool {
+        self.format()
+            .is_some_and(|format| self.text() == header::line(format).as_bytes())
+    }
+
+    /// What is wrong with it, if it has this number.
+    pub(crate) fn damage(&self, line: usize) -> Option<Damage> {
+        let (Content::Unknown(cause) | Content::Damaged(cause)) = &self.content else {
+            return None;
+        };
+        Some(Damage {
+            line,
+            cause: cause.clone(),
+            text: String::from_utf8_lossy(self.text()).into_owned(),
+            is_whole: matches!(self.content, Content::Unknown(_)),
         })
     }
 }
 
-type Part<'t> = Vec<(&'t [u8], Result<Content, String>)>;
-
-fn read_part(bytes: &[u8]) -> Part<'_> {
-    let mut reader = Reader::default();
-    lines(bytes).map(|text| (text, reader.line(text))).collect()
+fn trimmed(bytes: &[u8]) -> &[u8] {
+    without_bom(bytes).trim_ascii()
 }
 
-/// Each line and what it holds. A large file is shared among the cores.
-fn read_in_parts(bytes: &[u8]) -> Vec<Part<'_>> {
+fn content(bytes: &[u8], records: &mut RecordReader) -> Content {
+    if bytes.starts_with(b"//") {
+        return Content::Comment;
+    }
+    let text = match str::from_utf8(bytes).map(str::trim) {
+        Ok("") => return Content::Blank,
+        Ok(text) => text,
+        Err(_) => return Content::Damaged("not UTF-8 text".to_owned()),
+    };
+    let read = if text.starts_with(header::START) {
+        let header = header::parse(text).map(Content::Header);
+        header.map_err(|error| format!("bad header: {}", error.code))
+    } else {
+        records.read(text).map(Content::Record)
+    };
+    read.unwrap_or_else(|cause| {
+        // A bare word is RON too.
+        if text.contains('(') && ron::from_str::<IgnoredAny>(text).is_ok() {
+            Content::Unknown(cause)
+        } else if text.starts_with("/*") && text.ends_with("*/") {
+            Content::Comment
+        } else {
+            Content::Damaged(cause)
+        }
+    })
+}
+
+/// The highest format that a header names.
+pub(crate) fn format_of(entries: &[Entry]) -> u32 {
+    let formats = entries.iter().filter_map(Entry::format);
+    formats.fold(OLDEST, u32::max)
+}
+
+pub(crate) fn damage_of(entries: &[Entry]) -> Vec<Damage> {
+    let numbered = (1..).zip(entries);
+    numbered
+        .filter_map(|(line, entry)| entry.damage(line))
+        .collect()
+}
+
+/// Each line with the place of its first byte.
+pub(crate) fn with_offsets<'e, 't>(
+    entries: &'e [Entry<'t>],
+) -> impl Iterator<Item = (u64, &'e Entry<'t>)> {
+    entries.iter().scan(0, |next, entry| {
+        let offset = *next;
+        *next += entry.bytes.len() as u64 + 1;
+        Some((offset, entry))
+    })
+}
+
+/// Reads every line. A header may repeat, as it does when files are joined, or be damaged like any other line.
+pub(crate) fn parse<'t>(bytes: &'t [u8], path: &Path) -> Result<Vec<Entry<'t>>, DbError> {
+    let entries = read_in_parts(bytes);
+    let (path, format) = (path.to_owned(), format_of(&entries));
+    let mut contents = entries.iter().map(|entry| &entry.content);
+    if format > NEWEST {
+        Err(DbError::NewerFormat { path, format })
+    } else if (contents.clone()).any(|it| matches!(it, Content::Header(_) | Content::Record(_)))
+        || contents.all(|it| matches!(it, Content::Blank | Content::Comment))
+        || header::is_cut(bytes)
+    {
+        Ok(entries)
+    } else {
+        Err(DbError::Foreign { path })
+    }
+}
+
+fn read_part(bytes: &[u8]) -> Vec<Entry<'_>> {
+    let mut records = RecordReader::default();
+    let lines = bytes.split(|&byte| byte == b'\n');
+    lines.map(|line| Entry::read(line, &mut records)).collect()
+}
+
+/// A large file is shared among the cores.
+fn read_in_parts(bytes: &[u8]) -> Vec<Entry<'_>> {
     let threads = match bytes.len() / BYTES_PER_THREAD {
         ..2 => 1,
         most => thread::available_parallelism().map_or(1, |cores| most.min(cores.get())),
@@ -136,6 +178,10 @@ fn read_in_parts(bytes: &[u8]) -> Vec<Part<'_>> {
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        joined.chain([last]).collect()
+        let all = joined.chain([last]).reduce(|mut all, part| {
+            all.extend(part);
+            all
+        });
+        all.unwrap_or_default()
     })
 }

@@ -1,6 +1,6 @@
 //! Files that were cut, damaged, edited, or written by something else.
 
-use kerntune_db::{Damage, Db, DbError, Match, Record};
+use kerntune_db::{Damage, Db, DbError, Match, Reason, Record};
 
 use crate::{Scratch, layer, target, transpose, tuned, tuned_transpose};
 
@@ -75,7 +75,7 @@ fn a_wrong_byte_anywhere_costs_at_most_its_line() {
 fn verify_names_each_bad_line() {
     let scratch = Scratch::with(three());
     scratch.write(scratch.text().replace("tile=32", "tile=33") + "<<<<<<< HEAD\n");
-    let damage = Db::verify(&scratch.path).unwrap();
+    let damage = scratch.file().verify().unwrap();
     assert_eq!(damage.iter().map(Damage::line).collect::<Vec<_>>(), [3, 5]);
     assert!(damage[0].cause().contains("33"), "{}", damage[0]);
     assert_eq!(damage[1].text(), "<<<<<<< HEAD");
@@ -99,18 +99,18 @@ fn a_file_saved_on_windows_or_joined_to_another_reads_clean() {
 fn a_newer_format_or_a_foreign_file_is_refused_and_left_untouched() {
     let scratch = Scratch::with(three());
     let mut opened_before = scratch.open();
-    let newer = scratch.text().replace("format:1", "format:2,more:true");
+    let newer = scratch.text().replace("format:1", "format:3,more:true");
     for text in [&newer, "(name: \"some other RON\")\n", "fn main() {}"] {
         scratch.write(text);
         let errors = [
             Db::open(&scratch.path).unwrap_err(),
-            Db::prune(&scratch.path).unwrap_err(),
-            Db::merge(&scratch.path, &three()).unwrap_err(),
+            scratch.file().prune().unwrap_err(),
+            scratch.merge(&three()).unwrap_err(),
             opened_before.store(tuned_transpose(128, 8)).unwrap_err(),
         ];
         for error in errors {
             match error {
-                DbError::NewerFormat { format: 2, .. } => assert_eq!(text, newer),
+                DbError::NewerFormat { format: 3, .. } => assert_eq!(text, newer),
                 DbError::Foreign { .. } => assert_ne!(text, newer),
                 other => panic!("{other}"),
             }
@@ -194,9 +194,14 @@ fn a_file_that_threads_share_keeps_its_order_and_line_numbers() {
 fn verify_reads_the_definitions_that_opening_put_off() {
     let scratch = Scratch::with([tuned_transpose(64, 8), tuned_transpose(128, 8)]);
     scratch.write(scratch.text().replace("\"n\":128", "\"n\":127"));
-    let damage = Db::verify(&scratch.path).unwrap();
-    assert_eq!(
-        (damage.len(), damage[0].line(), damage[0].cause()),
-        (1, 3, "bad definition")
+    let damage = scratch.file().verify().unwrap();
+    assert_eq!((damage.len(), damage[0].line()), (1, 3));
+    assert!(
+        damage[0]
+            .cause()
+            .starts_with("bad definition: no schedule meets")
     );
+    let db = scratch.open();
+    let found = db.lookup_checked(&transpose(128), &target(), None);
+    assert_eq!(found.reason(), Some(Reason::UnreadableRule));
 }

@@ -109,7 +109,7 @@ fn every_fallback_has_its_reason() {
         (
             two.clone().with_isa(Isa::Neon),
             Match::Default,
-            Reason::OtherCpu,
+            Reason::OtherIsa,
         ),
         (
             two.clone().with_tag("gpu", "A100"),
@@ -175,6 +175,46 @@ fn a_users_rule_borrows_only_schedules_that_meet_its_conditions() {
     assert_eq!(
         db.lookup(&transpose(7), &target()).schedule().iter().len(),
         0
+    );
+}
+
+#[test]
+fn another_word_gets_the_rules_default_and_never_its_winner() {
+    let line = |line| Workload::custom(line).unwrap();
+    let fp8 = line("transpose n=64 dtype=fp8");
+    let record = Record::new(fp8, target(), "tile=32".parse().unwrap());
+    let db = in_memory([record.with_definition(transpose_rule(64))]);
+    for (asked, kind, schedule) in [
+        ("transpose n=128 dtype=fp8", Match::Nearest, "tile=32"),
+        ("transpose n=64 dtype=fp32", Match::Default, "tile=8"),
+        ("transpose n=64 dtype=32", Match::Default, "tile=8"),
+        (
+            "transpose n=64 dtype=fp8 order=nt",
+            Match::Default,
+            "tile=8",
+        ),
+        ("transpose n=7 dtype=fp32", Match::Default, ""),
+        ("transpose dtype=fp8", Match::Default, ""),
+        ("copy n=64 dtype=fp8", Match::Default, ""),
+    ] {
+        let found = db.lookup(&line(asked), &target());
+        assert_eq!(
+            (found.kind(), found.reason(), found.schedule().to_string()),
+            (kind, Some(Reason::NeverTuned), schedule.into()),
+            "{asked}"
+        );
+    }
+}
+
+#[test]
+fn a_range_whose_winner_breaks_a_condition_at_a_shape_says_so() {
+    let range = Workload::custom("transpose n=64..256").unwrap();
+    let record = Record::new(range, target(), "tile=32".parse().unwrap());
+    let db = in_memory([record.with_definition(transpose_rule(64))]);
+    assert_eq!(answer(&db, &transpose(96), &target()), (Match::Range, None));
+    assert_eq!(
+        answer(&db, &transpose(72), &target()),
+        (Match::Default, Some(Reason::OutsideConditions))
     );
 }
 

@@ -3,12 +3,14 @@
 mod damage;
 mod former_cpu_names;
 mod lookup;
+mod rewriting;
 mod upkeep;
 
 use std::fs;
 use std::path::PathBuf;
 
-use kerntune_db::{Db, Definition, Estimate, Record, Target, Workload};
+use kerntune_db::internal::{DbFile, Merged};
+use kerntune_db::{Db, DbError, Definition, Estimate, Record, Target, Workload};
 use kerntune_space::{Isa, Knob, Space};
 use tempfile::TempDir;
 
@@ -83,6 +85,20 @@ impl Scratch {
 
     fn open(&self) -> Db {
         Db::open(&self.path).unwrap()
+    }
+
+    fn file(&self) -> DbFile {
+        DbFile::new(&self.path)
+    }
+
+    /// Merges in a file for each record.
+    fn merge<'r>(&self, records: impl IntoIterator<Item = &'r Record>) -> Result<Merged, DbError> {
+        let others = records
+            .into_iter()
+            .map(|record| Self::with([record.clone()]));
+        let others: Vec<_> = others.collect();
+        self.file()
+            .merge(&others.iter().map(Self::file).collect::<Vec<_>>())
     }
 
     fn records(&self) -> Vec<Record> {

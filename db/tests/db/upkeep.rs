@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
-use kerntune_db::{Db, Record};
+use kerntune_db::Record;
 
 use crate::{Scratch, layer, target, transpose_rule, tuned, tuned_transpose};
 
@@ -24,7 +24,7 @@ fn a_merge_prefers_confirmed_then_races_then_date_then_text() {
     ] {
         for (own, other) in [(&winner, &loser), (&loser, &winner)] {
             let scratch = Scratch::with([own.clone()]);
-            let merged = Db::merge(&scratch.path, [other, own]).unwrap();
+            let merged = scratch.merge([other, own]).unwrap();
             assert_eq!(merged.choices, [(winner.clone(), loser.clone())]);
             assert_eq!(scratch.records(), std::slice::from_ref(&winner));
         }
@@ -43,7 +43,7 @@ fn a_merge_prefers_the_newest_form_of_a_rule_to_any_evidence_for_an_older() {
     for _ in 0..records.len() {
         records.rotate_left(1);
         let scratch = Scratch::with([]);
-        Db::merge(&scratch.path, &records).unwrap();
+        scratch.merge(&records).unwrap();
         assert_eq!(scratch.records(), std::slice::from_ref(&winner));
     }
 }
@@ -62,7 +62,7 @@ fn the_order_of_merging_changes_no_byte() {
         let scratch = Scratch::with([]);
         let added: usize = records
             .iter()
-            .map(|record| Db::merge(&scratch.path, [record]).unwrap().added)
+            .map(|record| scratch.merge([record]).unwrap().added)
             .sum();
         assert_eq!(added, 3);
         texts.push(scratch.text());
@@ -75,7 +75,8 @@ fn a_merge_keeps_damaged_lines() {
     let scratch = Scratch::with([rival(8, true, 1, 1)]);
     scratch.write(scratch.text() + "(workload:\"cut");
     assert_eq!(
-        Db::merge(&scratch.path, &[tuned_transpose(128, 8)])
+        scratch
+            .merge(&[tuned_transpose(128, 8)])
             .unwrap()
             .damage
             .len(),
@@ -98,13 +99,13 @@ fn prune_reports_all_that_it_removes() {
         .replace("rule_version:", "rule_version:9");
     scratch.write(scratch.text() + "rubbish\n" + &later_release);
 
-    let pruned = Db::prune(&scratch.path).unwrap();
+    let pruned = scratch.file().prune().unwrap();
     assert_eq!(
         (pruned.records, pruned.superseded, pruned.stale),
         (2, 1, vec![stale])
     );
     assert_eq!(pruned.damage[0].text(), "rubbish");
-    assert_eq!(scratch.records()[1], rival(16, false, 1, 2));
+    assert_eq!(scratch.records()[0], rival(16, false, 1, 2));
     assert_eq!(scratch.text().lines().count(), 3);
 }
 
@@ -116,7 +117,7 @@ fn prune_keeps_a_link_and_the_permissions() {
     let link = scratch.folder.path().join("link.ron");
     symlink(&scratch.path, &link).unwrap();
     fs::set_permissions(&scratch.path, fs::Permissions::from_mode(0o660)).unwrap();
-    Db::prune(&link).unwrap();
+    kerntune_db::internal::DbFile::new(&link).prune().unwrap();
     assert!(link.is_symlink());
     assert_eq!(
         (
@@ -137,7 +138,7 @@ fn writers_lose_nothing_to_each_other_or_to_prune() {
     thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                assert_eq!(Db::prune(&scratch.path).unwrap().damage, []);
+                assert_eq!(scratch.file().prune().unwrap().damage, []);
             }
         });
         let writers: Vec<_> = (0..4)

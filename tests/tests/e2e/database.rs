@@ -138,6 +138,60 @@ fn a_database_that_cannot_be_written_is_reported_before_any_measuring() {
 }
 
 #[test]
+fn a_wait_for_the_lock_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.store([record(SMALL)]);
+    for args in [&["db", "prune"][..], &["lookup", SMALL]] {
+        let holder = std::fs::File::open(sandbox.path("kerntune.ron")).unwrap();
+        holder.lock().unwrap();
+        let mut command = sandbox.command(args);
+        command.stdout(Stdio::null()).stderr(Stdio::piped());
+        let (mut child, mut said) = (command.spawn().unwrap(), String::new());
+        let mut stderr = BufReader::new(child.stderr.take().unwrap());
+        stderr.read_line(&mut said).unwrap();
+        assert!(
+            said.starts_with("waiting for the lock on kerntune.ron"),
+            "{said}"
+        );
+        holder.unlock().unwrap();
+        assert!(child.wait().unwrap().success());
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn where_there_are_no_locks_nothing_is_rewritten() {
+    let (sandbox, theirs) = (Sandbox::new(), Sandbox::new());
+    let no_locks =
+        "#include <errno.h>\nint flock(int file, int how) { errno = ENOLCK; return -1; }";
+    sandbox.write("no_locks.c", no_locks);
+    let build = ["-shared", "-fPIC", "no_locks.c", "-o", "no_locks.so"];
+    Ran::of(sandbox.program("cc").args(build)).succeeds();
+    let run = |args: &[&str]| {
+        Ran::of(
+            sandbox
+                .command(args)
+                .env("LD_PRELOAD", sandbox.path("no_locks.so")),
+        )
+    };
+    sandbox.store([record(SMALL), record(SMALL).with_races(1)]);
+    theirs.store([record(SMALL), record(OTHER)]);
+    sandbox.write("theirs.ron", theirs.read("kerntune.ron"));
+    let before = sandbox.read("kerntune.ron");
+
+    run(&["db", "prune"]).refuses("can't be locked");
+    assert_eq!(sandbox.read("kerntune.ron"), before);
+    for _ in 0..2 {
+        run(&["db", "merge", "theirs.ron"])
+            .succeeds()
+            .says("appended");
+        let new = theirs.read("kerntune.ron");
+        let new = new.lines().last().unwrap();
+        assert_eq!(sandbox.read("kerntune.ron"), format!("{before}{new}\n"));
+    }
+}
+
+#[test]
 fn a_full_disk_costs_no_record_and_the_next_write_is_clean() {
     let sandbox = Sandbox::new();
     sandbox

@@ -6,7 +6,7 @@ use kerntune_db::{Definition, Record, Target, Workload};
 use kerntune_space::{Knob, Space};
 use serde_json::json;
 
-use crate::fixture::{SMALL, Sandbox, canonical, record};
+use crate::fixture::{Ran, SMALL, Sandbox, canonical, record};
 
 const NEAR: &str = "depthwise_conv shape=1x7x7x16 kernel=3x3 pad=1";
 
@@ -108,11 +108,63 @@ fn a_stored_rule_needs_no_flags() {
     );
     sandbox
         .run(["lookup", "transpose n=7"])
-        .refuses("has no schedule");
+        .exits(1)
+        .says("has no schedule");
     sandbox
         .run(["lookup", "transpoze n=64"])
         .refuses("unknown rule")
         .says("--run");
+}
+
+#[test]
+fn a_workload_with_no_schedule_fails_alone_and_says_why() {
+    let sandbox = Sandbox::new();
+    let rule = ["--knob", "us=9,3", "--where", "us <= m"];
+    let tune = ["tune", "gemm m=64 dtype=fp8", "--run", "echo time_us={us}"];
+    sandbox.run(tune.iter().chain(&rule)).succeeds();
+    let asked = [
+        "lookup",
+        "gemm m=1 dtype=fp32",
+        "gemm m=64",
+        "gemm m=64 dtype=fp32",
+        "gemm m=64 dtype=fp8",
+        "--json",
+    ];
+    let rows = sandbox.run(asked).exits(1).json();
+    let schedules: Vec<_> = rows.iter().map(|row| &row["schedule"]).collect();
+    assert_eq!(json!(schedules), json!([null, null, {"us": 9}, {"us": 3}]));
+    for (row, reason) in rows.iter().zip(["conditions", "other keys", "never tuned"]) {
+        assert!(row["reason"].as_str().unwrap().contains(reason), "{row}");
+    }
+
+    let rows = sandbox.run(asked.iter().chain(&rule)).exits(1).json();
+    assert_eq!(
+        (&rows[0]["schedule"], &rows[3]["match"]),
+        (&json!(null), &json!("exact"))
+    );
+    sandbox
+        .run(asked.iter().chain(&["--knob", "us=1", "--where", "su > 0"]))
+        .refuses("`su`");
+}
+
+#[test]
+fn a_named_database_must_exist_for_a_command_that_only_reads() {
+    let sandbox = Sandbox::new();
+    let run = ["run", SMALL, "--input", "x.npy", "--output", "y.npy"];
+    let others = ["lookup", "bench", "space", "workloads"].map(|command| [command, SMALL]);
+    let others = others.iter().chain(&[["db", "list"], ["db", "export"]]);
+    for command in others.map(|args| &args[..]).chain([&run[..]]) {
+        for args in [
+            [command, &["--db", "kerntune.ron"]],
+            [&["--db", "kerntune.ron"], command],
+        ] {
+            sandbox
+                .run(args.concat())
+                .refuses("no database at kerntune.ron");
+        }
+        Ran::of(sandbox.command(command).env("KERNTUNE_DB", "typo.ron"))
+            .refuses("no database at typo.ron");
+    }
 }
 
 #[test]

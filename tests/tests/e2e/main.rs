@@ -8,6 +8,7 @@ mod formats;
 mod gpu;
 mod lookup;
 mod onnx;
+mod output_files;
 mod programs;
 mod pytorch;
 mod recorded;

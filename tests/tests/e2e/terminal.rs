@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::fixture::{KERNTUNE, Ran, Sandbox};
+use crate::fixture::{KERNTUNE, Ran, SMALL, Sandbox};
 
 /// The commands that a help page lists.
 fn commands(help: &str) -> Vec<&str> {
@@ -74,6 +74,80 @@ fn a_closed_pipe_ends_the_command_quietly() {
             .stderr,
         ""
     );
+}
+
+/// Runs a command whose reader has gone before it starts.
+fn unheard(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    let (_, writer) = std::io::pipe().unwrap();
+    Ran::of(sandbox.command(args).stdout(writer))
+}
+
+#[test]
+fn a_closed_pipe_changes_no_status() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kerntune.ron", "KerntuneDatabase(format:1)\n(cut\n");
+    let slower = ["--before", "echo time_us=1", "--after", "echo time_us=9"];
+    let compare = [
+        &["compare", "a n=1", "a n=2", "--fail-on", "slower"],
+        &slower[..],
+    ]
+    .concat();
+    for (args, status) in [
+        (&["lookup", SMALL][..], 0),
+        (&["lookup", SMALL, "--strict"], 1),
+        (&["db", "verify"], 1),
+        (&compare, 1),
+        (&["tune", "a n=1", "--knob", "a=1", "--run", "false {a}"], 1),
+    ] {
+        unheard(&sandbox, args).exits(status);
+        unheard(&sandbox, &[args, &["--json"]].concat()).exits(status);
+    }
+    // No run could list these 10^15 schedules.
+    let knobs = ["a", "b", "c", "d", "e"].map(|name| format!("--knob={name}=1..1000"));
+    let list = ["space", "--list"].into_iter();
+    let list: Vec<_> = list.chain(knobs.iter().map(String::as_str)).collect();
+    unheard(&sandbox, &list).succeeds();
+}
+
+#[test]
+fn control_characters_in_users_text_are_escaped() {
+    const TEXT: &str = "a\x1b]0;b\x07\u{9b}\x7fz";
+    let sandbox = Sandbox::new();
+    let (workload, tag) = (format!("copy word={TEXT}"), format!("--tag=x={TEXT}"));
+    let (knob, flag) = (format!("--knob=k={TEXT}"), format!("--{TEXT}"));
+    let mut printed = Vec::new();
+    for args in [
+        &[
+            "tune",
+            &workload,
+            &tag,
+            &knob,
+            "--run",
+            "echo time_us=1 {k}",
+        ][..],
+        &["tune", &workload, &knob, "--run", "ls {k}"],
+        &["lookup", &workload, &tag],
+        &["lookup", &workload, "--strict"],
+        &["lookup", SMALL, "--db", TEXT],
+        &["lookup", SMALL, "--threads", TEXT],
+        &["space", &knob, "--list"],
+        &["workloads", &workload],
+        &["db", "list"],
+        &["db", "export", "--format", "csv"],
+        &[&flag],
+        &[TEXT],
+        &["db", "export"],
+    ] {
+        let ran = sandbox.run(args);
+        let text = ran.stdout.clone() + &ran.stderr;
+        assert!(
+            !text.contains(|c: char| c.is_control() && c != '\n'),
+            "{text:?}"
+        );
+        assert!(text.contains('z'), "{text:?}");
+        printed.push(ran);
+    }
+    assert_eq!(printed.pop().unwrap().json()[0]["schedule"]["k"], TEXT);
 }
 
 #[test]

@@ -53,8 +53,9 @@ pub(super) fn table(db: &Db, path: &Path) -> Result<()> {
     }
     for (number, (target, table)) in tables.iter().enumerate() {
         output::line(format_args!(
-            "{}{target}",
-            if number == 0 { "" } else { "\n" }
+            "{}{}",
+            if number == 0 { "" } else { "\n" },
+            output::one_line(target)
         ))?;
         table.print()?;
     }
@@ -93,13 +94,13 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(super) fn json(db: &Db) -> Result<()> {
+pub(super) fn json(db: &Db) -> impl Iterator<Item = Result<String>> {
     db.records()
-        .try_for_each(|record| output::json(&Row::new(db, record)))
+        .map(|record| output::json_line(&Row::new(db, record)))
 }
 
 /// The fields of the JSON, with the schedule as its line and the target in columns of its own.
-pub(super) fn csv(db: &Db) -> Result<()> {
+pub(super) fn csv(db: &Db) -> impl Iterator<Item = Result<String>> {
     const KEY: [&str; 8] = [
         "workload", "schedule", "cpu", "isa", "threads", "gpu", "cache", "tags",
     ];
@@ -119,8 +120,7 @@ pub(super) fn csv(db: &Db) -> Result<()> {
         "seed",
         "log",
     ];
-    output::csv(KEY.iter().chain(&FIGURES))?;
-    for record in db.records() {
+    let row = |record: &Record| {
         let target = record.target();
         let tags: Vec<_> = target
             .tags()
@@ -150,7 +150,8 @@ pub(super) fn csv(db: &Db) -> Result<()> {
             serde_json::Value::String(text) => text.clone(),
             other => other.to_string(),
         });
-        output::csv(key.iter().chain(&figures))?;
-    }
-    Ok(())
+        output::csv_line(key.iter().chain(&figures))
+    };
+    let headings = output::csv_line(KEY.iter().chain(&FIGURES));
+    [headings].into_iter().chain(db.records().map(row))
 }

@@ -1,0 +1,73 @@
+//! A record's definition, which stays the text that the file had until it is needed.
+//!
+//! Building a space costs more time and memory than all else in a line.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use ron::value::RawValue;
+use serde::{Serialize, Serializer};
+
+use crate::Definition;
+
+#[derive(Debug)]
+pub(crate) enum LazyDefinition {
+    Given(Box<Definition>),
+    Text(Box<RawValue>, OnceLock<Option<Box<Definition>>>),
+}
+
+impl LazyDefinition {
+    /// The definition, if this release can read it. Nothing is kept, so a pass over all records holds one space at a time.
+    pub(crate) fn read(&self) -> Option<Cow<'_, Definition>> {
+        match self {
+            Self::Text(text, kept) if kept.get().is_none() => text.into_rust().ok().map(Cow::Owned),
+            _ => self.keep().map(Cow::Borrowed),
+        }
+    }
+
+    /// As [`read`](Self::read), for a caller that needs a reference.
+    pub(crate) fn keep(&self) -> Option<&Definition> {
+        match self {
+            Self::Given(definition) => Some(definition),
+            Self::Text(text, kept) => kept.get_or_init(|| text.into_rust().ok()).as_deref(),
+        }
+    }
+
+    /// Why it can't be read.
+    pub(crate) fn fault(&self) -> Option<ron::Error> {
+        match self {
+            Self::Given(_) => None,
+            Self::Text(text, _) => Some(text.into_rust::<Definition>().err()?.code),
+        }
+    }
+
+    /// As a file holds it.
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Given(definition) => ron::to_string(definition).unwrap_or_default().into(),
+            Self::Text(text, _) => text.get_ron().into(),
+        }
+    }
+}
+
+impl From<Definition> for LazyDefinition {
+    fn from(definition: Definition) -> Self {
+        Self::Given(Box::new(definition))
+    }
+}
+
+impl From<&RawValue> for LazyDefinition {
+    fn from(text: &RawValue) -> Self {
+        Self::Text(text.to_owned(), OnceLock::new())
+    }
+}
+
+impl Serialize for LazyDefinition {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match (self.read(), self) {
+            (Some(definition), _) => definition.serialize(serializer),
+            (None, Self::Given(definition)) => definition.serialize(serializer),
+            (None, Self::Text(text, _)) => text.serialize(serializer),
+        }
+    }
+}
