@@ -1,6 +1,7 @@
 //! The families of operators, and the list of built-in rules.
 
 pub mod gpu;
+mod reader;
 pub mod reduce;
 mod rule;
 pub mod window;

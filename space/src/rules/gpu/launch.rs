@@ -1,8 +1,8 @@
 //! How one pass of a reduction is spread over a GPU's threads, and the choice without tuning.
 
 use super::limits::power_below;
-use super::reader::Reader;
 use super::sums::{MOST_THREADS, SECTOR, Sums};
+use crate::rules::reader::Reader;
 use crate::{Gpu, Schedule};
 
 // No graphics API tells how large a card is. These suit the largest, and cost a small one little.

@@ -5,7 +5,6 @@
 
 mod launch;
 mod limits;
-mod reader;
 mod reduce;
 mod sums;
 #[cfg(test)]

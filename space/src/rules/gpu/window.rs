@@ -1,8 +1,8 @@
 //! The space of pooling and depthwise convolution on a GPU.
 
 use super::limits::workgroups;
-use super::reader::Reader;
 use crate::op::{Axis, Window};
+use crate::rules::reader::Reader;
 use crate::rules::rule::covering;
 use crate::{Gpu, Knob, Schedule, Space, SpaceBuilder};
 

@@ -136,7 +136,7 @@ fn input(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
     })
 }
 
-fn sliding(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
+pub(crate) fn sliding(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
     let mut window = input(keys)?;
     let rank = window.axes.len();
     let kernel = keys.per_axis("kernel", rank, None, WINDOW_WEIGHT)?;
@@ -227,10 +227,29 @@ fn depthwise(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
     let window = sliding(keys)?;
     let multiplier = keys.per_axis("multiplier", 1, Some(1), WINDOW_WEIGHT)?[0];
     check_size("weights", &[window.taps(), window.channels, multiplier])?;
-    let clamp = match keys.decimals("clamp")?.as_deref() {
+    let clamp = clamp(keys, window.dtype)?;
+    let in_zero = zero_point(keys, "in_zero", window.dtype)?;
+    let out_zero = zero_point(keys, "out_zero", window.dtype)?;
+    finish(Window {
+        fold: Fold::Depthwise(Depthwise {
+            multiplier,
+            clamp,
+            in_zero,
+            out_zero,
+        }),
+        ..window
+    })
+}
+
+/// The least and the greatest output.
+pub(crate) fn clamp(
+    keys: &mut Keys<'_>,
+    dtype: Dtype,
+) -> Result<Option<(f32, f32)>, WorkloadError> {
+    Ok(match keys.decimals("clamp")?.as_deref() {
         None | Some(&[f32::NEG_INFINITY, f32::INFINITY]) => None,
         Some(&[low, high]) if low <= high => {
-            if !window.dtype.is_float() && (low.floor() != low || high.floor() != high) {
+            if !dtype.is_float() && (low.floor() != low || high.floor() != high) {
                 return Err(keys.refuse(
                     "clamp",
                     "the bounds of an 8-bit output are whole numbers, in its own units",
@@ -245,21 +264,14 @@ fn depthwise(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
                 "expected LOW,HIGH with the smaller first, as in 0,6 or 0,inf",
             ));
         }
-    };
-    let in_zero = zero_point(keys, "in_zero", window.dtype)?;
-    let out_zero = zero_point(keys, "out_zero", window.dtype)?;
-    finish(Window {
-        fold: Fold::Depthwise(Depthwise {
-            multiplier,
-            clamp,
-            in_zero,
-            out_zero,
-        }),
-        ..window
     })
 }
 
-fn zero_point(keys: &mut Keys<'_>, key: &str, dtype: Dtype) -> Result<i32, WorkloadError> {
+pub(crate) fn zero_point(
+    keys: &mut Keys<'_>,
+    key: &str,
+    dtype: Dtype,
+) -> Result<i32, WorkloadError> {
     let (range, cause) = match dtype {
         Dtype::I8 => (-128..=127, "expected a whole number from -128 to 127"),
         Dtype::U8 => (0..=255, "expected a whole number from 0 to 255"),

@@ -28,6 +28,25 @@ impl<'a> Reader<'a> {
         self.read(knob, |value| value.as_int()?.try_into().ok())
     }
 
+    /// A knob that is a count, or else `word`.
+    #[track_caller]
+    pub(crate) fn size_or(&mut self, knob: &str, word: &str) -> Option<usize> {
+        self.read(knob, |value| match value.as_str() == Some(word) {
+            true => Some(None),
+            false => value.as_int()?.try_into().ok().map(Some),
+        })
+    }
+
+    /// A knob that is `true` or `false`.
+    #[track_caller]
+    pub(crate) fn flag(&mut self, knob: &str) -> bool {
+        self.read(knob, |value| {
+            [false, true]
+                .into_iter()
+                .find(|&flag| *value == flag.into())
+        })
+    }
+
     /// A knob whose values are the `name`s of `choices`.
     #[track_caller]
     pub(crate) fn choice<T: Copy>(
