@@ -68,6 +68,13 @@ impl DbFlag {
         open(&self.path)
     }
 
+    /// For a command that takes the flag, but has no use for the database.
+    pub(crate) fn warn_if_missing(&self) {
+        if self.is_named {
+            require_database(&self.path).unwrap_or_else(output::warn);
+        }
+    }
+
     /// The database of a command that stores records, and so may create it.
     pub(crate) fn open_to_store(&self) -> Result<Db> {
         open(&self.path)

@@ -4,21 +4,23 @@ use bytemuck::Zeroable;
 use kerntune_space::op::{Op, Window};
 use kerntune_space::{Schedule, Target, View, Workload};
 
-use crate::element::{try_filled, with_type};
+use crate::element::{Tensor, try_filled, with_type};
 use crate::error::expect;
 use crate::plan::fixed;
-use crate::{Plan, PlanError, Rayon, Tensor, Weights};
+use crate::{Plan, PlanError, Rayon, Weights};
 
-/// Plans and runs `schedule` once. An input that the workload stores in blocks is given plain.
+/// Plans and runs `schedule` once, on the tensors that [`Workload::inputs`] lists. An input that the
+/// workload stores in blocks is given plain.
 pub fn evaluate(
     workload: &Workload,
     schedule: &Schedule,
     target: &Target,
-    input: &Tensor,
+    inputs: &[Tensor],
     weights: Weights<'_>,
 ) -> Result<Tensor, PlanError> {
     let op = fixed(workload)?;
     let (logical, dtype) = (op.input(), op.output().dtype());
+    let input = inputs.first().ok_or(PlanError::Missing("input"))?;
     expect("input", input.view(), logical.dtype(), logical.len())?;
     let mut output = zeros(dtype, op.output().len())?;
     let plan = Plan::new(workload, schedule, target, weights)?;
@@ -31,7 +33,10 @@ pub fn evaluate(
     }
     let mut scratch =
         try_filled(0, plan.scratch_bytes()).ok_or(PlanError::Memory(plan.scratch_bytes()))?;
-    let inputs = [blocked.as_ref().unwrap_or(input).view()];
+    let inputs = [blocked.as_ref().unwrap_or(input)]
+        .into_iter()
+        .chain(&inputs[1..]);
+    let inputs: Vec<_> = inputs.map(Tensor::view).collect();
     plan.run_with(&inputs, output.view_mut(), &mut scratch, &Rayon)?;
     Ok(output)
 }

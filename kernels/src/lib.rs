@@ -29,6 +29,7 @@ mod epilogue;
 mod error;
 mod evaluate;
 mod families;
+pub mod internal;
 mod kernel;
 mod plan;
 mod reduce;
@@ -40,8 +41,7 @@ mod strided;
 mod testing;
 mod threads;
 #[cfg(feature = "trial")]
-#[doc(hidden)]
-pub mod trial;
+mod trial;
 mod weights;
 mod window;
 
@@ -52,6 +52,3 @@ pub use kerntune_space::{Element, View, ViewMut, Weights};
 pub use plan::{Plan, PlanBuilder};
 pub use threads::{Rayon, Threads};
 pub use weights::SharedWeights;
-// For the command line, and no part of the stable API.
-#[doc(hidden)]
-pub use {element::Tensor, evaluate::evaluate};

@@ -45,13 +45,6 @@ impl<'a> SharedWeights<'a> {
         }
     }
 
-    pub(crate) fn tensors(&self) -> &[Option<Tensor>; 3] {
-        match &self.source {
-            Source::Borrowed(_) => &[None, None, None],
-            Source::Owned(tensors) => tensors,
-        }
-    }
-
     pub(crate) fn views(&self) -> WeightViews<'_> {
         match &self.source {
             Source::Borrowed(views) => *views,

@@ -3,7 +3,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use kerntune_kernels::{Plan, PlanError, Tensor, Weights, evaluate};
+use kerntune_kernels::internal::{Tensor, evaluate};
+use kerntune_kernels::{Plan, PlanError, Weights};
 use kerntune_space::{Isa, Schedule, Target, Workload};
 
 fn counting(len: usize) -> Vec<f32> {
@@ -14,7 +15,7 @@ fn counting(len: usize) -> Vec<f32> {
 fn always(line: &str, input: impl Into<Tensor>, weights: Weights<'_>, expected: impl Into<Tensor>) {
     let (workload, input, expected) = (
         line.parse::<Workload>().unwrap(),
-        input.into(),
+        [input.into()],
         expected.into(),
     );
     for isa in Isa::available() {

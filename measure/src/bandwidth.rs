@@ -5,9 +5,9 @@
 use std::collections::HashMap;
 
 use kerntune_db::Db;
-use kerntune_kernels::trial::{Data, Trial};
+use kerntune_kernels::internal::{Data, Trial};
 use kerntune_space::{Cache, Target, Workload};
-use kerntune_tuner::{History, time_batch};
+use kerntune_tuner::internal::{History, time_batch};
 
 use crate::error::MeasureError;
 use crate::task::bytes_moved;

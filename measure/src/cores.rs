@@ -81,6 +81,11 @@ impl CoreWatch {
         self.probed = Some((first, Instant::now()));
         Ok(())
     }
+
+    /// Whether samples have been taken without the cores.
+    pub(crate) fn is_starved(&self) -> bool {
+        self.is_starved
+    }
 }
 
 #[cfg(test)]
@@ -95,7 +100,7 @@ mod tests {
             Ok(probes > missing)
         };
         watch.wait(limit, probe).unwrap();
-        (watch.is_starved, probes)
+        (watch.is_starved(), probes)
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Refuses what would not fit, before the system kills the process for it.
 
-use kerntune_kernels::trial;
+use kerntune_kernels::internal::Trial;
 use kerntune_space::Workload;
 
 use crate::error::MeasureError;
@@ -8,9 +8,9 @@ use crate::os;
 
 /// Checks that the tensors of a workload, at the top of its ranges, fit in the memory that is free now.
 pub(crate) fn fits(workload: &Workload) -> Result<(), MeasureError> {
-    trial::fits(workload).map_err(|error| MeasureError::CannotRun {
+    room_for(Trial::bytes(workload)).map_err(|lack| MeasureError::CannotRun {
         workload: workload.clone(),
-        reason: error.to_string(),
+        reason: format!("its tensors need {lack}"),
     })
 }
 

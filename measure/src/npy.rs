@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Write};
 use std::path::Path;
 
-use kerntune_kernels::{Tensor, bf16};
+use kerntune_kernels::bf16;
+use kerntune_kernels::internal::Tensor;
 use kerntune_space::Dtype;
 use npyz::{
     AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, WriteOptions, WriterBuilder,
@@ -17,7 +18,7 @@ const MOST_BRACKETS: usize = 4;
 
 /// Why a tensor could not be read or written. It leaves the file's name to the caller.
 #[derive(Debug, thiserror::Error)]
-pub enum NpyError {
+pub(crate) enum NpyError {
     /// What the system said.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -35,11 +36,11 @@ impl NpyError {
 type Result<T> = std::result::Result<T, NpyError>;
 
 /// An open file whose header has been read.
-pub struct Npy(NpyFile<Box<dyn Read>>);
+pub(crate) struct Npy(NpyFile<Box<dyn Read>>);
 
 impl Npy {
     /// Reads the header.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
         let mut start = Vec::new();
         (&mut file)
@@ -61,7 +62,7 @@ impl Npy {
         )))
     }
 
-    fn has_shape(&self, shape: &[usize]) -> bool {
+    pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
         self.0
             .shape()
             .iter()
@@ -70,7 +71,7 @@ impl Npy {
     }
 
     /// The elements in row-major order, if the file has this type and shape.
-    pub fn read(self, dtype: Dtype, shape: &[usize]) -> Result<Tensor> {
+    pub(crate) fn read(self, dtype: Dtype, shape: &[usize]) -> Result<Tensor> {
         let (wanted, found) = (numpy_name(dtype), self.type_name());
         if found != wanted {
             return Err(NpyError::new(format_args!(
@@ -91,15 +92,6 @@ impl Npy {
             Dtype::I32 => Tensor::I32(self.elements()?),
             _ => Tensor::F32(self.elements()?),
         })
-    }
-
-    /// A convolution's weights, in `shape` or in ONNX's order, and whether it is the latter.
-    pub fn read_weights(self, dtype: Dtype, shape: &[usize]) -> Result<(Tensor, bool)> {
-        let (kernel, channels) = shape.split_at(shape.len() - 1);
-        let onnx_shape = [channels, &[1], kernel].concat();
-        let channels_first = self.has_shape(&onnx_shape);
-        let shape = if channels_first { &onnx_shape } else { shape };
-        Ok((self.read(dtype, shape)?, channels_first))
     }
 
     fn type_name(&self) -> String {
@@ -148,7 +140,7 @@ fn numpy_name(dtype: Dtype) -> &'static str {
 }
 
 /// Writes a tensor of this shape.
-pub fn write_npy(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Result<()> {
+pub(crate) fn write(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Result<()> {
     fn save<T: AutoSerialize>(
         file: impl Write,
         shape: &[usize],

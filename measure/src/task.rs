@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use kerntune_space::op::Op;
 use kerntune_space::{Space, Target, Workload};
 use kerntune_tuner::{Prior, Task, TuneError};
 
@@ -46,27 +45,30 @@ pub fn runnable_space(workload: &Workload, target: &Target) -> Result<Space, Mea
 
 /// The bytes that one call reads and writes, at the top of any range.
 pub fn bytes_moved(workload: &Workload) -> f64 {
-    let tensors = [workload.input(), workload.output(), workload.weights()];
-    let tensors = tensors.iter().flatten();
-    tensors.map(|tensor| tensor.bytes() as f64).sum()
+    workload.cost().map_or(0.0, |cost| cost.bytes)
 }
 
 /// A rough time of one call. Only the ratios between workloads matter.
 fn expected_us(workload: &Workload) -> f64 {
     const BYTES_PER_US: f64 = 30e3;
-    const TAP_BYTES_PER_US: f64 = 150e3;
-    let tap_bytes = match (workload.op(), workload.output()) {
-        (Some(Op::Window(window)), Some(output)) => output.bytes() as f64 * window.taps() as f64,
-        _ => 0.0,
-    };
-    bytes_moved(workload) / BYTES_PER_US + tap_bytes / TAP_BYTES_PER_US
+    const OPERATIONS_PER_US: f64 = 75e3;
+    (workload.cost()).map_or(0.0, |cost| {
+        cost.bytes / BYTES_PER_US + cost.operations / OPERATIONS_PER_US
+    })
 }
 
 /// How long to tune with no limit given. It grows more slowly than the tensors, as schedules
 /// differ less once memory sets the pace: 16 MiB get 0.75 seconds, and 8 GiB about 35.
 fn allowance(workload: &Workload, target: &Target) -> Duration {
     // Each trial on a GPU compiles its shaders.
-    let least = if target.gpu().is_some() { 4.0 } else { 0.55 };
+    let least = if target.gpu().is_some() {
+        4.0
+    } else if workload.rule().starts_with("nn:") {
+        // Arithmetic sets the pace here, and a call takes milliseconds.
+        1.8 * (expected_us(workload) / 3000.0).max(1.0).powf(0.82)
+    } else {
+        0.55
+    };
     let relative = bytes_moved(workload) / f64::from(16 << 20);
     // Each sample of a range runs several shapes.
     let shapes = if workload.is_range() { 3.0 } else { 1.0 };

@@ -1,13 +1,15 @@
 //! A user's Rust closure as a measurer.
 
-use std::collections::VecDeque;
 use std::hint::black_box;
+use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use kerntune_db::Db;
 use kerntune_space::{Schedule, SpaceBuilder, Workload};
+use lru::LruCache;
 
+use crate::batch::{Batch, time_batches};
 use crate::error::TuneError;
 use crate::measurer::{Cause, Failure, Measurer};
 use crate::outcome::Outcome;
@@ -15,16 +17,12 @@ use crate::task::Task;
 use crate::tuner::Tuner;
 
 /// How many set-up schedules are kept for their next sample.
-const KEPT: usize = 16;
+const KEPT: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 /// A batch grows until its calls take this long, which is a hundred readings of the clock.
 const BATCH: Duration = Duration::from_micros(3);
 /// Or until making its copies takes this long, by when they have outgrown the nearest caches.
 const COPYING: Duration = Duration::from_micros(30);
-const MOST_CALLS: usize = 4096;
-/// A sample is the batches of this much time, copying included.
-const SAMPLE: Duration = Duration::from_micros(300);
-/// A call this long warms itself up.
-const LONG_CALL: Duration = Duration::from_millis(10);
+const MOST_CALLS: u32 = 4096;
 
 /// A kernel of your own, for [`Tuner::tune_kernel`]. The [crate's front page](crate) has an example.
 ///
@@ -82,7 +80,7 @@ impl Tuner {
         let task = Task::new(workload.clone(), space);
         let mut bench = Bench {
             kernel,
-            ready: VecDeque::new(),
+            ready: LruCache::new(KEPT),
             copies: Vec::new(),
             began: Instant::now(),
         };
@@ -94,8 +92,8 @@ impl Tuner {
 
 struct Bench<'a, T, C, R> {
     kernel: Kernel<'a, T, C, R>,
-    /// The calls that are set up, the latest used last.
-    ready: VecDeque<(Schedule, C)>,
+    /// The calls that are set up.
+    ready: LruCache<Schedule, C>,
     copies: Vec<T>,
     began: Instant,
 }
@@ -107,62 +105,35 @@ impl<T: Clone, C: FnMut(&mut T) -> R, R> Bench<'_, T, C, R> {
         schedule: &Schedule,
         work: impl FnOnce(&mut Self, &mut C) -> V,
     ) -> Result<V, Failure> {
-        let kept = self
-            .ready
-            .iter()
-            .position(|(kept, _)| kept == schedule)
-            .and_then(|place| self.ready.remove(place));
-        let mut call = match kept {
-            Some((_, call)) => call,
+        let mut call = match self.ready.pop(schedule) {
+            Some(call) => call,
             None => guarded(Cause::Build, || (self.kernel.set_up)(schedule))?,
         };
         let value = guarded(Cause::Crash, || work(self, &mut call))?;
-        self.ready
-            .drain(..self.ready.len().saturating_sub(KEPT - 1));
-        self.ready.push_back((schedule.clone(), call));
+        self.ready.put(schedule.clone(), call);
         Ok(value)
     }
 
-    /// Times calls on fresh copies, less what reading the clock takes. Also gives the time of the copying.
-    fn batch(&mut self, call: &mut C, calls: usize) -> (Duration, Duration) {
+    /// Times calls on fresh copies, less what reading the clock takes.
+    fn batch(&mut self, call: &mut C, calls: u32) -> Batch {
         let began = Instant::now();
-        self.copies.truncate(calls);
+        self.copies.truncate(calls as usize);
         self.copies
             .iter_mut()
             .for_each(|copy| copy.clone_from(&self.kernel.data));
-        self.copies.resize_with(calls, || self.kernel.data.clone());
+        self.copies
+            .resize_with(calls as usize, || self.kernel.data.clone());
         let [copied, before, start] = [(); 3].map(|()| Instant::now());
         for copy in &mut self.copies {
             black_box(black_box(&mut *call)(black_box(copy)));
         }
-        (
-            start
-                .elapsed()
-                .saturating_sub((before - copied).min(start - before)),
-            copied - began,
-        )
-    }
-
-    /// The microseconds of one call.
-    fn time(&mut self, call: &mut C) -> f64 {
-        let mut calls = 1;
-        let (mut spent, mut batches) = (self.batch(call, calls).0, 1);
-        if spent < LONG_CALL {
-            // Only a second batch of a size is warm, and allocates nothing.
-            while calls < MOST_CALLS
-                && matches!(self.batch(call, calls), (took, copying) if took < BATCH && copying < COPYING)
-            {
-                calls *= 2;
-                self.batch(call, calls);
-            }
-            (spent, batches) = (Duration::ZERO, 0);
-            let began = Instant::now();
-            while batches == 0 || began.elapsed() < SAMPLE {
-                spent += self.batch(call, calls).0;
-                batches += 1;
-            }
+        let timed = (start.elapsed()).saturating_sub((before - copied).min(start - before));
+        let may_grow = calls < MOST_CALLS && timed < BATCH && copied - began < COPYING;
+        Batch {
+            timed,
+            spent: began.elapsed(),
+            most_calls: if may_grow { 2 * calls } else { calls },
         }
-        spent.max(Duration::from_nanos(1)).as_secs_f64() * 1e6 / (batches * calls) as f64
     }
 }
 
@@ -194,7 +165,9 @@ impl<T: Clone, C: FnMut(&mut T) -> R, R> Measurer for Bench<'_, T, C, R> {
     }
 
     fn sample(&mut self, schedule: &Schedule, _: Duration) -> Result<f64, Failure> {
-        self.with_call(schedule, Self::time)
+        self.with_call(schedule, |bench, call| {
+            time_batches(|calls| bench.batch(call, calls))
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use kerntune_measure::internal::{
 };
 use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::Failure;
-use kerntune_tuner::Summary;
+use kerntune_tuner::internal::Summary;
 use serde::Serialize;
 
 use super::lookup::Answer;

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::lookup::Answer;
 use crate::error::{Result, Status};
-use crate::flags::{JsonFlag, TargetFlags};
+use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::table::Table;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, worker};
@@ -30,6 +30,8 @@ pub(crate) struct Args {
     /// The seed of the sample and the tensors
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    db: DbFlag,
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -57,6 +59,7 @@ impl Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
+    args.db.warn_if_missing();
     let target = args.target.target()?;
     let entries = args.workloads.read(Rules::BuiltIn)?;
     // Bad input is refused before anything is checked.

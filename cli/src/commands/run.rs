@@ -1,13 +1,12 @@
 //! `kerntune run`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use kerntune_kernels::{PlanError, Tensor};
-use kerntune_measure::internal::{Constants, Npy, evaluate, runnable_space, write_npy};
-use kerntune_space::{Dtype, Schedule, Workload};
+use kerntune_measure::internal as measure;
+use kerntune_space::Schedule;
 
 use super::lookup::Answer;
-use crate::error::{At, Error, Result, Status};
+use crate::error::{Result, Status};
 use crate::flags::{DbFlag, JsonFlag, TargetFlags};
 use crate::output;
 use crate::output_file::{Kind, OutputFile};
@@ -27,15 +26,18 @@ pub(crate) struct Args {
     /// Where to write the result
     #[arg(long, value_name = "Y.npy")]
     output: PathBuf,
-    /// A convolution's weights: [kernel…, output channels], or ONNX's [output channels, 1, kernel…]
+    /// The weights, with the output channels last. A convolution also takes ONNX's order
     #[arg(long, value_name = "W.npy")]
     weights: Option<PathBuf>,
-    /// A convolution's bias for each output channel
+    /// A bias for each output channel
     #[arg(long, value_name = "B.npy", requires = "weights")]
     bias: Option<PathBuf>,
-    /// An 8-bit convolution's float32 scale for each output channel
+    /// An 8-bit layer's float32 scale for each output channel
     #[arg(long, value_name = "S.npy", requires = "weights")]
     scales: Option<PathBuf>,
+    /// What a layer with a residual adds, in the shape of its output
+    #[arg(long, value_name = "R.npy")]
+    residual: Option<PathBuf>,
     /// Run this schedule, not the looked-up one
     #[arg(long, value_name = "S")]
     schedule: Option<Schedule>,
@@ -52,81 +54,29 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         args.workload.read_one(Rules::BuiltIn)?,
         args.target.target()?,
     );
-    let (Some(input), Some(result), false) =
-        (workload.input(), workload.output(), workload.is_range())
-    else {
-        return Err(PlanError::Range(workload).into());
-    };
-    let space = runnable_space(&workload, &target)?;
+    let space = measure::runnable_space(&workload, &target)?;
     let answer = match &args.schedule {
-        Some(schedule) => Answer::given(&workload, &space, schedule)?,
+        Some(schedule) => {
+            args.db.warn_if_missing();
+            Answer::given(&workload, &space, schedule)?
+        }
         None => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
     };
-    let constants = [&args.weights, &args.bias, &args.scales];
-    let inputs = constants.into_iter().flatten().chain([&args.input]);
-    let file = OutputFile::new(&args.output, Kind::Tensor, inputs)?;
-
-    let input = read("--input", &args.input, input.dtype(), input.shape())?;
-    let constants = read_constants(&args, &workload)?;
-    let computed = evaluate(
-        &workload,
-        &answer.schedule,
-        &target,
-        &input,
-        constants.as_ref(),
-    )?;
-    file.write(|file| Ok(write_npy(file, &computed, result.shape())?))?;
+    let files = [
+        ("input", Some(args.input.as_path())),
+        ("weights", args.weights.as_deref()),
+        ("bias", args.bias.as_deref()),
+        ("scales", args.scales.as_deref()),
+        ("residual", args.residual.as_deref()),
+    ];
+    let files: Vec<_> = (files.into_iter())
+        .filter_map(|(name, path)| Some((name, path?)))
+        .collect();
+    let output_file = OutputFile::new(&args.output, Kind::Tensor, files.iter().map(|file| file.1))?;
+    let computed = measure::run(&workload, &answer.schedule, &target, &files)?;
+    output_file.write(|file| Ok(computed.write(file)?))?;
     if args.json.on {
         output::json(&answer)?;
     }
     Ok(Status::Done)
-}
-
-fn read(flag: &str, path: &Path, dtype: Dtype, shape: &[usize]) -> Result<Tensor> {
-    Npy::open(path)
-        .and_then(|file| file.read(dtype, shape))
-        .at(format_args!("{flag} {}", path.display()))
-}
-
-fn read_constants(args: &Args, workload: &Workload) -> Result<Option<Constants>> {
-    let Some(path) = &args.weights else {
-        return match workload.weights() {
-            Some(_) => Err(Error::new(format_args!("`{workload}` needs --weights"))),
-            None => Ok(None),
-        };
-    };
-    let spec = workload
-        .weights()
-        .ok_or_else(|| Error::new(format_args!("`{}` takes no --weights", workload.rule())))?;
-    let (weights, channels_first) = Npy::open(path)
-        .and_then(|file| file.read_weights(spec.dtype(), spec.shape()))
-        .at(format_args!("--weights {}", path.display()))?;
-    let channels = &spec.shape()[spec.shape().len() - 1..];
-    let bias_type = if spec.dtype().is_float() {
-        spec.dtype()
-    } else {
-        Dtype::I32
-    };
-    let bias = args
-        .bias
-        .as_ref()
-        .map(|path| read("--bias", path, bias_type, channels))
-        .transpose()?;
-    if !spec.dtype().is_float() && args.scales.is_none() {
-        return Err(Error::new(format_args!("`{workload}` needs --scales")));
-    }
-    if spec.dtype().is_float() && args.scales.is_some() {
-        return Err(Error::new("the rule takes no scales"));
-    }
-    let scales = args
-        .scales
-        .as_ref()
-        .map(|path| read("--scales", path, Dtype::F32, channels))
-        .transpose()?;
-    Ok(Some(Constants {
-        weights,
-        channels_first,
-        bias,
-        scales,
-    }))
 }

@@ -2,7 +2,7 @@
 
 use kerntune_gpu::internal::Fixture;
 use kerntune_gpu::{GpuError, Plan, Weights, wgpu};
-use kerntune_kernels::trial::{Data, Trial};
+use kerntune_kernels::internal::{Data, Trial};
 use kerntune_space::Workload;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};

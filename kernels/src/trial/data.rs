@@ -6,9 +6,10 @@ use kerntune_space::internal::Number;
 use kerntune_space::op::{Fold, Op};
 use kerntune_space::{Dtype, TensorSpec};
 
+use crate::Element;
+use crate::element::Tensor;
 use crate::element::with_type;
 use crate::reference::Data;
-use crate::{Element, Tensor};
 
 /// Large tensors repeat after this many elements. It is prime, so no stride of a kernel matches it.
 const PERIOD: usize = 262_139;

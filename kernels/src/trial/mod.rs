@@ -27,44 +27,12 @@ use verdict::{POISON, Verdicts};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TrialError {
-    /// The tensors are larger than the memory that is free.
-    #[error("its tensors need {:.1} GiB of memory, and {:.1} GiB are available", gibibytes(*.needed), gibibytes(*.available))]
-    #[non_exhaustive]
-    Memory {
-        /// The bytes of the tensors.
-        needed: u64,
-        /// The bytes that are free.
-        available: u64,
-    },
     /// The shape to turn to is outside the trial's ranges.
     #[error("`{0}` is not one of the trial's shapes")]
     Shape(Workload),
     /// The workload has no kernel.
     #[error(transparent)]
     Plan(#[from] PlanError),
-}
-
-fn gibibytes(bytes: u64) -> f64 {
-    bytes as f64 / f64::from(1 << 30)
-}
-
-/// Checks that the tensors of a workload, at the top of its ranges, fit in the memory that is free now.
-pub fn fits(workload: &Workload) -> Result<(), TrialError> {
-    let op = workload
-        .op()
-        .ok_or_else(|| PlanError::NotBuiltIn(workload.rule().to_owned()))?;
-    // Constants are widened to be packed, and again for the reference.
-    let constants = op.constants().all().into_iter().flatten();
-    let constants: usize = constants.map(|spec| spec.bytes() + 12 * spec.len()).sum();
-    let (needed, available) = (
-        (sizes(op).iter().map(|(_, bytes)| bytes).sum::<usize>() + constants) as u64,
-        pages::available(),
-    );
-    if needed <= available {
-        Ok(())
-    } else {
-        Err(TrialError::Memory { needed, available })
-    }
 }
 
 /// The type and the bytes of each input, and then of the output.
@@ -150,9 +118,19 @@ fn placed(data: Data, bytes: usize, pages: &Pages) -> Range<usize> {
 }
 
 impl Trial {
+    /// The memory that a trial of this workload takes. Whether it is there is the caller's to check.
+    pub fn bytes(workload: &Workload) -> u64 {
+        workload.op().map_or(0, |op| {
+            // Constants are widened to be packed, and again for the reference.
+            let constants = op.constants().all().into_iter().flatten();
+            let constants = constants.map(|spec| spec.bytes() as u64 + 12 * spec.len() as u64);
+            let tensors = sizes(op).into_iter().map(|(_, bytes)| bytes as u64);
+            tensors.chain(constants).fold(0, u64::saturating_add)
+        })
+    }
+
     /// Makes the tensors. For a range they are those of its largest shape, which is also the one to start on.
     pub fn new(workload: &Workload, data: Data, seed: u64) -> Result<Self, TrialError> {
-        fits(workload)?;
         let top: Vec<u64> = workload
             .extents()
             .iter()
@@ -250,11 +228,6 @@ impl Trial {
         self.shape.weights.views().into()
     }
 
-    /// The same, as tensors.
-    pub fn constants(&self) -> &[Option<crate::Tensor>; 3] {
-        self.shape.weights.tensors()
-    }
-
     /// Where such a kernel's result goes before it is [judged](Self::judge).
     pub fn output_mut(&mut self) -> &mut [u8] {
         &mut self.output.bytes_mut()[self.shape.output.1.clone()]
@@ -320,12 +293,7 @@ fn scratch<'a>(
     }
     let pages = match pages.take().filter(|pages| pages.bytes().len() >= bytes) {
         Some(enough) => pages.insert(enough),
-        None => pages.insert(
-            (bytes as u64 <= pages::available())
-                .then(|| Pages::new(bytes))
-                .flatten()
-                .ok_or(PlanError::Memory(bytes))?,
-        ),
+        None => pages.insert(Pages::new(bytes).ok_or(PlanError::Memory(bytes))?),
     };
     let range = placed(data, bytes, pages);
     Ok(&mut pages.bytes_mut()[range])

@@ -1,19 +1,16 @@
-//! Memory for trial tensors, and what else a trial asks of the operating system and the caches.
+//! Memory between guard pages for trial tensors, and its eviction from the caches.
 
 use std::{ptr, slice};
 
-/// From this size on a tensor asks for huge pages, as NumPy's arrays do.
-#[cfg(target_os = "linux")]
-const HUGE: usize = 4 << 20;
+use region::{Allocation, Protection, page};
 
 /// Zeroed bytes between two pages that fault when they are touched.
 pub(super) struct Pages {
-    mapping: *mut u8,
-    mapped: usize,
+    allocation: Allocation,
     page: usize,
 }
 
-// SAFETY: the mapping is owned, like a `Vec`'s memory.
+// SAFETY: the allocation is owned, like a `Vec`'s memory.
 unsafe impl Send for Pages {}
 // SAFETY: shared references give only shared access.
 unsafe impl Sync for Pages {}
@@ -21,88 +18,38 @@ unsafe impl Sync for Pages {}
 impl Pages {
     /// At least `bytes`, in whole pages; `None` where the system refuses them.
     pub(super) fn new(bytes: usize) -> Option<Self> {
-        let page = page_size();
+        let page = page::size();
         let usable = bytes.max(1).checked_next_multiple_of(page)?;
-        let mapped = usable.checked_add(2 * page)?;
-        // SAFETY: a new private mapping aliases nothing, and the later calls stay inside it.
-        unsafe {
-            let mapping = libc::mmap(
-                ptr::null_mut(),
-                mapped,
-                libc::PROT_NONE,
-                libc::MAP_PRIVATE | libc::MAP_ANON,
-                -1,
-                0,
-            );
-            if mapping == libc::MAP_FAILED {
-                return None;
-            }
-            let pages = Self {
-                mapping: mapping.cast(),
-                mapped,
-                page,
-            };
-            #[cfg(target_os = "linux")]
-            if bytes >= HUGE {
-                libc::madvise(mapping, mapped, libc::MADV_HUGEPAGE);
-            }
-            (libc::mprotect(
-                mapping.byte_add(page),
-                usable,
-                libc::PROT_READ | libc::PROT_WRITE,
-            ) == 0)
-                .then_some(pages)
+        let mut allocation =
+            region::alloc(usable.checked_add(2 * page)?, Protection::READ_WRITE).ok()?;
+        let start = allocation.as_mut_ptr::<u8>();
+        // From 4 MiB on a tensor asks for huge pages, as NumPy's arrays do.
+        #[cfg(target_os = "linux")]
+        if bytes >= 4 << 20 {
+            // SAFETY: the range is the allocation, and this advice changes no byte of it.
+            unsafe { libc::madvise(start.cast(), allocation.len(), libc::MADV_HUGEPAGE) };
         }
+        for guard in [start, start.wrapping_add(page + usable)] {
+            // SAFETY: it is the allocation's first or last page, which nothing refers to.
+            unsafe { region::protect(guard, page, Protection::NONE) }.ok()?;
+        }
+        Some(Self { allocation, page })
+    }
+
+    fn len(&self) -> usize {
+        self.allocation.len() - 2 * self.page
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
         // SAFETY: the pages between the guards are readable and initialised.
-        unsafe { slice::from_raw_parts(self.mapping.add(self.page), self.mapped - 2 * self.page) }
+        unsafe { slice::from_raw_parts(self.allocation.as_ptr::<u8>().add(self.page), self.len()) }
     }
 
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `bytes`, and they are writable.
-        unsafe {
-            slice::from_raw_parts_mut(self.mapping.add(self.page), self.mapped - 2 * self.page)
-        }
+        let (start, len) = (self.allocation.as_mut_ptr::<u8>(), self.len());
+        // SAFETY: as in `bytes`. They are writable too, and borrowed exclusively.
+        unsafe { slice::from_raw_parts_mut(start.add(self.page), len) }
     }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping, and nothing borrows it any more.
-        unsafe { libc::munmap(self.mapping.cast(), self.mapped) };
-    }
-}
-
-fn page_size() -> usize {
-    // SAFETY: it only reads a setting.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
-/// The memory that could be had without swapping, within this process's control group.
-pub(super) fn available() -> u64 {
-    let system = system_available();
-    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
-        .ok()
-        .and_then(|text| text.trim().parse().ok());
-    limit.map_or(system, |limit: u64| limit.min(system))
-}
-
-fn system_available() -> u64 {
-    let listed = std::fs::read_to_string("/proc/meminfo")
-        .ok()
-        .and_then(|text| {
-            let line = text
-                .lines()
-                .find_map(|line| line.strip_prefix("MemAvailable:"))?;
-            line.trim().strip_suffix(" kB")?.parse::<u64>().ok()
-        });
-    // SAFETY: it only reads a setting.
-    listed.map_or_else(
-        || unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * page_size() as u64,
-        |kilobytes| kilobytes << 10,
-    )
 }
 
 /// Writes `bytes` back to memory and drops them from every cache.
@@ -139,5 +86,20 @@ pub(super) fn evict(bytes: &[u8]) {
             std::arch::asm!("dc civac, {}", in(reg) line, options(nostack, preserves_flags));
         }
         std::arch::asm!("dsb ish", options(nostack, preserves_flags));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bytes_are_zeroed_and_lie_between_two_guards() {
+        let mut pages = Pages::new(page::size() + 1).unwrap();
+        assert_eq!(pages.bytes_mut(), vec![0; 2 * page::size()]);
+        let std::ops::Range { start, end } = pages.bytes().as_ptr_range();
+        let is_readable = |byte| region::query(byte).unwrap().is_readable();
+        let edges = [start.wrapping_sub(1), start, end.wrapping_sub(1), end];
+        assert_eq!(edges.map(is_readable), [false, true, true, false]);
     }
 }

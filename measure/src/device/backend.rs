@@ -1,7 +1,6 @@
 //! What a CPU and a GPU each provide.
 
-use kerntune_kernels::Tensor;
-use kerntune_kernels::trial::Trial;
+use kerntune_kernels::internal::Trial;
 use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::Failure;
 
@@ -21,16 +20,4 @@ pub(crate) trait Planned {
 
     /// Takes one sample, in microseconds.
     fn time(&mut self, trial: &mut Trial) -> Result<f64, Failure>;
-}
-
-/// The tensors of a convolution besides its input.
-pub struct Constants {
-    /// The weights.
-    pub weights: Tensor,
-    /// Whether they are in ONNX's order.
-    pub channels_first: bool,
-    /// A bias for each output channel.
-    pub bias: Option<Tensor>,
-    /// For 8-bit types, a scale for each output channel.
-    pub scales: Option<Tensor>,
 }

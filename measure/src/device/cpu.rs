@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
-use kerntune_kernels::trial::Trial;
-use kerntune_kernels::{Plan, Tensor, Weights};
+use kerntune_kernels::internal::{self, Tensor, Trial};
+use kerntune_kernels::{Plan, Weights};
 use kerntune_space::{Cache, Schedule, Target, Workload};
-use kerntune_tuner::time_batch;
+use kerntune_tuner::internal::time_batch;
 use kerntune_tuner::{Cause, Failure};
 
-use super::backend::{Constants, Device, Planned};
+use super::backend::{Device, Planned};
 use crate::error::{MeasureError, failing};
 use crate::memory;
 
@@ -28,10 +28,9 @@ impl Device for Cpu {
         }))
     }
 
-    /// Making a plan again takes only about as long as a sample.
-    fn most_plans(&self, workload: &Workload) -> usize {
-        const KEPT_BYTES: usize = 8 << 20;
-        KEPT_BYTES / workload.weights().map_or(1, |weights| weights.bytes())
+    /// The plans of a trial share their packed weights, and hold little else.
+    fn most_plans(&self, _: &Workload) -> usize {
+        usize::MAX
     }
 }
 
@@ -70,12 +69,11 @@ pub(super) fn evaluate(
     workload: &Workload,
     schedule: &Schedule,
     target: &Target,
-    input: &Tensor,
-    constants: Option<&Constants>,
+    inputs: &[Tensor],
+    weights: Weights<'_>,
 ) -> Result<Tensor, MeasureError> {
-    let weights = constants.map_or(Weights::none(), as_weights);
     thread_pool(target)?
-        .install(|| kerntune_kernels::evaluate(workload, schedule, target, input, weights))
+        .install(|| internal::evaluate(workload, schedule, target, inputs, weights))
         .map_err(MeasureError::device)
 }
 
@@ -83,37 +81,4 @@ pub(super) fn evaluate(
 pub(crate) fn thread_pool(target: &Target) -> Result<rayon::ThreadPool, MeasureError> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(target.threads());
     pool.build().map_err(MeasureError::device)
-}
-
-fn as_weights(constants: &Constants) -> Weights<'_> {
-    macro_rules! of_any_type {
-        ($tensor:expr, $with:expr) => {
-            match $tensor {
-                Tensor::F32(elements) => ($with)(elements),
-                Tensor::F16(elements) => ($with)(elements),
-                Tensor::Bf16(elements) => ($with)(elements),
-                Tensor::I8(elements) => ($with)(elements),
-                Tensor::I32(elements) => ($with)(elements),
-                _ => unreachable!("weights and biases are read as one of these"),
-            }
-        };
-    }
-    let mut weights = of_any_type!(
-        &constants.weights,
-        if constants.channels_first {
-            Weights::onnx
-        } else {
-            Weights::new
-        }
-    );
-    if let Some(bias) = &constants.bias {
-        weights = of_any_type!(bias, |bias| Weights::with_bias(
-            weights,
-            Vec::as_slice(bias)
-        ));
-    }
-    match &constants.scales {
-        Some(Tensor::F32(scales)) => weights.with_scales(scales),
-        _ => weights,
-    }
 }

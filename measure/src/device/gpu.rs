@@ -6,12 +6,12 @@ use std::sync::Mutex;
 
 use kerntune_gpu::internal::{Clock, Fixture};
 use kerntune_gpu::{Call, GpuError, Plan, Weights, wgpu};
-use kerntune_kernels::trial::Trial;
-use kerntune_kernels::{Tensor, f16};
+use kerntune_kernels::f16;
+use kerntune_kernels::internal::{Tensor, Trial};
 use kerntune_space::{Cache, Schedule, Target, Workload};
 use kerntune_tuner::{Cause, Failure};
 
-use super::backend::{Constants, Device, Planned};
+use super::backend::{Device, Planned};
 use crate::error::{MeasureError, failing};
 
 /// The device of this process, which takes long to open, until it fails.
@@ -75,9 +75,8 @@ pub(super) fn load(target: &Target, trial: &Trial) -> Result<Box<dyn Device>, Fa
 
 impl Device for Rc<Gpu> {
     fn plan(&self, trial: &Trial, schedule: &Schedule) -> Result<Box<dyn Planned>, Failure> {
-        let (workload, [weights, bias, _]) = (trial.workload(), trial.constants());
+        let (workload, weights) = (trial.workload(), trial.weights());
         let bind = || {
-            let weights = as_weights(weights.as_ref(), false, bias.as_ref());
             let plan = Plan::new(&self.device, workload, schedule, weights)?;
             let fixture = match self.fixture.serves(&plan) {
                 true => Rc::clone(&self.fixture),
@@ -86,7 +85,7 @@ impl Device for Rc<Gpu> {
             Ok(Bound {
                 call: fixture.bind(&plan)?,
                 fixture,
-                bench: Rc::clone(self),
+                gpu: Rc::clone(self),
                 last_us: None,
             })
         };
@@ -111,7 +110,7 @@ impl Device for Rc<Gpu> {
 }
 
 struct Bound {
-    bench: Rc<Gpu>,
+    gpu: Rc<Gpu>,
     fixture: Rc<Fixture>,
     call: Call,
     last_us: Option<f64>,
@@ -119,12 +118,12 @@ struct Bound {
 
 impl Bound {
     fn sample(&self) -> Result<f64, GpuError> {
-        let mut kept = self.bench.clock.borrow_mut();
+        let mut kept = self.gpu.clock.borrow_mut();
         let clock = kept
             .take()
-            .map_or_else(|| Clock::new(&self.bench.device), Ok)?;
+            .map_or_else(|| Clock::new(&self.gpu.device), Ok)?;
         let clock = kept.insert(clock);
-        match self.bench.target.cache() {
+        match self.gpu.target.cache() {
             Cache::Cold => clock.cold(&self.call, &self.fixture),
             _ => clock.warm(&self.call, self.last_us),
         }
@@ -145,35 +144,12 @@ impl Planned for Bound {
     }
 }
 
-fn as_weights<'a>(
-    weights: Option<&'a Tensor>,
-    channels_first: bool,
-    bias: Option<&'a Tensor>,
-) -> Weights<'a> {
-    let weights = match weights {
-        Some(Tensor::F32(weights)) if channels_first => Weights::onnx(weights),
-        Some(Tensor::F32(weights)) => Weights::new(weights),
-        _ => Weights::none(),
-    };
-    match bias {
-        Some(Tensor::F32(bias)) => weights.with_bias(bias),
-        _ => weights,
-    }
-}
-
 pub(super) fn evaluate(
     workload: &Workload,
     schedule: &Schedule,
     input: &Tensor,
-    constants: Option<&Constants>,
+    weights: Weights<'_>,
 ) -> Result<Tensor, GpuError> {
-    let weights = constants.map_or(Weights::none(), |given| {
-        as_weights(
-            Some(&given.weights),
-            given.channels_first,
-            given.bias.as_ref(),
-        )
-    });
     let (device, _queue) = opened()?;
     let plan = Plan::new(&device, workload, schedule, weights)?;
     let run = |input: &[u8], output: &mut [u8]| {

@@ -5,12 +5,10 @@ mod cpu;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
 
-use kerntune_kernels::Tensor;
-use kerntune_kernels::trial::Trial;
-use kerntune_space::{Schedule, Space, Target, Workload, rules};
+use kerntune_kernels::internal::{Tensor, Trial};
+use kerntune_space::{Schedule, Space, Target, Weights, Workload, rules};
 use kerntune_tuner::Failure;
 
-pub use self::backend::Constants;
 pub(crate) use self::backend::{Device, Planned};
 pub(crate) use self::cpu::thread_pool;
 pub use self::gpu::gpu_target;
@@ -25,18 +23,18 @@ pub(crate) fn load(target: &Target, trial: &Trial) -> Result<Box<dyn Device>, Fa
 }
 
 /// Runs `schedule` once in this process, on plain logical tensors.
-pub fn evaluate(
+pub(crate) fn evaluate(
     workload: &Workload,
     schedule: &Schedule,
     target: &Target,
-    input: &Tensor,
-    constants: Option<&Constants>,
+    inputs: &[Tensor],
+    weights: Weights<'_>,
 ) -> Result<Tensor, MeasureError> {
     match target.gpu() {
         Some(_) => {
-            gpu::evaluate(workload, schedule, input, constants).map_err(MeasureError::device)
+            gpu::evaluate(workload, schedule, &inputs[0], weights).map_err(MeasureError::device)
         }
-        None => cpu::evaluate(workload, schedule, target, input, constants),
+        None => cpu::evaluate(workload, schedule, target, inputs, weights),
     }
 }
 

@@ -1,11 +1,10 @@
 //! What stands for `gpu` in a build without that feature.
 
-use kerntune_kernels::Tensor;
-use kerntune_kernels::trial::Trial;
-use kerntune_space::{Schedule, Target, Workload};
+use kerntune_kernels::internal::{Tensor, Trial};
+use kerntune_space::{Schedule, Target, Weights, Workload};
 use kerntune_tuner::{Cause, Failure};
 
-use super::backend::{Constants, Device};
+use super::backend::Device;
 use crate::error::MeasureError;
 
 const LEFT_OUT: &str =
@@ -24,7 +23,7 @@ pub(super) fn evaluate(
     _: &Workload,
     _: &Schedule,
     _: &Tensor,
-    _: Option<&Constants>,
+    _: Weights<'_>,
 ) -> Result<Tensor, &'static str> {
     Err(LEFT_OUT)
 }

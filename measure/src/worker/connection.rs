@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use kerntune_space::{Schedule, Target, Workload};
-use kerntune_tuner::{Cause, Failure, Measurer};
+use kerntune_tuner::{Cause, Failure, Measurer, Remarks};
 
 use super::process::{Launch, Process};
 use super::protocol::{Answer, Contents, Opening, Reply, Request};
@@ -12,6 +12,8 @@ use crate::error::MeasureError;
 
 /// The longest that a new worker may take to set its predecessor's workload up again.
 const REOPENING: Duration = Duration::from_secs(600);
+/// The time that a probe of the cores gets, however fast the kernel is.
+const PROBING: Duration = Duration::from_secs(1);
 
 /// A running [`Worker`](crate::Worker), which is the [`Measurer`] of the built-in rules.
 ///
@@ -84,7 +86,7 @@ impl Connection {
     fn wait_for_cores(&mut self, limit: Duration) -> Result<(), Failure> {
         let mut cores = self.cores;
         let waited = cores.wait(limit, || {
-            let answer = self.ask(&Request::Cores, limit)?;
+            let answer = self.ask(&Request::Cores, limit.max(PROBING))?;
             Ok(matches!(
                 answer,
                 Answer::Cores {
@@ -144,5 +146,11 @@ impl Measurer for Connection {
             self.wait_for_cores(limit)?;
         }
         Ok(self.sample_for(schedule, Duration::ZERO, limit)?[0])
+    }
+
+    fn remarks(&self) -> Remarks {
+        let mut remarks = Remarks::default();
+        remarks.starved = self.cores.is_starved();
+        remarks
     }
 }

@@ -3,12 +3,15 @@
 use std::ffi::OsString;
 use std::time::Instant;
 
-use kerntune_space::Target;
+use kerntune_db::Db;
+use kerntune_space::{Target, Workload};
+use kerntune_tuner::{Outcome, Tuner};
 
 use super::connection::Connection;
 use super::process::Launch;
 use crate::cancel::Cancel;
 use crate::error::MeasureError;
+use crate::task::task;
 
 /// The command in whose process built-in kernels are timed. The [crate's front page](crate) has an example.
 ///
@@ -40,6 +43,21 @@ impl Worker {
     pub fn with_cancel(mut self, cancel: Cancel) -> Self {
         self.0.cancel = cancel;
         self
+    }
+
+    /// Tunes each workload for the tuner's target, stores the winners, and gives the outcomes in order.
+    ///
+    /// A workload that the target can't run, or has no memory for, fails alone: its outcome says why.
+    pub fn tune(
+        &self,
+        tuner: &Tuner,
+        workloads: &[Workload],
+        db: Option<&mut Db>,
+    ) -> Result<Vec<Outcome>, MeasureError> {
+        let (began, target) = (Instant::now(), tuner.target());
+        let tasks = workloads.iter().map(|workload| task(workload, target));
+        let tasks = tasks.collect::<Result<_, _>>()?;
+        Ok(tuner.tune(tasks, &mut self.connect(target, began)?, db, &mut |_| {})?)
     }
 
     /// Starts the process, for one call of [`Tuner::tune`] whose budget counts from `began`.

@@ -44,7 +44,12 @@ fn finish(tuner: Child) -> Ran {
 
 #[test]
 fn a_signal_keeps_what_was_confirmed_and_resuming_repeats_no_trial() {
-    for (name, status) in [("INT", Some(130)), ("TERM", Some(143)), ("KILL", None)] {
+    for (name, status) in [
+        ("INT", Some(130)),
+        ("TERM", Some(143)),
+        ("HUP", Some(129)),
+        ("KILL", None),
+    ] {
         let sandbox = Sandbox::new();
         let (tuner, worker) = start(&sandbox, &[SMALL, LONG, "--trials", "40"]);
         // A stopped worker is as deaf as one that is stuck in a kernel.
