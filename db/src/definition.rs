@@ -91,6 +91,16 @@ impl Definition {
         Ok(self)
     }
 
+    /// Takes the sources of another definition in the place of its own, and reads no file.
+    #[must_use]
+    pub fn with_sources_of(self, other: &Self) -> Self {
+        Self {
+            sources: other.sources.clone(),
+            is_local: other.is_local,
+            ..self
+        }
+    }
+
     /// Leaves out these sources, which turned out to be made by the commands.
     #[must_use]
     pub fn without_sources(mut self, paths: &[PathBuf]) -> Self {
@@ -115,7 +125,7 @@ impl Definition {
     #[must_use]
     pub fn beside(mut self, database: Option<&Path>) -> Self {
         if let Some(folder) = database.and_then(Path::parent).filter(|_| self.is_local) {
-            let home = source::home_from(folder);
+            let home = source::home_from(folder, Path::new(""));
             for source in &mut self.sources {
                 source.anchor(folder, home.as_deref());
             }

@@ -13,17 +13,17 @@ use crate::os::Group;
 const LINGER: Duration = Duration::from_millis(500);
 
 /// A command that has ended.
-pub struct Ended<S> {
+pub(crate) struct Ended<S> {
     /// There is none where it was stopped, at its limit or by cancellation.
-    pub status: Option<ExitStatus>,
+    pub(crate) status: Option<ExitStatus>,
     /// How long it ran.
-    pub wall: Duration,
+    pub(crate) wall: Duration,
     /// What was made of its standard output and its standard error.
-    pub streams: [S; 2],
+    pub(crate) streams: [S; 2],
 }
 
 /// Runs `command` with no input, and hands its output to `feed` as it comes.
-pub fn execute<S: Default + Send + 'static>(
+pub(crate) fn execute<S: Default + Send + 'static>(
     mut command: Command,
     limit: Duration,
     cancel: &Cancel,

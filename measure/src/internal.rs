@@ -4,7 +4,6 @@ pub use crate::bandwidth::bandwidths;
 pub use crate::bench::{bench_built_in, bench_program};
 pub use crate::check::{Checked, FailedCheck, Selection, check};
 pub use crate::device::{gpu_target, space};
-pub use crate::execute::{Ended, execute};
 pub use crate::run::{Computed, RunError, run};
 pub use crate::signals::Signals;
 pub use crate::task::{bytes_moved, runnable_space, task_with_priors};

@@ -36,6 +36,7 @@ pub mod internal;
 mod memory;
 mod npy;
 mod os;
+pub mod program;
 mod run;
 mod signals;
 mod task;

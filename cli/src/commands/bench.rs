@@ -171,11 +171,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let setting = args.setting.open()?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
-    let mut runner = setting
-        .program
-        .as_ref()
-        .map(|program| program.runner(Instant::now()))
-        .transpose()?;
+    let mut runner = setting.runner()?;
     // Bad input is refused before anything is timed.
     if let [Entry { workload, .. }] = &entries[..]
         && workload.is_builtin()
@@ -193,8 +189,8 @@ pub(crate) fn run(args: Args) -> Result<Status> {
                 space => space?,
             },
         };
-        if let Some(runner) = runner.as_mut().filter(|runner| runner.has_reference()) {
-            runner.set_default(workload, space.default_schedule());
+        if let Some(runner) = &mut runner {
+            runner.add(workload, &space);
         }
         Ok(Ok(match &args.schedule {
             Some(schedule) => Answer::given(workload, &space, schedule)?,

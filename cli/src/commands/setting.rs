@@ -1,12 +1,18 @@
 //! What `tune`, `bench`, `lookup` and `space` all start from.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::fmt::Display;
+
 use kerntune_db::{Db, Definition};
+use kerntune_measure::program::{Program, Runner};
 use kerntune_space::{Target, Workload};
 
 use crate::error::Result;
 use crate::flags::{DbFlag, JsonFlag, TargetFlags};
-use crate::program::{Program, ProgramFlags};
+use crate::program::ProgramFlags;
 use crate::workloads::Rules;
+use crate::{output, signals};
 
 #[derive(clap::Args)]
 pub(super) struct SettingFlags {
@@ -35,6 +41,7 @@ impl SettingFlags {
             db,
             target: self.target.target()?,
             program: self.program.load()?,
+            warned: RefCell::default(),
         })
     }
 }
@@ -44,17 +51,44 @@ pub(super) struct Setting {
     pub(super) db: Db,
     pub(super) target: Target,
     pub(super) program: Option<Program>,
+    warned: RefCell<HashSet<String>>,
 }
 
 impl Setting {
     /// The rules that there is a space for.
     pub(super) fn rules(&self) -> Rules<'_> {
-        Program::rules(self.program.as_ref(), Rules::In(&self.db))
+        self.program
+            .as_ref()
+            .map_or(Rules::In(&self.db), |_| Rules::Any)
     }
 
-    /// The user's rule for this workload, as the flags have it now.
+    /// The user's rule for this workload, as the flags have it now, for a command that stores nothing.
     pub(super) fn definition(&self, workload: &Workload) -> Result<Option<Definition>> {
-        let define = |program: &Program| program.definition(workload, &self.db, &self.target);
-        self.program.as_ref().map(define).transpose()
+        let Some(program) = &self.program else {
+            return Ok(None);
+        };
+        let definition = self.define(program, workload)?;
+        self.warn_once(program.likely_typos(workload, definition.space()));
+        Ok(Some(definition))
+    }
+
+    pub(super) fn define(&self, program: &Program, workload: &Workload) -> Result<Definition> {
+        let definition = program.definition(workload, &self.db, &self.target);
+        self.warn_once(program.warnings());
+        Ok(definition?)
+    }
+
+    /// What runs the program, if there is one.
+    pub(super) fn runner(&self) -> Result<Option<Runner>> {
+        let runner = |program: &Program| program.runner(signals::token());
+        Ok(self.program.as_ref().map(runner).transpose()?)
+    }
+
+    fn warn_once(&self, warnings: Vec<impl Display>) {
+        for warning in warnings {
+            if self.warned.borrow_mut().insert(warning.to_string()) {
+                output::warn(warning);
+            }
+        }
     }
 }

@@ -7,7 +7,6 @@ use super::lookup::known_space;
 use super::setting::SettingFlags;
 use crate::error::{Error, Result, Status};
 use crate::output;
-use crate::program::Program;
 use crate::table::Table;
 use crate::workloads::WorkloadArgs;
 
@@ -44,10 +43,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         _ => args.workload.read_one(setting.rules())?,
     };
     let space = match setting.definition(&workload)? {
-        Some(definition) => {
-            Program::warn_of_slips(&workload, definition.space());
-            definition.space().clone()
-        }
+        Some(definition) => definition.space().clone(),
         None => known_space(db, &workload, target)?,
     };
     let print = |schedule: Schedule| {

@@ -10,6 +10,10 @@ mod host;
 mod lookup;
 mod onnx;
 mod output_files;
+#[cfg(unix)]
+mod program_builds;
+mod program_checks;
+mod program_records;
 mod programs;
 mod pytorch;
 mod recorded;

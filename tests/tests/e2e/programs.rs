@@ -29,7 +29,7 @@ pub(crate) fn tune(sandbox: &Sandbox, knob: &str, more: &[&str]) -> Ran {
     sandbox.run(args.iter().chain(more))
 }
 
-fn outcome(ran: Ran) -> Value {
+pub(crate) fn outcome(ran: Ran) -> Value {
     let line = ran.succeeds().json().remove(0);
     json!([line["schedule"]["a"], line["trials"], line["failed"]])
 }

@@ -14,19 +14,63 @@ fn a_printed_time_is_never_compared_with_a_wall_time() {
 }
 
 #[test]
-fn likely_slips_are_named() {
-    let sandbox = Sandbox::new();
-    for (knob, warning) in [
-        ("a=divisor(n)", "only one value"),
-        ("a=1-8", "only one value"),
-        ("a=1 2 4", "only one value"),
-        ("n=1,2", "hides the workload's key"),
+fn a_likely_typo_stores_nothing() {
+    let sandbox = with_script("touch ran");
+    for (knob, flags, cause) in [
+        ("a=divisor(n)", &[][..], "as one value"),
+        ("a=1-8", &[], "1..8"),
+        ("a=1-4,8", &[], "`1-4`"),
+        ("a=1 2 4", &[], "as one value"),
+        ("a={1,2,4}", &[], "`{1`"),
+        ("a=1", &["--knob", "n=1"], "hides the workload's key"),
+        (
+            "a=1",
+            &["--knob", "b=1,2"],
+            "neither --build nor --run has {b}",
+        ),
+        (
+            "a=1",
+            &["--knob", "b=1,2", "--build", "echo {{b}}"],
+            "has {b}",
+        ),
+        ("a=1", &["--source", "absent.h"], "absent.h"),
+        ("a=1", &["--build", "touch ran && true"], "`&&`"),
+        ("a=1", &["--reference", "sh run.sh|cat"], "`|`"),
     ] {
-        sandbox
-            .run(["space", "mine n=4", "--knob", knob])
-            .succeeds()
-            .says(warning);
+        tune(&sandbox, knob, flags).refuses(cause);
     }
+    sandbox
+        .run([
+            "compare",
+            "mine",
+            "--before",
+            "true",
+            "--after",
+            "true > ran",
+        ])
+        .refuses("`>`");
+    assert!(!sandbox.path("ran").exists() && !sandbox.path("kerntune.ron").exists());
+    sandbox
+        .run(["space", "mine", "--knob", "a=1-8"])
+        .succeeds()
+        .says("as one value");
+}
+
+#[test]
+fn what_only_looks_like_a_typo_is_tuned() {
+    for (knob, flags) in [
+        ("a=['1-8']", &[][..]),
+        ("a=0-3,4-7", &[]),
+        ("a=x86-64", &["--knob", "idle=1"]),
+        ("a=1", &["--build", "sh -c 'true && true' '|'"]),
+    ] {
+        tune(&with_script("echo time_us=1"), knob, flags).succeeds();
+    }
+}
+
+#[test]
+fn a_script_with_crlf_is_named() {
+    let sandbox = Sandbox::new();
     sandbox.write("crlf.sh", "#!/bin/sh\r\necho time_us=1\r\n");
     assert!(
         sandbox

@@ -14,11 +14,10 @@ use kerntune_space::{Target, Workload};
 use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
 
 use self::results::Results;
-use super::setting::{Setting, SettingFlags};
+use super::setting::SettingFlags;
 use crate::error::{At, Error, Result, Status};
 use crate::flags;
 use crate::priors::PriorFlag;
-use crate::program::Program;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals, worker};
 
@@ -59,16 +58,13 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let began = Instant::now();
-    let Setting {
-        db,
-        target,
-        program,
-    } = args.setting.open_to_store()?;
+    let setting = args.setting.open_to_store()?;
+    let (program, target) = (setting.program.as_ref(), setting.target.clone());
     let entries = args
         .workloads
-        .read(Program::rules(program.as_ref(), Rules::BuiltIn))?;
+        .read(program.map_or(Rules::BuiltIn, |_| Rules::Any))?;
     let priors = args.prior.read()?;
-    let Some(program) = program else {
+    let Some((program, runner)) = program.zip(setting.runner()?) else {
         // Among several, one that can't run fails alone.
         if let [only] = &entries[..] {
             runnable_space(&only.workload, &target)?;
@@ -80,30 +76,22 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         })?;
         return tune(
             &args,
-            db,
+            setting.db,
             &target,
             &entries,
             tasks,
             &mut worker::connect(&target, began)?,
         );
     };
-    let mut runner = program.runner(began)?;
-    let mut is_first = true;
+    let mut runner = runner.with_start(began);
     let tasks = tasks(&entries, |workload| {
-        let definition = program
-            .definition(workload, &db, &target)
-            .at(format_args!("`{workload}`"))?;
-        let space = definition.space();
-        if std::mem::take(&mut is_first) {
-            Program::warn_of_slips(workload, space);
-            program.warn_of_idle_knobs(space);
-        }
-        runner.set_default(workload, space.default_schedule());
-        Ok(Task::new(workload.clone(), space.clone())
-            .with_priors(priors.of(space))
-            .with_definition(definition))
+        let task = setting.define(program, workload).and_then(|definition| {
+            let priors = priors.of(definition.space());
+            Ok(runner.task(workload, definition)?.with_priors(priors))
+        });
+        task.at(format_args!("`{workload}`"))
     })?;
-    tune(&args, db, &target, &entries, tasks, &mut runner)
+    tune(&args, setting.db, &target, &entries, tasks, &mut runner)
 }
 
 /// One task for each record. Workloads that differ in no loop share theirs.

@@ -1,31 +1,28 @@
 //! `kerntune compare`
 
+mod rows;
+
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use kerntune_measure::program::{Sides, Tolerance};
+use kerntune_space::internal::own_rank;
 use kerntune_space::{Schedule, Target, Workload};
-use kerntune_tuner::{Comparison, Difference, Failure, Measurer, Verdict};
-use serde::Serialize;
+use kerntune_tuner::internal::{Comparison, Difference, Verdict};
+use kerntune_tuner::{Cause, Failure, Measurer};
 
+use self::rows::{CompareRow, print};
 use crate::error::{Error, Result, Status};
 use crate::flags::{self, JsonFlag, TargetFlags};
-use crate::output::{self, counted, micros};
-use crate::program::Sides;
+use crate::output::{self, counted};
+use crate::program::ToleranceFlags;
 use crate::signals;
-use crate::table::Table;
 use crate::worker;
 use crate::workloads::{Rules, WorkloadArgs};
 
-const HEADINGS: [&str; 6] = [
-    "workload",
-    ">before",
-    ">after",
-    ">difference",
-    ">95%",
-    "verdict",
-];
+const HOW_TO_TIME_PROGRAMS: &str = "--before and --after time programs";
 
 /// Time the schedules of two databases, or two builds of a program, in turns
 #[derive(clap::Args)]
@@ -41,13 +38,15 @@ pub(crate) struct Args {
     /// Runs the build before the change. {NAME} is a key of the workload
     #[arg(long, value_name = "COMMAND", requires = "after")]
     before: Option<String>,
-    /// Runs the build after it. Each may print time_us=NUMBER lines
+    /// Runs the build after it. Each may print time_us=NUMBER lines, and result= lines that must agree
     #[arg(long, value_name = "COMMAND", requires = "before")]
     after: Option<String>,
+    #[command(flatten)]
+    tolerance: ToleranceFlags,
     /// The difference in percent within which two times are the same
     #[arg(long, value_name = "PERCENT", default_value = "3%", value_parser = percent)]
     threshold: f64,
-    /// End with status 1 if a workload has this verdict. May repeat
+    /// End with status 1 if a workload has this verdict, or can't be compared. May repeat
     #[arg(long, value_enum, value_name = "VERDICT", value_delimiter = ',')]
     fail_on: Vec<Gate>,
     /// Wall time for the whole command. Each workload always gets three samples a side
@@ -95,58 +94,6 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 /// A workload, and its schedules before and after.
 type Pair = (Workload, [Schedule; 2]);
 
-#[derive(Serialize)]
-struct Line {
-    workload: String,
-    before_us: Option<f64>,
-    after_us: Option<f64>,
-    diff_percent: Option<f64>,
-    diff_low: Option<f64>,
-    diff_high: Option<f64>,
-    verdict: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    failure: Option<String>,
-}
-
-impl Line {
-    fn new(workload: String, compared: &Result<Difference, Failure>) -> Self {
-        let difference = compared.as_ref().ok();
-        let percent = difference.map(Difference::percent);
-        Self {
-            workload,
-            before_us: difference.map(Difference::before_us),
-            after_us: difference.map(Difference::after_us),
-            diff_percent: percent.map(|percent| percent.value()),
-            diff_low: percent.and_then(|percent| percent.low()),
-            diff_high: percent.and_then(|percent| percent.high()),
-            verdict: difference
-                .map_or(Verdict::Unclear, Difference::verdict)
-                .to_string(),
-            failure: compared.as_ref().err().map(Failure::to_string),
-        }
-    }
-
-    fn cells(&self) -> [String; 6] {
-        [
-            self.workload.clone(),
-            self.before_us.map(micros).unwrap_or_default(),
-            self.after_us.map(micros).unwrap_or_default(),
-            self.diff_percent
-                .map(|percent| format!("{percent:+.1}%"))
-                .unwrap_or_default(),
-            self.diff_low
-                .zip(self.diff_high)
-                .map(|(low, high)| format!("{low:+.1} to {high:+.1}"))
-                .unwrap_or_default(),
-            if self.failure.is_some() {
-                "failed".to_owned()
-            } else {
-                self.verdict.clone()
-            },
-        ]
-    }
-}
-
 pub(crate) fn run(args: Args) -> Result<Status> {
     let (began, target) = (Instant::now(), args.target.target()?);
     if let (Some(before), Some(after)) = (&args.before, &args.after) {
@@ -156,24 +103,32 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             .into_iter()
             .map(|entry| entry.workload)
             .collect();
-        let mut sides = Sides::new(before, after, &workloads, began)?;
+        let tolerance = Tolerance::new(args.tolerance.relative, args.tolerance.absolute)?;
+        let mut sides = Sides::new([before, after], &workloads, tolerance, signals::token())?;
         let pairs: Vec<_> = workloads
             .into_iter()
             .map(|workload| (workload, Sides::schedules()))
             .collect();
-        return compare(&args, &pairs, &mut sides);
+        return compare(&args, &pairs, &[], &mut sides);
     }
     let [before, after] = args.workloads.sources() else {
         return Err(Error::new(
             "give two databases, or workloads with --before and --after",
         ));
     };
-    let pairs = database_pairs([before, after].map(Path::new), &target)?;
-    compare(&args, &pairs, &mut worker::connect(&target, began)?)
+    let (pairs, mut users) = database_pairs([before, after].map(Path::new), &target)?;
+    if args.fail_on.is_empty() && !users.is_empty() {
+        let skipped = counted(std::mem::take(&mut users).len(), "workload");
+        output::warn(format_args!(
+            "skipped {skipped} of your own rules; {HOW_TO_TIME_PROGRAMS}"
+        ));
+    }
+    compare(&args, &pairs, &users, &mut worker::connect(&target, began)?)
 }
 
-/// Each workload that either database has for the target, with what a lookup gives in each.
-fn database_pairs(paths: [&Path; 2], target: &Target) -> Result<Vec<Pair>> {
+/// Each built-in workload that either database has for the target, with what a lookup gives in
+/// each, and the workloads of users' rules.
+fn database_pairs(paths: [&Path; 2], target: &Target) -> Result<(Vec<Pair>, Vec<Workload>)> {
     let dbs = [
         flags::open_existing(paths[0])?,
         flags::open_existing(paths[1])?,
@@ -182,36 +137,47 @@ fn database_pairs(paths: [&Path; 2], target: &Target) -> Result<Vec<Pair>> {
     let records = dbs
         .iter()
         .flat_map(|db| db.records())
-        .filter(|record| record.target() == target);
+        .filter(|record| own_rank(record.target(), target).is_some());
     let workloads = records
         .map(|record| record.workload())
         .filter(|workload| seen.insert(workload.key()));
     let (built_in, users): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.is_builtin());
-    if !users.is_empty() {
-        output::warn(format_args!(
-            "skipped {} of your own rules; --before and --after time programs",
-            counted(users.len(), "workload")
-        ));
-    }
     if built_in.is_empty() {
         return Err(Error::new(format_args!(
-            "neither database has a built-in workload for {target}"
+            "neither database has a built-in workload for {target}; {HOW_TO_TIME_PROGRAMS}"
         )));
     }
     let schedules = |workload| {
         dbs.each_ref()
             .map(|db| db.lookup_checked(workload, target, None).schedule().clone())
     };
-    Ok(built_in
+    let pairs = built_in
         .into_iter()
-        .map(|workload| (workload.clone(), schedules(workload)))
-        .collect())
+        .map(|workload| (workload.clone(), schedules(workload)));
+    Ok((pairs.collect(), users.into_iter().cloned().collect()))
 }
 
-fn compare(args: &Args, pairs: &[Pair], measurer: &mut dyn Measurer) -> Result<Status> {
+/// `untimed` are workloads that a gate must not pass, as there is no command to time them with.
+fn compare(
+    args: &Args,
+    pairs: &[Pair],
+    untimed: &[Workload],
+    measurer: &mut dyn Measurer,
+) -> Result<Status> {
     signals::catch()?;
     let mut comparison = Comparison::new(pairs.len(), args.threshold, args.timeout, args.seed);
     let (mut lines, mut differences) = (Vec::new(), Vec::new());
+    let mut add = |workload: &Workload, compared: Result<Difference, Failure>, timed_by| {
+        let line = CompareRow::new(workload.to_string(), &compared, timed_by);
+        match compared {
+            Ok(difference) => differences.push(difference),
+            Err(failure) => output::error(format_args!("`{workload}`: {failure}")),
+        }
+        let printed = args.json.on.then(|| output::json(&line));
+        lines.push(line);
+        printed.unwrap_or(Ok(()))
+    };
+    let mut unchecked = 0;
     for (done, (workload, schedules)) in pairs.iter().enumerate() {
         let share =
             |budget: Duration| budget.saturating_sub(measurer.now()) / (pairs.len() - done) as u32;
@@ -220,15 +186,24 @@ fn compare(args: &Args, pairs: &[Pair], measurer: &mut dyn Measurer) -> Result<S
         if signals::pending().is_some() {
             break;
         }
-        let line = Line::new(workload.to_string(), &compared);
-        match compared {
-            Ok(difference) => differences.push(difference),
-            Err(failure) => output::error(format_args!("`{workload}`: {failure}")),
-        }
-        if args.json.on {
-            output::json(&line)?;
-        }
-        lines.push(line);
+        let remarks = measurer.remarks();
+        unchecked += usize::from(remarks.unchecked && compared.is_ok());
+        add(
+            workload,
+            compared,
+            remarks.timed_by.filter(|_| args.before.is_some()),
+        )?;
+    }
+    for workload in untimed {
+        let cause =
+            format!("it is a rule of your own, so --fail-on can't pass it; {HOW_TO_TIME_PROGRAMS}");
+        add(workload, Err(Failure::new(Cause::Setup, cause)), None)?;
+    }
+    if unchecked > 0 {
+        let unchecked = counted(unchecked, "workload");
+        output::note(format_args!(
+            "nothing was checked for {unchecked}: neither side printed a `result=` line"
+        ));
     }
     let is_gated = |difference: &&Difference| {
         args.fail_on
@@ -239,9 +214,10 @@ fn compare(args: &Args, pairs: &[Pair], measurer: &mut dyn Measurer) -> Result<S
     let failed = gated > 0 || differences.len() < lines.len();
     let overall = comparison
         .overall(&differences)
-        .map(|overall| Line::new("overall (geometric mean)".to_owned(), &Ok(overall)));
+        .map(|overall| CompareRow::new("overall (geometric mean)".to_owned(), &Ok(overall), None));
     if args.json.on {
-        if let Some([name, _, _, difference, interval, verdict]) = overall.as_ref().map(Line::cells)
+        if let Some([name, _, _, difference, interval, verdict]) =
+            overall.as_ref().map(CompareRow::cells)
         {
             output::note(format_args!("{name}: {difference} ({interval}), {verdict}"));
         }
@@ -255,34 +231,4 @@ fn compare(args: &Args, pairs: &[Pair], measurer: &mut dyn Measurer) -> Result<S
         ));
     }
     Ok(signals::or(Status::failed_if(failed)))
-}
-
-fn print<'a>(mut lines: impl Iterator<Item = &'a Line>, markdown: bool) -> Result<()> {
-    if !markdown {
-        let mut table = Table::new(HEADINGS);
-        lines.for_each(|line| table.row(line.cells()));
-        return table.print();
-    }
-    let row = |cells: [String; 6]| output::line(format_args!("| {} |", cells.join(" | ")));
-    row(HEADINGS.map(|heading| heading.trim_start_matches('>').to_owned()))?;
-    row(HEADINGS.map(|heading| {
-        if heading.starts_with('>') {
-            "--:"
-        } else {
-            ":--"
-        }
-        .to_owned()
-    }))?;
-    lines.try_for_each(|line| row(line.cells().map(|cell| as_markdown_text(&cell))))
-}
-
-/// Escapes what could end a cell or start any markup, mention or link.
-fn as_markdown_text(text: &str) -> String {
-    let escape = |letter: char| match letter {
-        '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '@' | '#' | ':'
-        | '_' => format!("\\{letter}"),
-        _ if letter.is_control() => " ".to_owned(),
-        _ => letter.to_string(),
-    };
-    text.chars().map(escape).collect()
 }

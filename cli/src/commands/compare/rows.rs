@@ -1,0 +1,110 @@
+//! What `compare` prints for each workload.
+
+use kerntune_tuner::internal::{Difference, Verdict};
+use kerntune_tuner::{Failure, TimedBy};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::output::{self, micros};
+use crate::table::Table;
+
+const HEADINGS: [&str; 6] = [
+    "workload",
+    ">before",
+    ">after",
+    ">difference",
+    ">95%",
+    "verdict",
+];
+
+#[derive(Serialize)]
+pub(super) struct CompareRow {
+    workload: String,
+    before_us: Option<f64>,
+    after_us: Option<f64>,
+    diff_percent: Option<f64>,
+    diff_low: Option<f64>,
+    diff_high: Option<f64>,
+    verdict: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timed_by: Option<TimedBy>,
+}
+
+impl CompareRow {
+    pub(super) fn new(
+        workload: String,
+        compared: &Result<Difference, Failure>,
+        timed_by: Option<TimedBy>,
+    ) -> Self {
+        let difference = compared.as_ref().ok();
+        let percent = difference.map(Difference::percent);
+        Self {
+            workload,
+            before_us: difference.map(Difference::before_us),
+            after_us: difference.map(Difference::after_us),
+            diff_percent: percent.map(|percent| percent.value()),
+            diff_low: percent.and_then(|percent| percent.low()),
+            diff_high: percent.and_then(|percent| percent.high()),
+            verdict: difference
+                .map_or(Verdict::Unclear, Difference::verdict)
+                .to_string(),
+            failure: compared.as_ref().err().map(Failure::to_string),
+            timed_by,
+        }
+    }
+
+    pub(super) fn cells(&self) -> [String; 6] {
+        [
+            self.workload.clone(),
+            self.before_us.map(micros).unwrap_or_default(),
+            self.after_us.map(micros).unwrap_or_default(),
+            self.diff_percent
+                .map(|percent| format!("{percent:+.1}%"))
+                .unwrap_or_default(),
+            self.diff_low
+                .zip(self.diff_high)
+                .map(|(low, high)| format!("{low:+.1} to {high:+.1}"))
+                .unwrap_or_default(),
+            match (&self.failure, self.timed_by) {
+                (Some(_), _) => "failed".to_owned(),
+                (None, Some(TimedBy::Clock)) => format!("{} (by the clock)", self.verdict),
+                (None, _) => self.verdict.clone(),
+            },
+        ]
+    }
+}
+
+pub(super) fn print<'a>(
+    mut lines: impl Iterator<Item = &'a CompareRow>,
+    markdown: bool,
+) -> Result<()> {
+    if !markdown {
+        let mut table = Table::new(HEADINGS);
+        lines.for_each(|line| table.row(line.cells()));
+        return table.print();
+    }
+    let row = |cells: [String; 6]| output::line(format_args!("| {} |", cells.join(" | ")));
+    row(HEADINGS.map(|heading| heading.trim_start_matches('>').to_owned()))?;
+    row(HEADINGS.map(|heading| {
+        if heading.starts_with('>') {
+            "--:"
+        } else {
+            ":--"
+        }
+        .to_owned()
+    }))?;
+    lines.try_for_each(|line| row(line.cells().map(|cell| as_markdown_text(&cell))))
+}
+
+/// Escapes what could end a cell or start any markup, mention or link.
+fn as_markdown_text(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '@' | '#' | ':'
+        | '_' => format!("\\{letter}"),
+        _ if letter.is_control() => " ".to_owned(),
+        _ => letter.to_string(),
+    };
+    text.chars().map(escape).collect()
+}

@@ -1,0 +1,366 @@
+//! A user's program as a measurer.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::PathBuf;
+use std::slice;
+use std::time::{Duration, Instant};
+
+use kerntune_db::Definition;
+use kerntune_space::{Schedule, Space, Workload};
+use kerntune_tuner::{Cause, Failure, Measurer, Remarks, Review, Task};
+
+use super::builds::Builds;
+use super::commands::Commands;
+use super::error::ProgramError;
+use super::launch::Launcher;
+use super::sources::Named;
+use super::stamps::Stamps;
+use super::standard::Standard;
+use super::template::{EXE, Filling, Template};
+use super::typos::likely_typos;
+use crate::cancel::Cancel;
+
+/// How many builds, and how many runs, are watched for sources that they write.
+const WATCHED: usize = 4;
+
+/// Builds, times and checks the schedules of a [`Program`](super::Program). Each workload is made
+/// known to it first, through [`task`](Self::task) or [`add`](Self::add).
+pub struct Runner {
+    commands: Commands,
+    run: Template,
+    launcher: Launcher,
+    builds: Option<Builds>,
+    jobs: HashMap<Workload, Job>,
+    open: Option<Workload>,
+    /// The limit of a build or a reference, which may come up in the middle of a short sample.
+    long_limit: Duration,
+    began: Instant,
+    /// What the commands named for the last task, and for its reference.
+    named: [Named; 2],
+    sources: BTreeSet<PathBuf>,
+    reference_sources: BTreeSet<PathBuf>,
+    /// For each watched build, and each watched run, the sources that changed meanwhile.
+    changes: [Vec<Stamps>; 2],
+}
+
+/// One workload.
+#[derive(Default)]
+struct Job {
+    standard: Standard,
+    /// The default schedule, and one with another build if there is one.
+    probes: Vec<Schedule>,
+    /// Whether the default has yet to give the right result.
+    awaits_default: bool,
+}
+
+impl Runner {
+    pub(super) fn new(commands: Commands, cancel: Cancel) -> Result<Self, ProgramError> {
+        let run = commands.run.clone().ok_or(ProgramError::NoRun)?;
+        Ok(Self {
+            launcher: Launcher::new(commands.secrets(), cancel)?,
+            builds: (commands.build.clone()).map(|build| Builds::new(build, run.clone())),
+            commands,
+            run,
+            jobs: HashMap::new(),
+            open: None,
+            long_limit: Duration::MAX,
+            began: Instant::now(),
+            named: Default::default(),
+            sources: BTreeSet::new(),
+            reference_sources: BTreeSet::new(),
+            changes: Default::default(),
+        })
+    }
+
+    /// Sets the moment from which a budget counts. By default it is when the runner was made.
+    #[must_use]
+    pub fn with_start(self, began: Instant) -> Self {
+        Self { began, ..self }
+    }
+
+    /// The task of tuning a workload. Results are held against the reference, or else against the
+    /// default schedule's, or else against those that most schedules agree on.
+    pub fn task(
+        &mut self,
+        workload: &Workload,
+        definition: Definition,
+    ) -> Result<Task, ProgramError> {
+        let space = definition.space();
+        if let Some(typo) = likely_typos(&self.commands, workload, space)
+            .into_iter()
+            .next()
+        {
+            return Err(typo.into());
+        }
+        let named = [
+            Named::by(self.commands.measured(), workload, space),
+            Named::by(self.commands.reference.iter(), workload, space),
+        ];
+        if named != self.named {
+            self.sources.extend(named[0].sources());
+            self.reference_sources.extend(named[1].sources());
+            self.named = named;
+        }
+        self.insert(workload, space, Some(space.default_schedule().clone()));
+        Ok(Task::new(workload.clone(), space.clone()).with_definition(definition))
+    }
+
+    /// Makes a workload known for timing alone. Results are checked only if there is a reference.
+    pub fn add(&mut self, workload: &Workload, space: &Space) {
+        self.insert(workload, space, None);
+    }
+
+    fn insert(&mut self, workload: &Workload, space: &Space, trusted: Option<Schedule>) {
+        let default = space.default_schedule();
+        let build = (self.commands.build.as_ref()).filter(|_| self.commands.builds_in_place());
+        let knobs = space
+            .knobs()
+            .iter()
+            .filter(|knob| build.is_some_and(|build| build.names(knob.name())));
+        let mut others = knobs.flat_map(|knob| {
+            let values = knob.values().iter().take(8);
+            values.map(|value| default.clone().with(knob.name(), value))
+        });
+        let other = others.find(|other| other != default && space.validate(other).is_ok());
+        let job = Job {
+            awaits_default: trusted.is_some(),
+            standard: Standard::new(self.commands.tolerance, trusted),
+            probes: [default.clone()].into_iter().chain(other).collect(),
+        };
+        self.jobs.insert(workload.clone(), job);
+    }
+
+    fn job(&mut self) -> Result<(&Workload, &mut Job), Failure> {
+        let job = self
+            .open
+            .as_ref()
+            .and_then(|open| Some((open, self.jobs.get_mut(open)?)));
+        job.ok_or_else(|| Failure::new(Cause::Setup, "no workload that the runner knows is open"))
+    }
+
+    /// Notes which sources change during a build (0) or a run (1).
+    fn watching<T>(&mut self, kind: usize, step: impl FnOnce(&mut Self) -> T) -> T {
+        let stamps = |this: &Self| Stamps::of(this.sources.iter().cloned());
+        let started = |this: &Self| this.builds.as_ref().map_or(0, Builds::started);
+        let before = (self.changes[kind].len() < WATCHED).then(|| (stamps(self), started(self)));
+        let result = step(self);
+        if let Some((before, _)) =
+            before.filter(|(_, earlier)| kind == 1 || started(self) > *earlier)
+        {
+            let changed = stamps(self).since(&before);
+            self.changes[kind].push(changed);
+        }
+        result
+    }
+
+    fn exes(&mut self, schedules: &[Schedule]) -> Vec<Result<String, Failure>> {
+        self.watching(0, |this| {
+            let open = this
+                .open
+                .as_ref()
+                .and_then(|open| Some((open, this.jobs.get(open)?)));
+            match (&mut this.builds, open) {
+                (Some(builds), Some((workload, job))) => builds.ensure(
+                    &this.launcher,
+                    workload,
+                    [schedules, &job.probes],
+                    this.long_limit,
+                ),
+                _ => vec![Ok(String::new()); schedules.len()],
+            }
+        })
+    }
+
+    /// A command's words for a schedule, which is built first where `is_built`.
+    fn words(
+        &mut self,
+        command: &Template,
+        schedule: &Schedule,
+        is_built: bool,
+    ) -> Result<Vec<String>, Failure> {
+        let exe = is_built
+            .then(|| self.exes(slice::from_ref(schedule)).remove(0))
+            .transpose()?;
+        Ok(command.fill(Filling {
+            workload: self.job()?.0,
+            schedule,
+            exe: exe.as_deref(),
+        }))
+    }
+
+    fn run_reference(&mut self, reference: &Template) -> Result<(), Failure> {
+        let default = self.job()?.1.probes[0].clone();
+        let words = self.words(reference, &default, reference.names(EXE))?;
+        let results = self.launcher.results(&words, self.long_limit)?;
+        self.job()?.1.standard.set_reference(results);
+        Ok(())
+    }
+
+    fn run(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
+        let words = self.words(&self.run.clone(), schedule, true)?;
+        let sample = self.watching(1, |this| this.launcher.sample(&words, limit))?;
+        let judged = self.job()?.1.standard.judge(schedule, &sample);
+        judged.map_err(|what| {
+            self.launcher
+                .failure(Cause::WrongResult, &what, &sample.shown)
+        })?;
+        Ok(sample.us)
+    }
+
+    /// Runs a schedule for its result alone, whose failure counts only if it ends the run.
+    fn consult(&mut self, schedule: &Schedule, limit: Duration) -> Result<(), Failure> {
+        self.run(schedule, limit)
+            .err()
+            .filter(ends_the_run)
+            .map_or(Ok(()), Err)
+    }
+
+    /// A resumed search has schedules that an earlier process ran. An open vote needs their results.
+    fn recount(&mut self, working: &[&Schedule], limit: Duration) -> Result<(), Failure> {
+        let began = Instant::now();
+        for schedule in working {
+            let (standard, left) = (
+                &self.job()?.1.standard,
+                limit.saturating_sub(began.elapsed()),
+            );
+            if !standard.is_voting() || standard.has_decisive_lead(working) || left.is_zero() {
+                break;
+            }
+            if !standard.has_seen(schedule) {
+                self.consult(schedule, left)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn ends_the_run(failure: &Failure) -> bool {
+    matches!(failure.cause(), Cause::Interrupted | Cause::Fatal)
+}
+
+impl Measurer for Runner {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.launcher.cancel.is_cancelled()
+    }
+
+    fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure> {
+        (self.open, self.long_limit) = (Some(workload.clone()), limit);
+        let is_settled = self.job()?.1.standard.is_settled();
+        let Some(reference) = self.commands.reference.clone().filter(|_| !is_settled) else {
+            return Ok(());
+        };
+        self.run_reference(&reference)
+            .map_err(|failure| match ends_the_run(&failure) {
+                true => failure,
+                false => Failure::new(Cause::Setup, format!("--reference: {}", failure.detail())),
+            })
+    }
+
+    fn jobs(&self) -> usize {
+        self.commands.jobs()
+    }
+
+    fn build(&mut self, schedules: &[Schedule], limit: Duration) -> Vec<Result<(), Failure>> {
+        self.long_limit = limit;
+        let batches = schedules.chunks(self.commands.jobs());
+        batches
+            .flat_map(|batch| self.exes(batch))
+            .map(|exe| exe.map(drop))
+            .collect()
+    }
+
+    fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
+        // The default comes first, except in a resumed run.
+        let job = self.job()?.1;
+        let is_first = std::mem::take(&mut job.awaits_default) && !job.standard.is_settled();
+        if is_first && job.probes[0] != *schedule {
+            let default = job.probes[0].clone();
+            self.consult(&default, self.long_limit)?;
+        }
+        self.run(schedule, limit)
+    }
+
+    fn remarks(&self) -> Remarks {
+        let mut remarks = Remarks::default();
+        if let Some(job) = self.open.as_ref().and_then(|open| self.jobs.get(open)) {
+            remarks.timed_by = job.standard.timed_by();
+            remarks.unchecked = job.standard.is_unchecked();
+        }
+        remarks
+    }
+
+    fn review(
+        &mut self,
+        working: &[&Schedule],
+        is_last: bool,
+        limit: Duration,
+    ) -> Result<Review, Failure> {
+        if let Some(builds) = self.builds.as_ref().filter(|_| is_last) {
+            builds.check_variety(&self.launcher)?;
+        }
+        let job = self.job()?.1;
+        // Resumed just before its end, a search without the default has seen no result at all.
+        if let [first, ..] = working
+            && job.awaits_default
+            && !job.standard.is_settled()
+            && **first != job.probes[0]
+            && !limit.is_zero()
+        {
+            job.awaits_default = false;
+            self.consult(first, limit)?;
+        }
+        self.recount(working, limit)?;
+        let standard = &mut self.job()?.1.standard;
+        let (wrong, undecided) = (standard.review(working, is_last), standard.is_voting());
+        let failure =
+            |what: &str, shown: &str| self.launcher.failure(Cause::WrongResult, what, shown);
+        let wrong = wrong.map_err(|what| failure(&what, ""))?;
+        let mut review = Review::default();
+        review.undecided = undecided && !is_last;
+        review.wrong = wrong
+            .iter()
+            .map(|(place, what, shown)| (*place, failure(what, shown)))
+            .collect();
+        Ok(review)
+    }
+
+    /// A source that changed only once may have been edited by its author.
+    fn outputs(&self) -> Vec<PathBuf> {
+        let is_output = |source: &&PathBuf| {
+            let has_it = |changed: &&Stamps| changed.paths().any(|path| path == *source);
+            self.changes
+                .iter()
+                .any(|changes| changes.iter().filter(has_it).count() >= 2)
+        };
+        self.sources.iter().filter(is_output).cloned().collect()
+    }
+
+    fn check_digest(&self) -> u64 {
+        let Commands {
+            spec, reference, ..
+        } = &self.commands;
+        if (reference.is_none(), spec.tolerance, spec.atol) == (true, None, None) {
+            return 0;
+        }
+        // The command may hold a secret, so the digest is one that can't be undone.
+        let mut digest = hmac_sha256::Hash::new();
+        let command = reference
+            .as_ref()
+            .map(Template::canonical)
+            .unwrap_or_default();
+        let bits = [spec.tolerance, spec.atol].map(|error| error.map_or(u64::MAX, f64::to_bits));
+        bits.iter()
+            .for_each(|bits| digest.update(bits.to_le_bytes()));
+        digest.update(command);
+        for source in &self.reference_sources {
+            digest.update(fs::read(source).unwrap_or_default());
+        }
+        let bytes = digest.finalize();
+        u64::from_le_bytes(std::array::from_fn(|place| bytes[place]))
+    }
+}
