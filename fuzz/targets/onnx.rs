@@ -11,32 +11,18 @@ use kerntune_graph::{Options, lower, read_onnx};
 use kerntune_space::Layout;
 use tempfile::NamedTempFile;
 
-#[path = "../../tests/tests/e2e/onnx/model.rs"]
-mod model;
+#[path = "../../graph/tests/models/writer.rs"]
+mod writer;
 
-use model::Model;
+use writer::Model;
 
 static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());
-
-fn add(model: Model, line: &str) -> Model {
-    let ints = |list: &str| -> Vec<i64> { list.split(',').flat_map(str::parse).collect() };
-    match line.split(' ').collect::<Vec<_>>()[..] {
-        ["input", name, shape] => model.input(name, shape),
-        ["inner", name, shape] => model.inner(name, shape),
-        ["weights", name, shape] => model.weights(name, &ints(shape)),
-        ["list", name, values] => model.list(name, &ints(values)),
-        ["byte", name, value] => model.signed_byte(name, value.parse().unwrap_or(0)),
-        ["scalar", name, value] => model.scalar(name, value.parse().unwrap_or(0.0)),
-        [_, _, _, ref rest @ ..] if rest.iter().all(|word| word.contains('=')) => model.node(line),
-        _ => model,
-    }
-}
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
     let damage = bytes.get(text.len() + 1..).unwrap_or_default();
     let text = String::from_utf8_lossy(text);
-    let mut file = text.lines().fold(Model::default(), add).file();
+    let mut file = Model::new(&text).file();
     for &[low, high, byte] in damage.as_chunks().0 {
         let at = usize::from(u16::from_le_bytes([low, high])) % file.len();
         file[at] = byte;

@@ -138,6 +138,8 @@ fn holds(graph: &Graph, is_sought: &dyn Fn(&str) -> bool) -> bool {
 
 /// The layer that starts at the node `head`, and all of its nodes.
 fn finish(draft: Draft, head: usize, flow: &Flow) -> Known<(Layer, Vec<usize>)> {
+    // A node that the shape rules refuse may have been misread.
+    flow.call(head).output()?;
     let (mut builder, mut nodes) = (draft.builder, vec![head]);
     if let Some((mut epilogue, channel_axis)) = draft.epilogue {
         if let Some(tail) = Tail::of(flow, head, channel_axis) {

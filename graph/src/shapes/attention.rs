@@ -6,7 +6,7 @@ use super::tensor::{Int, Known, Tensor};
 use crate::element::ElementType;
 
 pub(super) const RULES: Rules = &[
-    ("Attention", One(attention)),
+    ("Attention", Many(attention)),
     ("ms.Attention", One(projected)),
     (
         "ms.QAttention",
@@ -38,15 +38,40 @@ fn heads(call: Call, name: &str) -> Known<Int> {
     }
 }
 
-fn attention(call: Call) -> Known<Tensor> {
-    let (query, width) = (call.input(0)?, call.input(2)?.extent(-1)?);
-    match query.rank() {
-        4 => query.with_extent(-1, width),
-        _ => query.with_extent(
-            -1,
-            width / heads(call, "kv_num_heads")? * heads(call, "q_num_heads")?,
-        ),
-    }
+/// Its output, the keys and values with the past ones, and the scores.
+fn attention(call: Call) -> Known<Vec<Tensor>> {
+    let by_head = |at, name| {
+        let input = call.input(at)?;
+        match *input.shape() {
+            [batch, length, width] => {
+                let heads = heads(call, name)?;
+                input.reshaped(vec![batch, heads, length, width / heads])
+            }
+            _ => input.reshaped(input.shape().to_vec()),
+        }
+    };
+    let (query, keys, values) = (
+        by_head(0, "q_num_heads")?,
+        by_head(1, "kv_num_heads")?,
+        by_head(2, "kv_num_heads")?,
+    );
+    let past = if call.has_input(4) {
+        call.input(4)?.extent(2)?
+    } else {
+        0
+    };
+    let length = past + keys.extent(2)?;
+    let heads = if call.input(0)?.rank() == 3 {
+        query.extent(1)?
+    } else {
+        1
+    };
+    Ok(vec![
+        call.input(0)?.with_extent(-1, heads * values.extent(-1)?)?,
+        keys.with_extent(2, length)?,
+        values.with_extent(2, length)?,
+        query.with_extent(-1, length)?,
+    ])
 }
 
 /// Attention with its three projections, whose weights lie side by side.

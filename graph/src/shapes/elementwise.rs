@@ -8,10 +8,10 @@ use crate::element::ElementType;
 pub(super) const RULES: Rules = &[
     (
         "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitwiseNot Ceil Celu Cos Cosh CumProd CumSum Elu \
-         Erf Exp Floor Gelu GroupNormalization HardSigmoid HardSwish Hardmax Identity InstanceNormalization LRN \
-         LeakyRelu Log LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not PRelu RMSNormalization \
+         Erf Exp Expm1 Floor GeGLU Gelu GroupNormalization HardSigmoid HardSwish Hardmax Identity InstanceNormalization LRN \
+         LeakyRelu Log Log1p LogCumSumExp LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not PRelu RMSNormalization \
          Reciprocal Relu ReverseSequence RotaryEmbedding Round Scatter ScatterElements ScatterND Selu Shrink Sigmoid \
-         Sign SimplifiedLayerNormalization Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh TensorScatter \
+         Sign SimplifiedLayerNormalization Sin Sinh Softmax Softplus Softsign Sqrt SwiGLU Swish Tan Tanh TensorScatter \
          ThresholdedRelu Trilu ms.BiasAdd ms.BiasGelu ms.BiasSoftmax ms.FastGelu ms.Gelu ms.GroupNorm \
          ms.QLinearLeakyRelu ms.QLinearSigmoid ms.QLinearSoftmax ms.QuickGelu ms.RotaryEmbedding ms.Trilu",
         One(unary),

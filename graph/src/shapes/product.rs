@@ -37,8 +37,8 @@ pub(crate) fn operands(call: Call) -> Known<[Vec<Int>; 2]> {
     let operand = |at, transposed, rotated| -> Known<Vec<Int>> {
         let mut shape = call.input(at)?.shape().to_vec();
         let rank = shape.len();
-        if rank == 0 || (rank != 2 && call.op().ends_with("Gemm")) {
-            return Err(call.fault("an input is not a matrix"));
+        if rank == 0 {
+            return Err(call.fault("an input is a scalar"));
         }
         if rank > 2 && call.flag(rotated) {
             shape[..rank - 1].rotate_left(1);

@@ -9,6 +9,8 @@ use crate::options::Options;
 
 pub(crate) struct Scope<'a> {
     pub(crate) tensors: HashMap<&'a str, Known<Tensor>>,
+    /// Whether an input's shape is unknown.
+    pub(super) has_free_input: bool,
     options: &'a Options,
     /// The names among the user's extents that the model has.
     used: RefCell<BTreeSet<String>>,
@@ -18,6 +20,7 @@ impl<'a> Scope<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
         Self {
             tensors: HashMap::new(),
+            has_free_input: false,
             options,
             used: RefCell::default(),
         }

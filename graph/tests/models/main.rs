@@ -1,0 +1,8 @@
+//! Small models, from their files to their workloads.
+
+mod fixture;
+mod fusion;
+mod reading;
+mod shapes;
+mod weights;
+mod writer;
