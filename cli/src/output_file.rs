@@ -76,10 +76,6 @@ impl<'a> OutputFile<'a> {
         }
     }
 
-    pub(crate) fn write_text(self, text: &str) -> Result<()> {
-        self.write(|file| Ok(file.write_all(text.as_bytes())?))
-    }
-
     /// If `fill` or the disk fails, the path holds what it did before.
     pub(crate) fn write(self, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let fill = |file: &File| -> Result<()> {

@@ -35,6 +35,7 @@ mod merge;
 mod misses;
 mod prune;
 mod record;
+mod rehome;
 mod replace;
 mod source;
 

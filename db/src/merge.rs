@@ -8,7 +8,8 @@ use crate::file::DbFile;
 use crate::format::read::{self, Content, Entry};
 use crate::format::{header, record_line, version};
 use crate::record::Key;
-use crate::{Damage, DbError, Record, source};
+use crate::rehome::rehome;
+use crate::{Damage, DbError, Record};
 
 /// What [`DbFile::merge`] did.
 #[derive(Debug, Default)]
@@ -28,14 +29,14 @@ pub struct Merged {
 
 impl DbFile {
     /// Merges other files into this one, creating it if need be. Each line stays as it is written,
-    /// but for the way to a program's sources.
+    /// but for the way to its sources.
     ///
     /// Of two records with one key, a confirmed one wins, then the one with more races, then the newer,
     /// then the smaller text. Where a user's rule has changed, only the records of its newest form
     /// compete. The file is written in order of key, so the order of the others makes no difference.
     pub fn merge(&self, others: &[Self]) -> Result<Merged, DbError> {
         let read = |other: &Self| {
-            let text = source::moved(other.read()?, other.path(), self.path());
+            let text = rehome(other.read()?, other.path(), self.path());
             Ok((text, other.path().to_owned()))
         };
         let mut texts = others

@@ -1,6 +1,5 @@
 //! The source files of a user's rule: how a record names them, and where they are looked for.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
@@ -103,36 +102,6 @@ pub(crate) fn home_from(folder: &Path, directory: &Path) -> Option<PathBuf> {
     let home = Some(portable(way.components())).filter(|home| !home.as_os_str().is_empty());
     let home = home.unwrap_or_else(|| ".".into());
     (is_near && home.to_str().is_some()).then_some(home)
-}
-
-/// The text of the database `from`, as it must be in the database `to` for its sources to be found.
-/// Only each `home` changes, so that what this release doesn't know stays as it is written.
-pub(crate) fn moved(text: Vec<u8>, from: &Path, to: &Path) -> Vec<u8> {
-    // Inside a string the quote would be escaped.
-    const START: &str = ",home:Some(\"";
-    let [from, to] = [from, to].map(|path| path.parent().unwrap_or(Path::new("")));
-    if way(from, to).is_some_and(|(way, _)| way.as_os_str().is_empty()) {
-        return text;
-    }
-    let mut homes = HashMap::new();
-    let mut moved = Vec::with_capacity(text.len());
-    for chunk in text.utf8_chunks() {
-        let mut rest = chunk.valid();
-        while let Some((before, after)) = rest.split_once(START)
-            && let Some((old, after)) = after.split_once("\")")
-        {
-            let new = homes.entry(old).or_insert_with(|| {
-                let old: PathBuf = ron::from_str(&format!("\"{old}\"")).ok()?;
-                ron::to_string(&home_from(to, &from.join(old))).ok()
-            });
-            let kept = &rest[..rest.len() - after.len()];
-            let new = new.as_ref().map(|new| format!("{before},home:{new}"));
-            moved.extend(new.as_deref().unwrap_or(kept).bytes());
-            rest = after;
-        }
-        moved.extend(rest.as_bytes().iter().chain(chunk.invalid()));
-    }
-    moved
 }
 
 /// The way from one folder to another, and whether they share more than the root.

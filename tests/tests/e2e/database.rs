@@ -129,6 +129,35 @@ fn prune_from_elsewhere_is_not_misled_by_a_file_of_the_same_name() {
 }
 
 #[test]
+fn a_merge_into_another_folder_still_finds_the_sources() {
+    let (project, elsewhere) = (Sandbox::new(), Sandbox::new());
+    project.write("kernel.sh", "echo time_us=$1");
+    let program = ["--knob=a=1", "--run=sh kernel.sh {a}", "--source=kernel.sh"];
+    project
+        .run(["tune", "copy n=1"].iter().chain(&program))
+        .succeeds();
+    let tuned = project
+        .read("kerntune.ron")
+        .replace("fnv1a:", "later:1,fnv1a:");
+    project.write("kerntune.ron", &tuned);
+    std::fs::create_dir_all(project.path("shards/7")).unwrap();
+    project
+        .run(["db", "merge", "kerntune.ron", "--db", "shards/7/0.ron"])
+        .succeeds();
+    project
+        .run(["db", "merge", "shards/7/0.ron", "--db", "back.ron"])
+        .succeeds();
+    assert_eq!(project.read("back.ron"), tuned);
+
+    let shard = project.path("shards/7/0.ron");
+    let stale =
+        || elsewhere.json(["db", "prune", "--db", shard.to_str().unwrap()])[0]["stale"].clone();
+    assert_eq!(stale(), 0);
+    project.write("kernel.sh", "edited");
+    assert_eq!(stale(), 1);
+}
+
+#[test]
 fn a_database_that_cannot_be_written_is_reported_before_any_measuring() {
     let sandbox = Sandbox::new();
     sandbox

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fixture::{Ran, SMALL, Sandbox, canonical};
+use crate::fixture::{Ran, SMALL, Sandbox, canonical, root};
 
 const MARKUP: &str = "<img/src=x>";
 
@@ -108,6 +108,18 @@ fn a_built_in_workload_has_its_share_of_bandwidth_and_a_cut_log_says_so() {
     sandbox
         .run(["report", "kerntune.ron"])
         .refuses("not a kerntune log");
+}
+
+#[test]
+fn the_environment_in_a_log_of_the_first_release_stays_out_of_the_page() {
+    let sandbox = Sandbox::new();
+    let log = std::fs::read_to_string(root().join("tests/fixtures/format-1/program.log")).unwrap();
+    sandbox.write(
+        "run.log",
+        log.replace("$ sh copy.sh", "$ env API_TOKEN=hunter22 sh copy.sh"),
+    );
+    let page = page(&sandbox);
+    assert!(page.contains("API_TOKEN") && !page.contains("hunter22"));
 }
 
 /// Opens every row, and replaces the page with what the browser made of it.

@@ -1,17 +1,10 @@
 //! `kerntune report`
 
-mod failures;
-mod html;
-mod knobs;
-mod page;
-mod plots;
-mod row;
-
 use std::path::PathBuf;
 
-use kerntune_tuner::History;
+use kerntune_report::Report;
 
-use crate::error::{Error, Result, Status};
+use crate::error::{Result, Status};
 use crate::flags::JsonFlag;
 use crate::output;
 use crate::output_file::{Kind, OutputFile};
@@ -30,16 +23,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let (log, page) = (args.log.display(), args.output.display());
-    let history = History::open(&args.log)?
-        .ok_or_else(|| Error::new(format_args!("{log} ends before it names a workload")))?;
     let file = OutputFile::new(&args.output, Kind::Page, [&args.log])?;
-    let limits = kerntune_measure::internal::bandwidths(&history)?;
-    file.write_text(&page::render(&history, &limits))?;
+    let (report, page) = (Report::from_log(&args.log)?, args.output.display());
+    file.write(|file| Ok(file.write_all(report.html().as_bytes())?))?;
     if args.json.on {
-        output::json(
-            &serde_json::json!({ "output": page.to_string(), "workloads": history.tasks.len() }),
-        )?;
+        let workloads = report.workloads();
+        output::json(&serde_json::json!({ "output": page.to_string(), "workloads": workloads }))?;
     }
     output::note(format_args!("wrote {page}"));
     Ok(Status::Done)

@@ -1,18 +1,18 @@
 //! Which knobs matter, judged from the trials of a search.
 
 use kerntune_space::{Knob, Schedule};
-use kerntune_tuner::TaskHistory;
+use kerntune_tuner::internal::TaskHistory;
 
 /// A knob with more tried values than this has them put in groups of neighbours.
 const MOST_LEVELS: usize = 10;
 
 /// A knob that took several values, as the trials saw it.
-pub(super) struct Factor<'a> {
+pub(crate) struct Factor<'a> {
     knob: &'a Knob,
     /// The positions of the tried values, in groups.
     levels: Vec<Vec<usize>>,
     /// The share of the variance of log time that it explains, less what chance would.
-    pub(super) importance: f64,
+    pub(crate) importance: f64,
 }
 
 impl<'a> Factor<'a> {
@@ -20,7 +20,7 @@ impl<'a> Factor<'a> {
     ///
     /// Each is judged on what those before it have left unexplained. Otherwise one strong knob
     /// would drown the rest, and a search's habit of pairing values would pass for an effect.
-    pub(super) fn ranked(task: &'a TaskHistory) -> Vec<Self> {
+    pub(crate) fn ranked(task: &'a TaskHistory) -> Vec<Self> {
         let timed = task
             .trials
             .iter()
@@ -90,18 +90,18 @@ impl<'a> Factor<'a> {
         groups
     }
 
-    pub(super) fn name(&self) -> &'a str {
+    pub(crate) fn name(&self) -> &'a str {
         self.knob.name()
     }
 
-    pub(super) fn level(&self, schedule: &Schedule) -> Option<usize> {
+    pub(crate) fn level(&self, schedule: &Schedule) -> Option<usize> {
         let position = position(self.knob, schedule)?;
         self.levels
             .iter()
             .position(|level| level.contains(&position))
     }
 
-    pub(super) fn labels(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn labels(&self) -> impl Iterator<Item = String> {
         self.levels
             .iter()
             .map(|level| match (level.as_slice(), self.knob.values()) {

@@ -1,0 +1,3 @@
+//! How the page writes figures, so that kerntune's command line writes them alike. It is not stable.
+
+pub use crate::units::{counted, micros};

@@ -1,0 +1,58 @@
+//! From a log to its page.
+
+use std::path::{Path, PathBuf};
+
+use kerntune_measure::MeasureError;
+use kerntune_tuner::TuneError;
+use kerntune_tuner::internal::History;
+
+use crate::page;
+use crate::rates::Rates;
+
+/// Why a log gave no page.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReportError {
+    /// The log could not be read.
+    #[error(transparent)]
+    Log(#[from] TuneError),
+    /// The log at this path was cut before it says what was tuned.
+    #[error("{} ends before it names a workload", .0.display())]
+    Empty(PathBuf),
+    /// This machine's limits could not be measured.
+    #[error(transparent)]
+    Measure(#[from] MeasureError),
+}
+
+/// The page about one run. It is one file, with no script and no need of a network.
+#[derive(Clone, Debug)]
+pub struct Report {
+    html: String,
+    workloads: usize,
+}
+
+impl Report {
+    /// Reports on a log, as far as it goes.
+    ///
+    /// If the log has built-in workloads and is from this model of CPU, this also times the
+    /// machine's bandwidth and arithmetic, to hold the winners against them.
+    pub fn from_log(log: impl AsRef<Path>) -> Result<Self, ReportError> {
+        let log = log.as_ref();
+        let history = History::open(log)?.ok_or_else(|| ReportError::Empty(log.to_owned()))?;
+        let rates = Rates::of_each(&history)?;
+        Ok(Self {
+            workloads: history.tasks.len(),
+            html: page::render(history, rates).into_string(),
+        })
+    }
+
+    /// The page.
+    pub fn html(&self) -> &str {
+        &self.html
+    }
+
+    /// How many workloads the run had.
+    pub fn workloads(&self) -> usize {
+        self.workloads
+    }
+}
