@@ -7,3 +7,6 @@ pub use crate::device::{gpu_target, space};
 pub use crate::run::{Computed, RunError, run};
 pub use crate::signals::Signals;
 pub use crate::task::{bytes_moved, runnable_space, task_with_priors};
+pub use crate::workloads::{
+    Entry, LineFault, ListError, ListReader, Notice, Rules, Shard, without_finished,
+};

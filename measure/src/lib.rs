@@ -41,6 +41,7 @@ mod run;
 mod signals;
 mod task;
 mod worker;
+mod workloads;
 
 pub use cancel::Cancel;
 pub use error::MeasureError;

@@ -14,3 +14,10 @@ pub use crate::condition::{condition_fits_format_1, values_fit_format_1};
 // For the CPU's and the GPU's kernels.
 pub use crate::element::Number;
 pub use crate::weights::WeightViews;
+
+/// Whether a line that starts with this word is of a built-in rule.
+pub fn is_builtin_rule(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let name = word.trim_start_matches("meta_schedule.");
+    crate::rules::RULES.iter().any(|rule| rule.name == name)
+}

@@ -20,12 +20,12 @@ impl SheetRow {
         self.cells.get(column).map_or("", String::as_str)
     }
 
-    /// Whether it sums up the rows above it, by its first word.
+    /// Whether it sums up the rows above it, by its first cell.
     pub fn is_total(&self) -> bool {
         let first = self.cells.iter().find(|cell| !cell.is_empty());
         let words = first.map(|cell| words(cell)).unwrap_or_default();
         let totals = ["total", "totals", "subtotal", "grand", "sum", "average"];
-        words.first().is_some_and(|word| totals.contains(&&**word))
+        !words.is_empty() && words.iter().all(|word| totals.contains(&&**word))
     }
 }
 

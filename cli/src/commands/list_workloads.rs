@@ -20,7 +20,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let entries = args.workloads.read(Rules::In(&args.db.open()?))?;
+    let db = args.db.open()?;
+    // This is how a table for `tune --rule` is tried out, before the rule has any record.
+    let rules = args.workloads.rule().map_or(Rules::In(&db), |_| Rules::Any);
+    let entries = args.workloads.read(rules)?;
     for Entry { workload, count } in entries {
         if args.json.on {
             output::json(&json!({ "workload": workload, "count": count }))?;

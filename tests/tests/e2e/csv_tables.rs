@@ -98,7 +98,7 @@ fn an_unclear_table_gets_its_line_and_cause() {
         ),
         (
             "rule;shape\nreduce_sum;16,777,216\n",
-            "line 2: the shape `16,777,216` may be one number or several",
+            "line 2: `shape=16,777,216`: this may be one number or several",
         ),
         ("rule,shape,pad,padding\n", "two columns are named `pad`"),
         ("H;W;KH;KW;G\n7;7;3;3;1.000\n", "line 2: G is `1.000`"),
@@ -111,4 +111,77 @@ fn an_unclear_table_gets_its_line_and_cause() {
     ] {
         read(table, &[]).refuses(cause);
     }
+}
+
+#[test]
+fn no_row_or_key_is_dropped() {
+    for table in [
+        "layer,rule,shape,kernel,dtype,layout\n#1,pool_max,1x4x8x8,2,i8,nchw\n# a note, not a row\n",
+        "#,rule,shape,kernel,dtype,layout\n# 1,pool_max,1x4x8x8,2,i8,nchw\nTotal,,,2\n",
+        "rule,shape,kernel,dtype,layout\n#pool_avg,1x4x8x8,2\npool_max,1x4x8x8,2,i8,nchw\n",
+        "workload,dtype,layout,median_us\npool_max shape=1x4x8x8 kernel=2,i8,nchw,1.5\n",
+        "workload,rule,kernel,layout\npool_max dtype=i8 shape=1x4x8x8 kernel=2x2,pool_max,2,nchw\n",
+        "workload,shape,kernel,dtype,layout\npool_max,1x4x8x8,2,i8,nchw\n",
+        "workload,op,shape,kernel,dtype,layout\nour network,pool_max,1x4x8x8,2,i8,nchw\n",
+        "rule,shape,kernel,data_type,DataLayout\npool_max,1x4x8x8,2,i8,NCHW\n",
+        "rule;shape;KernelSize;type;format\npool_max;torch.Size([1, 4, 8, 8]);(2,);torch.int8;channels_first\n",
+    ] {
+        assert_reads(
+            table,
+            &["pool_max dtype=i8 shape=1x4x8x8 layout=nchw kernel=2"],
+        );
+    }
+    assert_reads(
+        "rule,shape\nreduce_sum,\"32x1,024\"\nreduce_mean,\"[128, 256]\"\n",
+        &["reduce_sum shape=32x1024", "reduce_mean shape=128x256"],
+    );
+}
+
+#[test]
+fn a_column_that_may_change_the_workload_is_never_ignored() {
+    for (column, cell, cause) in [
+        ("stride_h", "2", "unknown column `stride_h`"),
+        ("pad top", "1", "unknown column `pad_top`"),
+        ("batch size", "8", "unknown column `batch_size`"),
+        ("S", "2", "unknown column `s`"),
+        ("quant", "int8", "holds `int8`; name it `dtype`"),
+        ("order", "NCHW", "name it `layout`"),
+        ("stride", "2 pad=1", "not one value"),
+    ] {
+        let table = format!("rule,shape,kernel,{column}\npool_max,1x8x8x4,3,{cell}\n");
+        read(&table, &[]).refuses(cause);
+    }
+    for (table, cause) in [
+        (
+            "workload,dtype\nreduce_sum dtype=f16 shape=8,i8\n",
+            "both `dtype=f16` and `dtype=i8`",
+        ),
+        (
+            "name,rule,shape\na,reduce_sum,8\n#b,reduce_sum,9\n",
+            "line 3: `#b` may start a comment",
+        ),
+        ("M,N,K\n1,2,3\n", "give --rule"),
+    ] {
+        read(table, &[]).refuses(cause);
+    }
+}
+
+#[test]
+fn the_columns_of_a_users_rule_are_its_keys() {
+    for table in [
+        "M,N,K\n16,64,1024\n32,64,1536\n",
+        "Our shapes\n\nM;N;K;Notes\r\n16;64.0;1024;the first one\r\n32;64;1\u{a0}536\r\nTotal;128;2560\r\n",
+        "id,K,M,N\n#1,\"1,024\",16,64\n#2,\"1,536\",32,64\n",
+        "M N K\n16 64 1024\n#24 64 1024\n32 64 1536\n",
+    ] {
+        let ran = read(table, &["--rule", "gemm"]).succeeds();
+        assert_eq!(
+            ran.stdout, "gemm k=1024 m=16 n=64\ngemm k=1536 m=32 n=64\n",
+            "{table}"
+        );
+    }
+    let own = |table| read(table, &["--rule", "scan"]);
+    assert_eq!(own("axis\n1\n").succeeds().stdout, "scan axis=1\n");
+    own("n;alpha\n8;0,5\n").refuses("line 2: `0,5` can be read in two ways");
+    own("n,tile\n8,\"128,256\"\n").refuses("two ways");
 }

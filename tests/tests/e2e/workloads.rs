@@ -60,7 +60,7 @@ fn standard_input_as_windows_saves_it_reads_like_a_clean_file() {
 #[test]
 fn each_file_of_workloads_is_a_suite() {
     let sandbox = Sandbox::new();
-    for file in fs::read_dir(root().join("workloads")).unwrap() {
+    for file in fs::read_dir(root().join("measure/workloads")).unwrap() {
         let path = file.unwrap().path();
         let by_name = sandbox.json(["workloads", path.file_stem().unwrap().to_str().unwrap()]);
         assert_eq!(by_name, sandbox.json(["workloads", path.to_str().unwrap()]));
@@ -70,7 +70,7 @@ fn each_file_of_workloads_is_a_suite() {
 #[test]
 fn the_networks_make_up_the_depthwise_suite() {
     let sandbox = Sandbox::new();
-    let text = fs::read_to_string(root().join("workloads/depthwise.txt")).unwrap();
+    let text = fs::read_to_string(root().join("measure/workloads/depthwise.txt")).unwrap();
     let networks: Vec<_> = text
         .lines()
         .filter_map(|line| line.strip_prefix("# "))
@@ -91,6 +91,7 @@ fn the_networks_make_up_the_depthwise_suite() {
 fn bad_sources_name_their_cause() {
     let sandbox = Sandbox::new();
     sandbox.write("typo.txt", format!("{SMALL}\n{OTHER} strde=2\n"));
+    sandbox.write("latin.txt", b"# layers\n# 5 \xb5s\n");
     sandbox.write("empty.txt", "# nothing\n");
     sandbox.write("binary", [0x7f, b'E', b'L', b'F', 0, 0]);
     for (source, cause) in [
@@ -99,7 +100,8 @@ fn bad_sources_name_their_cause() {
             "typo.txt: line 2: `depthwise_conv` has no key `strde`; did you mean `stride`?",
         ),
         ("empty.txt", "no workload"),
-        ("binary", "not text"),
+        ("binary", "binary: line 1: not UTF-8 text"),
+        ("latin.txt", "latin.txt: line 2: not UTF-8 text"),
         ("absent.txt", "absent.txt: no such file"),
         ("mobilenetv2", "did you mean `mobilenet_v2`?"),
         (

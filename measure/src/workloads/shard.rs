@@ -7,13 +7,14 @@ use std::str::FromStr;
 
 use kerntune_space::Workload;
 
-use super::Entry;
+use super::entry::Entry;
 
 /// A sample lasts a least time however small the kernel. This many bytes move in about that time.
 const FIXED_COST: u128 = 4 << 20;
 
+/// One of several parts of a list, written `I/N`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shard {
+pub struct Shard {
     index: usize,
     count: usize,
 }
@@ -45,7 +46,7 @@ impl fmt::Display for Shard {
 impl Shard {
     /// Deals the dearest workload first, each to the part with the least so far. The split depends
     /// on nothing but the set of workloads, and those that share a record stay together.
-    pub(super) fn take(self, entries: Vec<Entry>) -> Vec<Entry> {
+    pub fn take(self, entries: Vec<Entry>) -> Vec<Entry> {
         let costs: BTreeMap<&str, u128> = entries
             .iter()
             .map(|e| (e.workload.key(), expected_cost(&e.workload)))

@@ -17,7 +17,7 @@ const FILES: &[(&str, &str)] = &files![
 ];
 
 /// Each suite's name and text. A paragraph under a comment of one word is a suite of that name.
-pub(crate) fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
     let networks = FILES
         .iter()
         .flat_map(|(_, text)| text.split("\n\n"))
@@ -36,12 +36,12 @@ pub(super) fn find(name: &str) -> Option<&'static str> {
         .map(|(_, text)| text)
 }
 
-/// The suite that a mistyped name most likely meant.
-pub(super) fn nearest(name: &str) -> Option<&'static str> {
-    let likeness =
-        all().map(|(known, _)| (strsim::jaro_winkler(known, &name.to_lowercase()), known));
-    likeness
-        .filter(|(likeness, _)| *likeness > 0.85)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, known)| known)
+/// The suite that a mistyped name most likely meant, or else all of them.
+pub(super) fn hint(name: &str) -> String {
+    let names = || all().map(|(known, _)| known);
+    let likeness = |known: &str| strsim::jaro_winkler(known, &name.to_lowercase());
+    match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) > 0.85 => format!("did you mean `{nearest}`?"),
+        _ => format!("the suites are {}", Vec::from_iter(names()).join(", ")),
+    }
 }

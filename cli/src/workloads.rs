@@ -1,0 +1,141 @@
+//! WORKLOADS, and the flags that say how to read them and which to take.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use kerntune_graph::Options;
+pub(crate) use kerntune_measure::internal::{Entry, Rules};
+use kerntune_measure::internal::{ListReader, Notice, Shard, without_finished};
+use kerntune_space::{Layout, Workload};
+use kerntune_tuner::Replay;
+
+use crate::error::{Error, Result};
+use crate::output;
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct WorkloadArgs {
+    /// Workload lines, files of them (- is standard input), CSV tables, ONNX models, or built-in suites such as mobilenet_v2
+    #[arg(value_name = "WORKLOADS", required = true)]
+    sources: Vec<OsString>,
+    /// Take only part I (from 0) of N parts of about equal cost
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Leave out the workloads that this log has finished. May repeat
+    #[arg(long, value_name = "LOG")]
+    skip: Vec<PathBuf>,
+    /// The rule of a CSV table's rows that name none
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+impl From<Vec<OsString>> for WorkloadArgs {
+    fn from(sources: Vec<OsString>) -> Self {
+        Self {
+            sources,
+            shard: None,
+            skip: Vec::new(),
+            rule: None,
+            model: ModelFlags::default(),
+        }
+    }
+}
+
+impl WorkloadArgs {
+    /// Each distinct workload, in the order of first appearance. Only --shard and --skip can leave none.
+    pub(crate) fn read(&self, rules: Rules) -> Result<Vec<Entry>> {
+        let mut reader = ListReader {
+            rules,
+            rule: self.rule(),
+            model: (self.model != ModelFlags::default()).then(|| self.model.options()),
+            notices: Vec::new(),
+        };
+        let entries = reader.read(&self.sources);
+        for notice in reader.notices {
+            match notice {
+                Notice::Warning(text) => output::warn(text),
+                Notice::Note(text) => output::note(text),
+            }
+        }
+        let mut entries = entries?;
+        if let Some(shard) = self.shard {
+            let all = output::counted(entries.len(), "workload");
+            entries = shard.take(entries);
+            output::note(format_args!("shard {shard} has {} of {all}", entries.len()));
+        }
+        for path in &self.skip {
+            let (log, before) = (Replay::open(path)?, entries.len());
+            entries = without_finished(entries, &log);
+            if let Some(record) = log.records().next() {
+                let skipped = output::counted(before - entries.len(), "workload");
+                output::note(format_args!(
+                    "skipped {skipped} that {} finished on {}",
+                    path.display(),
+                    record.target()
+                ));
+            }
+        }
+        Ok(entries)
+    }
+
+    pub(crate) fn rule(&self) -> Option<&str> {
+        self.rule.as_deref()
+    }
+
+    /// The arguments as they were typed.
+    pub(crate) fn sources(&self) -> &[OsString] {
+        &self.sources
+    }
+
+    /// The workload of a command that takes just one.
+    pub(crate) fn read_one(&self, rules: Rules) -> Result<Workload> {
+        match &self.read(rules)?[..] {
+            [entry] => Ok(entry.workload.clone()),
+            entries => Err(Error::new(format_args!(
+                "this command takes one workload, not {}",
+                entries.len()
+            ))),
+        }
+    }
+}
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+struct ModelFlags {
+    /// Fix a symbolic extent of an ONNX model, such as batch=1. May repeat
+    #[arg(long = "dim", value_name = "NAME=N", value_parser = dim)]
+    dims: Vec<(String, u32)>,
+    /// The layout to tune an ONNX model for
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    layout: ModelLayout,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum ModelLayout {
+    #[default]
+    Nhwc,
+    Nchw,
+}
+
+fn dim(text: &str) -> Result<(String, u32), &'static str> {
+    match text
+        .rsplit_once('=')
+        .map(|(name, extent)| (name.trim(), extent.trim().parse()))
+    {
+        Some((name, Ok(extent @ 1..))) => Ok((name.to_owned(), extent)),
+        _ => Err("write a name and a positive whole number, such as batch=1"),
+    }
+}
+
+impl ModelFlags {
+    fn options(&self) -> Options {
+        let options = Options::default().layout(match self.layout {
+            ModelLayout::Nhwc => Layout::Nhwc,
+            ModelLayout::Nchw => Layout::Nchw,
+        });
+        (self.dims.iter()).fold(options, |options, (name, extent)| {
+            options.dim(name, *extent)
+        })
+    }
+}
