@@ -16,7 +16,6 @@ mod priors;
 mod program;
 mod signals;
 mod table;
-mod text;
 mod worker;
 mod workloads;
 

@@ -9,6 +9,7 @@ mod text;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
+use kerntune_space::internal::ARITHMETIC_IN_C;
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::lookup::{penalty, shape_count};
@@ -45,6 +46,7 @@ pub fn c_header(db: &Db, target: &Target, more: &[Workload]) -> String {
                 quoted(&target.to_string()),
                 header.schedules()
             ),
+            "ARITHMETIC" => ARITHMETIC_IN_C.to_owned(),
             "ENTRIES" => header.entries(),
             code => code.to_owned(),
         })

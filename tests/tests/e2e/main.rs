@@ -21,6 +21,7 @@ mod report;
 mod run;
 mod slips;
 mod slurm;
+mod t1;
 mod terminal;
 mod tuning;
 mod unrunnable;
