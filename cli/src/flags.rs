@@ -17,7 +17,16 @@ const MOST_THREADS: i64 = 4096;
 /// Warnings beyond this many would bury the command's own output.
 const MOST_WARNINGS: usize = 10;
 
-#[derive(Clone)]
+/// The flags that every command accepts, before or after its name.
+#[derive(clap::Args)]
+pub(crate) struct GlobalFlags {
+    #[command(flatten)]
+    pub(crate) db: DbFlag,
+    /// Print one JSON object a line, and nothing else on standard output
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
 pub(crate) struct DbFlag {
     pub(crate) path: PathBuf,
     /// Whether the user gave the name, by the flag or in the environment.
@@ -222,13 +231,6 @@ fn tag(text: &str) -> Result<(String, String), &'static str> {
         return Err("a tag is NAME=VALUE, such as gpu=A100");
     }
     Ok((name.trim().to_owned(), value.trim().to_owned()))
-}
-
-#[derive(clap::Args, Clone, Copy)]
-pub(crate) struct JsonFlag {
-    /// Print one JSON object a line, and nothing else on standard output
-    #[arg(long = "json", id = "json", global = true)]
-    pub(crate) on: bool,
 }
 
 /// The `value_parser` of `--budget` and `--timeout`.

@@ -25,6 +25,7 @@ use clap::{Parser, Subcommand};
 
 use commands::*;
 use error::{Result, Status};
+use flags::GlobalFlags;
 
 /// An autotuner for kernel schedules
 #[derive(Parser)]
@@ -38,11 +39,8 @@ use error::{Result, Status};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    // Every command accepts these two, before or after its name. Those that use them declare them again.
     #[command(flatten)]
-    _db: flags::DbFlag,
-    #[command(flatten)]
-    _json: flags::JsonFlag,
+    global: GlobalFlags,
 }
 
 /// Each command's help is the comment on its `Args`.
@@ -66,20 +64,20 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> Result<Status> {
+    fn run(self, global: &GlobalFlags) -> Result<Status> {
         match self {
-            Self::Lookup(args) => lookup::run(args),
-            Self::Run(args) => run::run(args),
-            Self::Space(args) => space::run(args),
-            Self::Check(args) => check::run(args),
-            Self::Report(args) => report::run(args),
-            Self::Workloads(args) => list_workloads::run(args),
-            Self::Db(args) => db::run(args),
-            Self::Tune(args) => tune::run(args),
-            Self::Bench(args) => bench::run(args),
-            Self::Compare(args) => compare::run(args),
-            Self::Replay(args) => replay::run(args),
-            Self::Simulate(args) => simulate::run(args),
+            Self::Lookup(args) => lookup::run(args, global),
+            Self::Run(args) => run::run(args, global),
+            Self::Space(args) => space::run(args, global),
+            Self::Check(args) => check::run(args, global),
+            Self::Report(args) => report::run(args, global),
+            Self::Workloads(args) => list_workloads::run(args, global),
+            Self::Db(args) => db::run(args, global),
+            Self::Tune(args) => tune::run(args, global),
+            Self::Bench(args) => bench::run(args, global),
+            Self::Compare(args) => compare::run(args, global),
+            Self::Replay(args) => replay::run(args, global),
+            Self::Simulate(args) => simulate::run(args, global),
             Self::Worker => Ok(kerntune_measure::serve().map(|()| Status::Done)?),
             Self::Completions(args) => completions::run(args),
         }
@@ -90,7 +88,7 @@ impl Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|usage| output::usage(usage));
-    match cli.command.run() {
+    match cli.command.run(&cli.global) {
         Ok(status) => status.into(),
         Err(error) => {
             output::error(error);

@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::lookup::Answer;
 use super::setting::SettingFlags;
 use crate::error::{Result, Status};
+use crate::flags::GlobalFlags;
 use crate::output::{self, micros};
 use crate::table::Table;
 use crate::workloads::{Entry, WorkloadArgs};
@@ -167,8 +168,8 @@ impl BenchRow {
     }
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
-    let setting = args.setting.open()?;
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    let setting = args.setting.open(&global.db)?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
     let mut runner = setting.runner()?;
@@ -238,7 +239,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             output::error(format_args!("`{workload}`: {failure}"));
         }
         let line = BenchRow::new(subject, &timed);
-        if args.setting.json.on {
+        if global.json {
             output::json(&line)?;
         } else if args.csv {
             output::csv(line.csv_row())?;

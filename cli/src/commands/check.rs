@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::lookup::Answer;
 use crate::error::{Result, Status};
-use crate::flags::{DbFlag, JsonFlag, TargetFlags};
+use crate::flags::{GlobalFlags, TargetFlags};
 use crate::table::Table;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, worker};
@@ -31,11 +31,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
     target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
 #[derive(Serialize)]
@@ -58,8 +54,8 @@ impl Args {
     }
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
-    args.db.warn_if_missing();
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    global.db.warn_if_missing();
     let target = args.target.target()?;
     let entries = args.workloads.read(Rules::BuiltIn)?;
     // Bad input is refused before anything is checked.
@@ -99,7 +95,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             failed: checked.failures.len(),
             failures: checked.failures,
         };
-        if args.json.on {
+        if global.json {
             output::json(&row)?;
         } else {
             table.row([

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::error::{Result, Status};
-use crate::flags::{DbFlag, JsonFlag};
+use crate::flags::GlobalFlags;
 use crate::output;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 
@@ -13,19 +13,15 @@ use crate::workloads::{Entry, Rules, WorkloadArgs};
 pub(crate) struct Args {
     #[command(flatten)]
     workloads: WorkloadArgs,
-    #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
-    let db = args.db.open()?;
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    let db = global.db.open()?;
     // This is how a table for `tune --rule` is tried out, before the rule has any record.
     let rules = args.workloads.rule().map_or(Rules::In(&db), |_| Rules::Any);
     let entries = args.workloads.read(rules)?;
     for Entry { workload, count } in entries {
-        if args.json.on {
+        if global.json {
             output::json(&json!({ "workload": workload, "count": count }))?;
         } else {
             output::line(workload)?;

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::setting::SettingFlags;
 use crate::error::{At, Error, Result, Status};
+use crate::flags::GlobalFlags;
 use crate::output;
 use crate::table::Table;
 use crate::workloads::{Entry, WorkloadArgs};
@@ -109,11 +110,11 @@ pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Resu
     })
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
-    let setting = args.setting.open()?;
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    let setting = args.setting.open(&global.db)?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
-    args.setting.db.note_if_absent();
+    global.db.note_if_absent();
     // Flags that make a space for no workload at all are bad usage.
     let mut refusals = entries
         .iter()
@@ -135,7 +136,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             unanswered = true;
             output::error(error);
         }
-        match (answer, args.setting.json.on) {
+        match (answer, global.json) {
             (Ok(answer), true) => output::json(&answer)?,
             (Ok(answer), false) => table.row([
                 workload.to_string(),
@@ -158,7 +159,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         let all = output::counted(entries.len(), "workload");
         output::error(format_args!(
             "{untuned} of {all} not tuned in {} for {target}",
-            args.setting.db.path.display()
+            global.db.path.display()
         ));
     }
     Ok(Status::failed_if(failed || unanswered))

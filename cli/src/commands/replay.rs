@@ -6,7 +6,7 @@ use kerntune_tuner::{Replay, TuneError};
 use serde_json::json;
 
 use crate::error::{Result, Status};
-use crate::flags::{DbFlag, JsonFlag};
+use crate::flags::GlobalFlags;
 use crate::output;
 
 /// Rebuild a run's records from its log, without running a kernel
@@ -18,15 +18,11 @@ pub(crate) struct Args {
     /// First run the search again on the logged samples, and fail where it parts from the log
     #[arg(long)]
     verify: bool,
-    #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     let replay = Replay::open(&args.log)?;
-    let mut db = args.db.open_to_store()?;
+    let mut db = global.db.open_to_store()?;
     match args.verify.then(|| replay.verify()) {
         Some(Err(error @ (TuneError::Diverged { .. } | TuneError::BadLog { .. }))) => {
             output::error(error);
@@ -39,7 +35,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     }
     replay.damage().for_each(output::warn);
     replay.rebuild(&mut db)?;
-    if args.json.on {
+    if global.json {
         for record in replay.records() {
             output::json(&json!({ "workload": record.workload(), "schedule": record.schedule() }))?;
         }
@@ -53,7 +49,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let records = output::counted(replay.records().count(), "record");
     output::note(format_args!(
         "rebuilt {records} in {}",
-        args.db.path.display()
+        global.db.path.display()
     ));
     Ok(Status::Done)
 }

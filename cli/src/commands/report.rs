@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kerntune_report::Report;
 
 use crate::error::{Result, Status};
-use crate::flags::JsonFlag;
+use crate::flags::GlobalFlags;
 use crate::output;
 use crate::output_file::{Kind, OutputFile};
 
@@ -18,15 +18,13 @@ pub(crate) struct Args {
     /// The page to write. It is one file, and needs no network
     #[arg(long, value_name = "F.html", default_value = "report.html")]
     output: PathBuf,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     let file = OutputFile::new(&args.output, Kind::Page, [&args.log])?;
     let (report, page) = (Report::from_log(&args.log)?, args.output.display());
     file.write(|file| Ok(file.write_all(report.html().as_bytes())?))?;
-    if args.json.on {
+    if global.json {
         let workloads = report.workloads();
         output::json(&serde_json::json!({ "output": page.to_string(), "workloads": workloads }))?;
     }

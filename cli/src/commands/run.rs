@@ -7,7 +7,7 @@ use kerntune_space::Schedule;
 
 use super::lookup::Answer;
 use crate::error::{Result, Status};
-use crate::flags::{DbFlag, JsonFlag, TargetFlags};
+use crate::flags::{GlobalFlags, TargetFlags};
 use crate::output;
 use crate::output_file::{Kind, OutputFile};
 use crate::workloads::{Rules, WorkloadArgs};
@@ -42,14 +42,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "S")]
     schedule: Option<Schedule>,
     #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
     target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     let (workload, target) = (
         args.workload.read_one(Rules::BuiltIn)?,
         args.target.target()?,
@@ -57,10 +53,10 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let space = measure::runnable_space(&workload, &target)?;
     let answer = match &args.schedule {
         Some(schedule) => {
-            args.db.warn_if_missing();
+            global.db.warn_if_missing();
             Answer::given(&workload, &space, schedule)?
         }
-        None => Answer::look_up(&args.db.open()?, &workload, &target, None)?,
+        None => Answer::look_up(&global.db.open()?, &workload, &target, None)?,
     };
     let files = [
         ("input", Some(args.input.as_path())),
@@ -75,7 +71,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     let output_file = OutputFile::new(&args.output, Kind::Tensor, files.iter().map(|file| file.1))?;
     let computed = measure::run(&workload, &answer.schedule, &target, &files)?;
     output_file.write(|file| Ok(computed.write(file)?))?;
-    if args.json.on {
+    if global.json {
         output::json(&answer)?;
     }
     Ok(Status::Done)

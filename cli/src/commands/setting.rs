@@ -9,7 +9,7 @@ use kerntune_measure::program::{Program, Runner};
 use kerntune_space::{Target, Workload};
 
 use crate::error::Result;
-use crate::flags::{DbFlag, JsonFlag, TargetFlags};
+use crate::flags::{DbFlag, TargetFlags};
 use crate::program::ProgramFlags;
 use crate::workloads::Rules;
 use crate::{output, signals};
@@ -17,23 +17,19 @@ use crate::{output, signals};
 #[derive(clap::Args)]
 pub(super) struct SettingFlags {
     #[command(flatten)]
-    pub(super) db: DbFlag,
-    #[command(flatten)]
     target: TargetFlags,
-    #[command(flatten)]
-    pub(super) json: JsonFlag,
     #[command(flatten)]
     program: ProgramFlags,
 }
 
 impl SettingFlags {
-    pub(super) fn open(&self) -> Result<Setting> {
-        self.with(self.db.open()?)
+    pub(super) fn open(&self, db: &DbFlag) -> Result<Setting> {
+        self.with(db.open()?)
     }
 
     /// As [`open`](Self::open), for a command that may create the database.
-    pub(super) fn open_to_store(&self) -> Result<Setting> {
-        self.with(self.db.open_to_store()?)
+    pub(super) fn open_to_store(&self, db: &DbFlag) -> Result<Setting> {
+        self.with(db.open_to_store()?)
     }
 
     fn with(&self, db: Db) -> Result<Setting> {

@@ -9,7 +9,7 @@ use kerntune_tuner::{Recording, STRATEGIES, Tuner};
 use serde::Serialize;
 
 use crate::error::{Result, Status};
-use crate::flags::JsonFlag;
+use crate::flags::GlobalFlags;
 use crate::output;
 use crate::priors::{PriorFlag, Priors};
 use crate::table::Table;
@@ -39,8 +39,6 @@ pub(crate) struct Args {
     strategy: String,
     #[command(flatten)]
     prior: PriorFlag,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
 #[derive(Serialize)]
@@ -54,7 +52,7 @@ struct ScoreRow<'a> {
     standard_error: Option<f64>,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     let priors = args.prior.read()?;
     let mut table = Table::new([
         "recorded",
@@ -66,7 +64,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     ]);
     for path in &args.paths {
         let line = score(&args, path, &priors)?;
-        if args.json.on {
+        if global.json {
             output::json(&line)?;
         } else {
             let error = line

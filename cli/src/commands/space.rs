@@ -6,6 +6,7 @@ use serde_json::json;
 use super::lookup::known_space;
 use super::setting::SettingFlags;
 use crate::error::{Error, Result, Status};
+use crate::flags::GlobalFlags;
 use crate::output;
 use crate::table::Table;
 use crate::workloads::WorkloadArgs;
@@ -35,8 +36,8 @@ pub(crate) struct Args {
     setting: SettingFlags,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
-    let setting = args.setting.open()?;
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    let setting = args.setting.open(&global.db)?;
     let (db, target) = (&setting.db, &setting.target);
     let workload = match args.workload.sources() {
         [] => Workload::custom("program")?,
@@ -47,13 +48,13 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         None => known_space(db, &workload, target)?,
     };
     let print = |schedule: Schedule| {
-        if args.setting.json.on {
+        if global.json {
             output::json(&schedule)
         } else {
             output::line(schedule)
         }
     };
-    if args.count && args.setting.json.on {
+    if args.count && global.json {
         output::line(format_args!(r#"{{"space_size":{}}}"#, count(&space)?))?;
     } else if args.count {
         output::line(count(&space)?)?;
@@ -64,7 +65,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             .sample(count, args.seed)
             .into_iter()
             .try_for_each(print)?;
-    } else if args.setting.json.on {
+    } else if global.json {
         describe_as_json(&workload, target, &space)?;
     } else {
         describe(&workload, &space)?;

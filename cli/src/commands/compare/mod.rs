@@ -15,7 +15,7 @@ use kerntune_tuner::{Cause, Failure, Measurer};
 
 use self::rows::{CompareRow, print};
 use crate::error::{Error, Result, Status};
-use crate::flags::{self, JsonFlag, TargetFlags};
+use crate::flags::{self, GlobalFlags, TargetFlags};
 use crate::output::{self, counted};
 use crate::program::ToleranceFlags;
 use crate::signals;
@@ -63,8 +63,6 @@ pub(crate) struct Args {
     markdown: bool,
     #[command(flatten)]
     target: TargetFlags,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -94,7 +92,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 /// A workload, and its schedules before and after.
 type Pair = (Workload, [Schedule; 2]);
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     let (began, target) = (Instant::now(), args.target.target()?);
     if let (Some(before), Some(after)) = (&args.before, &args.after) {
         let workloads: Vec<_> = args
@@ -109,7 +107,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             .into_iter()
             .map(|workload| (workload, Sides::schedules()))
             .collect();
-        return compare(&args, &pairs, &[], &mut sides);
+        return compare(&args, global.json, &pairs, &[], &mut sides);
     }
     let [before, after] = args.workloads.sources() else {
         return Err(Error::new(
@@ -123,7 +121,13 @@ pub(crate) fn run(args: Args) -> Result<Status> {
             "skipped {skipped} of your own rules; {HOW_TO_TIME_PROGRAMS}"
         ));
     }
-    compare(&args, &pairs, &users, &mut worker::connect(&target, began)?)
+    compare(
+        &args,
+        global.json,
+        &pairs,
+        &users,
+        &mut worker::connect(&target, began)?,
+    )
 }
 
 /// Each built-in workload that either database has for the target, with what a lookup gives in
@@ -160,6 +164,7 @@ fn database_pairs(paths: [&Path; 2], target: &Target) -> Result<(Vec<Pair>, Vec<
 /// `untimed` are workloads that a gate must not pass, as there is no command to time them with.
 fn compare(
     args: &Args,
+    json: bool,
     pairs: &[Pair],
     untimed: &[Workload],
     measurer: &mut dyn Measurer,
@@ -173,7 +178,7 @@ fn compare(
             Ok(difference) => differences.push(difference),
             Err(failure) => output::error(format_args!("`{workload}`: {failure}")),
         }
-        let printed = args.json.on.then(|| output::json(&line));
+        let printed = json.then(|| output::json(&line));
         lines.push(line);
         printed.unwrap_or(Ok(()))
     };
@@ -215,7 +220,7 @@ fn compare(
     let overall = comparison
         .overall(&differences)
         .map(|overall| CompareRow::new("overall (geometric mean)".to_owned(), &Ok(overall), None));
-    if args.json.on {
+    if json {
         if let Some([name, _, _, difference, interval, verdict]) =
             overall.as_ref().map(CompareRow::cells)
         {

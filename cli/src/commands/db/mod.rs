@@ -7,7 +7,7 @@ mod upkeep;
 use std::path::PathBuf;
 
 use crate::error::{Result, Status};
-use crate::flags::{DbFlag, JsonFlag};
+use crate::flags::GlobalFlags;
 use crate::output;
 
 /// Look after the database
@@ -16,10 +16,6 @@ use crate::output;
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    db: DbFlag,
-    #[command(flatten)]
-    json: JsonFlag,
 }
 
 #[derive(clap::Subcommand)]
@@ -43,12 +39,12 @@ enum Action {
     Export(export::Args),
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
-    let (path, json) = (&args.db.path, args.json.on);
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    let (path, json) = (&global.db.path, global.json);
     match args.action {
         Action::List => {
-            let db = args.db.open()?;
-            args.db.note_if_absent();
+            let db = global.db.open()?;
+            global.db.note_if_absent();
             if json {
                 output::each(listing::json(&db), |line| output::text(&line?))?;
             } else {

@@ -16,7 +16,7 @@ use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
 use self::results::Results;
 use super::setting::SettingFlags;
 use crate::error::{At, Error, Result, Status};
-use crate::flags;
+use crate::flags::{self, GlobalFlags};
 use crate::priors::PriorFlag;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals, worker};
@@ -56,9 +56,9 @@ pub(crate) struct Args {
     setting: SettingFlags,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     let began = Instant::now();
-    let setting = args.setting.open_to_store()?;
+    let setting = args.setting.open_to_store(&global.db)?;
     let (program, target) = (setting.program.as_ref(), setting.target.clone());
     let entries = args
         .workloads
@@ -76,6 +76,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         })?;
         return tune(
             &args,
+            global,
             setting.db,
             &target,
             &entries,
@@ -91,7 +92,15 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         });
         task.at(format_args!("`{workload}`"))
     })?;
-    tune(&args, setting.db, &target, &entries, tasks, &mut runner)
+    tune(
+        &args,
+        global,
+        setting.db,
+        &target,
+        &entries,
+        tasks,
+        &mut runner,
+    )
 }
 
 /// One task for each record. Workloads that differ in no loop share theirs.
@@ -110,15 +119,16 @@ fn tasks(entries: &[Entry], mut task: impl FnMut(&Workload) -> Result<Task>) -> 
 
 fn tune(
     args: &Args,
+    global: &GlobalFlags,
     mut db: Db,
     target: &Target,
     entries: &[Entry],
     tasks: Vec<Task>,
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
-    let log = args.log_path()?;
+    let log = args.log_path(&global.db.path)?;
     signals::catch()?;
-    let mut results = Results::new(entries, tasks.len(), args.setting.json.on);
+    let mut results = Results::new(entries, tasks.len(), global.json);
     let tuned = args
         .tuner(target, &log)
         .tune(tasks, measurer, Some(&mut db), &mut |progress| {
@@ -128,7 +138,7 @@ fn tune(
     match tuned {
         Ok(_) => output::note(format_args!(
             "database: {}, log: {}",
-            args.setting.db.path.display(),
+            global.db.path.display(),
             log.display()
         )),
         Err(TuneError::Interrupted) => {
@@ -157,9 +167,9 @@ impl Args {
         self.strategy.iter().fold(tuner, Tuner::with_strategy)
     }
 
-    fn log_path(&self) -> Result<PathBuf> {
+    fn log_path(&self, db: &Path) -> Result<PathBuf> {
         if let Some(log) = &self.log {
-            if std::path::absolute(log)? == std::path::absolute(&self.setting.db.path)? {
+            if std::path::absolute(log)? == std::path::absolute(db)? {
                 return Err(Error::new(format_args!(
                     "{} can't be both the log and the database",
                     log.display()
@@ -167,7 +177,7 @@ impl Args {
             }
             return Ok(log.clone());
         }
-        let folder = self.setting.db.path.with_extension("logs");
+        let folder = db.with_extension("logs");
         // The names sort by date.
         let logs = fs::read_dir(&folder)
             .into_iter()
