@@ -13,14 +13,16 @@ use crate::Definition;
 #[derive(Debug)]
 pub(crate) enum LazyDefinition {
     Given(Box<Definition>),
-    Text(Box<RawValue>, OnceLock<Option<Box<Definition>>>),
+    Text(Box<str>, OnceLock<Option<Box<Definition>>>),
 }
 
 impl LazyDefinition {
     /// The definition, if this release can read it. Nothing is kept, so a pass over all records holds one space at a time.
     pub(crate) fn read(&self) -> Option<Cow<'_, Definition>> {
         match self {
-            Self::Text(text, kept) if kept.get().is_none() => text.into_rust().ok().map(Cow::Owned),
+            Self::Text(text, kept) if kept.get().is_none() => {
+                ron::from_str(text).ok().map(Cow::Owned)
+            }
             _ => self.keep().map(Cow::Borrowed),
         }
     }
@@ -29,7 +31,7 @@ impl LazyDefinition {
     pub(crate) fn keep(&self) -> Option<&Definition> {
         match self {
             Self::Given(definition) => Some(definition),
-            Self::Text(text, kept) => kept.get_or_init(|| text.into_rust().ok()).as_deref(),
+            Self::Text(text, kept) => kept.get_or_init(|| ron::from_str(text).ok()).as_deref(),
         }
     }
 
@@ -37,7 +39,7 @@ impl LazyDefinition {
     pub(crate) fn fault(&self) -> Option<ron::Error> {
         match self {
             Self::Given(_) => None,
-            Self::Text(text, _) => Some(text.into_rust::<Definition>().err()?.code),
+            Self::Text(text, _) => Some(ron::from_str::<Definition>(text).err()?.code),
         }
     }
 
@@ -45,7 +47,7 @@ impl LazyDefinition {
     pub(crate) fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Given(definition) => ron::to_string(definition).unwrap_or_default().into(),
-            Self::Text(text, _) => text.get_ron().into(),
+            Self::Text(text, _) => Cow::Borrowed(text),
         }
     }
 }
@@ -58,16 +60,25 @@ impl From<Definition> for LazyDefinition {
 
 impl From<&RawValue> for LazyDefinition {
     fn from(text: &RawValue) -> Self {
-        Self::Text(text.to_owned(), OnceLock::new())
+        text.get_ron().into()
+    }
+}
+
+impl From<&str> for LazyDefinition {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into(), OnceLock::new())
     }
 }
 
 impl Serialize for LazyDefinition {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match (self.read(), self) {
-            (Some(definition), _) => definition.serialize(serializer),
-            (None, Self::Given(definition)) => definition.serialize(serializer),
-            (None, Self::Text(text, _)) => text.serialize(serializer),
+        match self.read() {
+            Some(definition) => definition.serialize(serializer),
+            None => match RawValue::from_ron(&self.text()) {
+                Ok(text) => text.serialize(serializer),
+                // It must not pass for a record with no rule, which is never stale.
+                Err(_) => serializer.serialize_unit(),
+            },
         }
     }
 }

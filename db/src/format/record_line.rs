@@ -44,15 +44,37 @@ pub(crate) fn write(record: &Record) -> String {
 pub(crate) struct RecordReader {
     targets: HashSet<Arc<Target>>,
     schedules: HashMap<String, Arc<Schedule>>,
+    /// The definitions that were well-formed, with each number as one zero.
+    outlines: HashSet<Vec<u8>>,
 }
 
 impl RecordReader {
     pub(crate) fn read(&mut self, line: &str) -> Result<Record, String> {
+        if let Some(record) = self.read_apart(line) {
+            return Ok(record);
+        }
         let stored: StoredRecord<&RawValue> = ron::from_str(line).map_err(|error| {
             let column = error.span.start.col;
             format!("not a record (column {column}: {})", error.code)
         })?;
         self.record(stored)
+    }
+
+    /// Skipping a definition takes `ron` twice as long as reading the rest of a line. Those of one
+    /// rule differ only in their numbers, so the first one's syntax vouches for the others.
+    fn read_apart(&mut self, line: &str) -> Option<Record> {
+        let (fields, definition) = line.strip_suffix("))")?.split_once(",definition:Some(")?;
+        let zeroed = |byte: u8| if byte.is_ascii_digit() { b'0' } else { byte };
+        let mut outline: Vec<u8> = definition.bytes().map(zeroed).collect();
+        outline.dedup_by(|a, b| (*a, *b) == (b'0', b'0'));
+        if !self.outlines.contains(&outline) {
+            RawValue::from_ron(definition).ok()?;
+            self.outlines.insert(outline);
+        }
+        let fields = format!("{fields})");
+        let mut stored: StoredRecord<&str> = ron::from_str(&fields).ok()?;
+        stored.definition = Some(definition);
+        self.record(stored).ok()
     }
 
     fn record(
