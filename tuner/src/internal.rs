@@ -3,7 +3,7 @@
 // For `kerntune simulate`.
 pub use crate::recorded::{Score, simulate};
 // For the reader of workload tables.
-pub use crate::sheet::{MOST_TITLE_ROWS, SEPARATORS, SheetRow, is_error, rows, words};
+pub use crate::sheet::{SEPARATORS, SheetRow, first_rows, is_among, is_error, rows, words};
 // For whatever times a call, and sums up its samples.
 pub use crate::batch::time_batch;
 pub use crate::statistics::Summary;

@@ -3,7 +3,9 @@
 /// What may stand between cells. One that is rare within a cell comes before one that is common.
 pub const SEPARATORS: &[u8] = b"\t;,| ";
 /// How many rows of titles and notes may come before the headings.
-pub const MOST_TITLE_ROWS: usize = 100;
+const MOST_TITLE_ROWS: usize = 100;
+/// The most cells in a row of headings.
+const MOST_COLUMNS: usize = 4096;
 
 /// A row that has something in it.
 #[derive(Clone, Debug)]
@@ -48,8 +50,16 @@ pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = SheetRow> {
         cells.retain(|cell| separator != b' ' || !cell.is_empty());
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
         let line = start.line() + blank_lines as u64;
-        (!cells.is_empty()).then_some(SheetRow { line, cells })
+        // A table that was copied from Markdown may have its fence around it.
+        let is_fence = matches!(&cells[..], [cell] if cell.starts_with("```"));
+        (!cells.is_empty() && !is_fence).then_some(SheetRow { line, cells })
     })
+}
+
+/// The rows among which the headings are.
+pub fn first_rows(text: &str, separator: u8) -> impl Iterator<Item = SheetRow> {
+    let first = rows(text, separator).take(MOST_TITLE_ROWS);
+    first.filter(|row| row.cells.len() <= MOST_COLUMNS)
 }
 
 /// Quotes that follow a space are still in the cell.
@@ -82,4 +92,9 @@ pub fn is_error(cell: &str) -> bool {
     let is_code = cell.ends_with(['!', '?']) && !cell.contains(' ');
     let is_too_narrow = cell.len() > 2 && cell.bytes().all(|byte| byte == b'#');
     cell == "#N/A" || cell.starts_with('#') && (is_code || is_too_narrow)
+}
+
+/// Whether a word is one of a list that has spaces between its words.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|known| known == word)
 }

@@ -1,8 +1,7 @@
 //! A cell's text, as a workload line would have it.
 
 use kerntune_space::internal::has_thousands;
-
-use super::columns::is_among;
+use kerntune_tuner::internal::is_among;
 
 /// Each value of a key, and what frameworks call it.
 const SPELLINGS: [(&str, &str, &str); 11] = [

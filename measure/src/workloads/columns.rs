@@ -1,7 +1,7 @@
 //! What the heading of a column says of it.
 
 use kerntune_space::Workload;
-use kerntune_tuner::internal::words;
+use kerntune_tuner::internal::{is_among, words};
 
 use super::xnnpack;
 
@@ -24,9 +24,10 @@ const ALIASES: [(&str, &str); 13] = [
     ("multiplier", "depthmultiplier channelmultiplier"),
     ("count", "occurrences"),
 ];
-/// The last word of a heading over names and notes.
-const LABELS: &str = "name id no index idx layer node label model network note notes comment \
-    comments description remark remarks source";
+/// The last word of a heading over names.
+const NAMES: &str = "name id no index idx layer node label model network source";
+/// The last word of a heading over notes.
+const NOTES: &str = "note notes comment comments description remark remarks";
 /// The last word of a heading over results.
 const RESULTS: &str = "time us ms ns bytes flops gflops macs params version";
 /// Words that are no key, but say something of the operator.
@@ -39,10 +40,6 @@ pub(super) struct Column {
     pub(super) name: String,
     /// The key that it gives a built-in rule, or `rule`, `workload` or `count`.
     pub(super) key: Option<&'static str>,
-}
-
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|known| known == word)
 }
 
 fn keys() -> impl Iterator<Item = &'static str> {
@@ -77,7 +74,11 @@ impl Column {
     }
 
     pub(super) fn is_label(&self) -> bool {
-        self.key.is_none() && self.ends_among(LABELS)
+        self.key.is_none() && (self.ends_among(NAMES) || self.is_note())
+    }
+
+    pub(super) fn is_note(&self) -> bool {
+        self.ends_among(NOTES)
     }
 
     /// Refuses to ignore a column that seems meant to change the workload.

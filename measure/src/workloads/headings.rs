@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use kerntune_tuner::internal::{MOST_TITLE_ROWS, SEPARATORS, SheetRow, rows};
+use kerntune_tuner::internal::{SEPARATORS, SheetRow, first_rows};
 
 use super::columns::columns;
 
@@ -21,19 +21,17 @@ pub(super) fn find(text: &str, is_table: bool) -> Option<(u8, SheetRow)> {
 
 /// The row that names the most keys, if it has one that only a table of workloads has.
 fn known_headings(text: &str, separator: u8) -> Option<SheetRow> {
-    let candidates = rows(text, separator)
-        .take(MOST_TITLE_ROWS)
-        .filter_map(|row| {
-            let keys: Vec<_> = columns(&row.cells)
-                .iter()
-                .filter_map(|column| column.key)
-                .collect();
-            let has = |key| keys.contains(&key);
-            // Words of a title can be taken for headings, unless they are XNNPACK's.
-            let by_name = separator != b' '
-                && (has("workload") || row.cells.len() > 1 && (has("shape") || has("rule")));
-            (by_name || has("kh")).then_some((keys.len(), row))
-        });
+    let candidates = first_rows(text, separator).filter_map(|row| {
+        let keys: Vec<_> = columns(&row.cells)
+            .iter()
+            .filter_map(|column| column.key)
+            .collect();
+        let has = |key| keys.contains(&key);
+        // Words of a title can be taken for headings, unless they are XNNPACK's.
+        let by_name = separator != b' '
+            && (has("workload") || row.cells.len() > 1 && (has("shape") || has("rule")));
+        (by_name || has("kh")).then_some((keys.len(), row))
+    });
     candidates
         .min_by_key(|(keys, _)| Reverse(*keys))
         .map(|(_, row)| row)
@@ -42,11 +40,13 @@ fn known_headings(text: &str, separator: u8) -> Option<SheetRow> {
 /// The widest row of words before the first with a number, and of those the last.
 fn own_headings(text: &str, separator: u8, least: usize) -> Option<SheetRow> {
     let mut found: Option<SheetRow> = None;
-    for row in rows(text, separator).take(MOST_TITLE_ROWS) {
+    for row in first_rows(text, separator) {
         let is_number = |cell: &String| cell.starts_with(|first: char| first.is_ascii_digit());
         let width = found.as_ref().map_or(least, |found| found.cells.len());
         if !row.cells.iter().any(is_number) {
-            if row.cells.len() >= width && !row.cells.concat().contains('=') {
+            let text = row.cells.concat();
+            if row.cells.len() >= width && text.contains(char::is_alphabetic) && !text.contains('=')
+            {
                 found = Some(row);
             }
         } else if found.is_some() && (least..=width).contains(&row.cells.len()) {

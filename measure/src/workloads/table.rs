@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 
 use kerntune_space::internal::is_builtin_rule;
-use kerntune_tuner::internal::{SheetRow, is_error, rows};
+use kerntune_tuner::internal::{SheetRow, is_among, is_error, rows};
 
-use super::columns::{Column, columns, is_among};
+use super::columns::{Column, columns};
 use super::entry::Entry;
 use super::error::LineFault;
 use super::line::{Values, with_values};
 use super::rules::Rules;
 use super::{cells, headings, xnnpack};
+
+/// A line's number, and what is wrong there.
+type Refusal = (u64, LineFault);
 
 pub(super) struct Table {
     separator: u8,
@@ -19,6 +22,8 @@ pub(super) struct Table {
     rows: Vec<SheetRow>,
     /// For each column, whether it has a whole number, and whether every cell is one plain word.
     traits: Vec<(bool, bool)>,
+    /// Whether every row starts with `#`.
+    all_are_marked: bool,
 }
 
 impl Table {
@@ -44,6 +49,7 @@ impl Table {
             heading_line: headings.line,
             columns: columns(&headings.cells),
             traits: traits.collect(),
+            all_are_marked: rows.iter().all(|row| row.cell(0).starts_with('#')),
             rows,
         })
     }
@@ -53,7 +59,7 @@ impl Table {
         &self,
         rule: Option<&str>,
         rules: Rules,
-    ) -> Result<(Vec<Entry>, Vec<&str>), (u64, LineFault)> {
+    ) -> Result<(Vec<Entry>, Vec<&str>), Refusal> {
         let at_headings = |cause: String| (self.heading_line, cause.into());
         let mut seen = BTreeSet::new();
         if let Some(key) = self.keys().find(|key| !seen.insert(*key)) {
@@ -113,12 +119,11 @@ impl Table {
         let is_numbered = rest
             .trim_start()
             .starts_with(|next: char| next.is_ascii_digit());
-        let all_are_marked = || self.rows.iter().all(|row| row.cell(0).starts_with('#'));
         match () {
             () if is_key || row.cells.len() == 1 => Ok(true),
             () if is_numbered && (is_workload || !rest.starts_with(' ')) => Ok(false),
             () if !is_workload => Ok(true),
-            () if all_are_marked() => Ok(false),
+            () if self.all_are_marked => Ok(false),
             () => Err(format!(
                 "`{first}` may start a comment or name a row; remove the # or the row"
             )),
@@ -249,7 +254,7 @@ impl Table {
         Ok(values)
     }
 
-    /// Every column is a key of a user's rule, but for one of names or notes that a line can't hold.
+    /// Every column is a key of a user's rule, but for notes, and names that a line can't hold.
     fn users_values<'a>(
         &'a self,
         row: &'a SheetRow,
@@ -258,9 +263,9 @@ impl Table {
         let mut values = Values::new();
         for (place, column, cell) in self.cells(row) {
             let (name, (is_whole, is_words)) = (column.name.as_str(), self.traits[place]);
-            if name.is_empty() || column.is_label() && !is_words {
+            if column.is_note() || column.is_label() && !is_words {
                 unused.push(place);
-            } else if is_error(cell) {
+            } else if is_error(cell) || is_among(cell, "- n/a N/A NA NaN nan") {
                 return Err(format!("`{name}` is `{cell}`"));
             } else if values
                 .insert(name, cells::users_value(cell, self.separator, is_whole)?)

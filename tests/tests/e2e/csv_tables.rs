@@ -182,6 +182,7 @@ fn the_columns_of_a_users_rule_are_its_keys() {
     }
     let own = |table| read(table, &["--rule", "scan"]);
     assert_eq!(own("axis\n1\n").succeeds().stdout, "scan axis=1\n");
+    own("m,n\n-,-\n8,8\n").refuses("line 2: `m` is `-`");
     own("n;alpha\n8;0,5\n").refuses("line 2: `0,5` can be read in two ways");
     own("n,tile\n8,\"128,256\"\n").refuses("two ways");
 }

@@ -1,7 +1,7 @@
 //! What the name of a column or a measurement says of it.
 
 use super::error::Fault;
-use crate::sheet::words;
+use crate::sheet::{is_among, words};
 
 const TIME: &str = "time runtime walltime exectime cputime gputime duration latency elapsed timing";
 const UNITS: &str = "s sec secs seconds ms msec millis milliseconds us µs μs usec micros \
@@ -20,7 +20,7 @@ const RATES: &str = "flops flop mflops mflop gflops gflop tflops tflop gops tops
     throughput bandwidth speedup fitness";
 const COSTS: &str = "energy joules watts cost loss";
 const REMARKS: &str = "timestamp date datetime times runtimes note notes comment comments \
-    description message run rep repetition trial score accuracy efficiency";
+    description message run rep repetition trial score accuracy efficiency occupancy";
 const OUTCOMES: &str = "status state invalidity valid correct correctness success";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,10 +37,6 @@ pub(super) enum Meaning {
     Remark,
     /// Most likely a knob.
     Unknown,
-}
-
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|known| known == word)
 }
 
 pub(super) fn meaning(name: &str) -> Meaning {

@@ -39,14 +39,24 @@ impl Notation {
         self.plain(cell)?.parse().ok()
     }
 
+    /// The notation of a cell that is a number in just one.
+    pub(super) fn only_one_of(cell: &str) -> Option<Self> {
+        match (Self::Point.plain(cell), Self::Comma.plain(cell)) {
+            (Some(_), None) => Some(Self::Point),
+            (None, Some(_)) => Some(Self::Comma),
+            _ => None,
+        }
+    }
+
     /// The notation of a column, or else the place of a cell that could be read in two ways.
     pub(super) fn of(cells: &[&str], separator: u8) -> Result<Self, usize> {
+        if let Some(notation) = cells.iter().find_map(|cell| Self::only_one_of(cell)) {
+            return Ok(notation);
+        }
         let mut doubtful = None;
         let mut has_others = false;
         for (place, cell) in cells.iter().enumerate() {
             match (Self::Point.number(cell), Self::Comma.number(cell)) {
-                (Some(_), None) => return Ok(Self::Point),
-                (None, Some(_)) => return Ok(Self::Comma),
                 (Some(one), Some(other)) if one != other => doubtful = doubtful.or(Some(place)),
                 (one, _) => has_others |= one.is_some_and(|number| number != 0.0),
             }

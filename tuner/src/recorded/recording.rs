@@ -77,7 +77,10 @@ fn results(path: &Path) -> Result<Results, Fault> {
         true => read_text(MultiGzDecoder::new(file), MOST_BYTES)?,
         false => read_text(file, MOST_BYTES)?,
     };
-    match text.trim_start().starts_with('{') {
+    // A comment before it is a mistake in JSON, and no title of a table.
+    let mut lines = text.lines().map(str::trim_start);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with(['/', '`']));
+    match first.is_some_and(|line| line.starts_with('{')) {
         true => json::read(&text),
         false => table::read(&text),
     }

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use kerntune_space::Value;
 
 use super::error::Fault;
-use super::meaning::{self, Meaning, is_among, meaning};
+use super::meaning::{self, Meaning, meaning};
 use super::numbers::{Notation, is_number, starts_as_number};
 use super::results::{KnobNames, Results};
-use crate::sheet::{self, MOST_TITLE_ROWS, SEPARATORS, SheetRow, is_error};
+use crate::sheet::{self, SEPARATORS, SheetRow, is_among, is_error};
 
 pub(super) fn read(text: &str) -> Result<Results, Fault> {
     let table = Table::find(text)?;
@@ -53,6 +53,9 @@ impl Table {
         } else {
             rows.pop_if(|row| row.cell(0).eq_ignore_ascii_case("total"));
         }
+        if rows.is_empty() {
+            return Err(Fault::NoTimes);
+        }
         let width = headings.cells.len();
         if let Some(row) = rows.iter().find(|row| row.cells.len() > width) {
             let cause = format!(
@@ -96,8 +99,12 @@ impl Table {
 
     fn looks_measured(&self, column: usize) -> bool {
         let is_fraction = |cell: &str| {
-            let number = Notation::Point.number(cell);
-            (number.or_else(|| Notation::Comma.number(cell))).is_some_and(|n| n.fract() != 0.0)
+            let readings = [Notation::Point, Notation::Comma].map(|notation| notation.number(cell));
+            is_number(cell)
+                && readings
+                    .iter()
+                    .flatten()
+                    .all(|number| number.fract() != 0.0)
         };
         self.cells(column).any(is_fraction) && !self.recurs(column)
     }
@@ -159,17 +166,17 @@ impl Table {
             let is_empty = self.cells(column).all(str::is_empty);
             column != time && is_choice && !is_row_number && !is_empty
         };
-        let (measured, chosen): (Vec<_>, Vec<_>) =
-            (self.columns().filter(may_be_knob)).partition(|&column| self.looks_measured(column));
-        let (mut knobs, after): (Vec<_>, Vec<_>) = chosen.iter().partition(|&&knob| knob < time);
+        let (mut knobs, mut after): (Vec<_>, Vec<_>) =
+            (self.columns().filter(may_be_knob)).partition(|&column| column < time);
+        after.sort_by_key(|&column| self.looks_measured(column));
         let has_leading = !knobs.is_empty();
-        for column in after.into_iter().chain(measured) {
+        for column in after {
             let without = self.distinct(&knobs);
             knobs.push(column);
             let tells_apart = self.distinct(&knobs) > without;
             if !tells_apart && (has_leading || self.looks_measured(column)) {
                 knobs.pop();
-            } else if has_leading && column > time && !self.recurs(column) {
+            } else if has_leading && !self.recurs(column) {
                 let cause = format!(
                     "`{}` may be a knob or a result; move it before the time, or remove it",
                     self.name(column)
@@ -186,14 +193,23 @@ impl Table {
 
     fn notation(&self, column: usize) -> Result<Notation, Fault> {
         let cells: Vec<_> = self.cells(column).collect();
-        Notation::of(&cells, self.separator).map_err(|row| {
-            let cause = format!(
-                "`{}` may have a decimal mark or a thousands separator; leave out thousands \
+        let others = self.rows.iter().flat_map(|row| &row.cells);
+        let by_others = |row| {
+            others
+                .clone()
+                .find_map(|cell| Notation::only_one_of(cell))
+                .ok_or(row)
+        };
+        Notation::of(&cells, self.separator)
+            .or_else(by_others)
+            .map_err(|row| {
+                let cause = format!(
+                    "`{}` may have a decimal mark or a thousands separator; leave out thousands \
                  separators, or put commas between the cells and points in the numbers",
-                cells[row]
-            );
-            Fault::at(self.rows[row].line, cause)
-        })
+                    cells[row]
+                );
+                Fault::at(self.rows[row].line, cause)
+            })
     }
 
     fn values(&self, column: usize) -> Result<Vec<Value>, Fault> {
@@ -223,7 +239,7 @@ impl Table {
         let time = |row: &SheetRow| {
             let cell = row.cell(column);
             let time = notation.number(cell);
-            if time.is_none() && starts_as_number(cell) {
+            if time.is_none() && (starts_as_number(cell) || hides_number(cell)) {
                 let cause = format!("the time `{cell}` is not a plain number like the others");
                 return Err(Fault::at(row.line, cause));
             }
@@ -243,7 +259,7 @@ fn headings(text: &str, separator: u8) -> Option<SheetRow> {
         let is_time = |cell: &String| matches!(meaning(cell), Meaning::Time(_));
         row.cells.iter().any(is_time)
     };
-    let rows = sheet::rows(text, separator).take(MOST_TITLE_ROWS);
+    let rows = sheet::first_rows(text, separator);
     for row in rows.filter(|row| filled(row) > 1) {
         if !row.cells.iter().any(|cell| is_number(cell)) {
             before.push(row);
@@ -270,6 +286,15 @@ fn is_comment(row: &SheetRow, headings: &SheetRow) -> bool {
     let is_label = meaning(&heading) == Meaning::Remark
         || is_among(&heading, "id index idx no row number name config rank");
     first.starts_with('#') && !is_error(first) && !(is_label && starts_as_number(first))
+}
+
+/// `about 3` is no time that can be read, but it is no failure either, as `error 139` is.
+fn hides_number(cell: &str) -> bool {
+    const FAILURES: &str =
+        "fail err time crash sig exit invalid kill abort wrong code status memory oom";
+    let lower = cell.to_lowercase();
+    let names_failure = is_error(cell) || FAILURES.split(' ').any(|word| lower.contains(word));
+    cell.contains(char::is_numeric) && !names_failure
 }
 
 fn worked(heading: &str, cell: &str) -> bool {

@@ -67,6 +67,7 @@ fn knobs_are_kept_whatever_their_name_or_place() {
     assert_all_read(
         &[
             "order,time\nijk,failed\nikj,3\n",
+            "```csv\norder,time\nijk,error 139\nikj,3\n```\n",
             "order,time,status\nijk,0.01,crashed\nikj,3,OK\n",
             "order,correct,time\nijk,0,0.01\nikj,1,3\n",
         ],
@@ -80,7 +81,7 @@ fn thousands_separators_are_told_from_decimal_marks() {
         &[
             "tile,time\n8,950.5\n\"1,024\",\"1,200\"\n",
             "tile;time\n8;950.5\n1024;1,200\n",
-            "tile;time\n8;950,5\n1024;1.200\n",
+            "tile;time\n8;950,5\n1.024;1.200\n",
             "tile\ttime\n8\t950,5\n1 024\t1\u{202f}200,0\n",
         ],
         "tile=8: 950.5, tile=1024: 1200",
@@ -113,6 +114,7 @@ fn an_ambiguous_table_gets_its_line_and_cause() {
             "tile,Zeit,Fehler\n8,1.5,0.1\n16,2.5,0.2\n",
             "`Zeit` and `Fehler`",
         ),
+        ("tile,time\n8,1\n16,about 3\n", "line 3: the time `about 3`"),
         ("tile,score\n8,1\n", "`score`, is not the time"),
         (
             "a,time,b\n1,4,71\n1,3,72\n",
