@@ -9,7 +9,7 @@ use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::{Cause, Failure};
 
 use super::launch::{self, Launcher};
-use super::products::{ADVICE, Products, goes_by_dates, has_own_files};
+use super::products::{ADVICE, Products, goes_by_dates, has_own_files, is_binary, says_it_is_done};
 use super::sources::tidy;
 use super::stamps::Stamps;
 use super::template::{EXE, Filling, Template, placeholders};
@@ -219,11 +219,14 @@ impl Builds {
         {
             let written: Vec<_> = build.written.paths().collect();
             self.products
-                .add(Path::new(&build.exe), &build.named, &written);
+                .add(Path::new(&build.exe), &build.named, &written, shown);
         }
-        self.has_written |= !build.written.is_empty();
+        // Other processes write logs and notes in the working directory too.
+        let is_product = |path: &PathBuf| build.named.contains(path) || is_binary(path);
+        self.has_written = self.has_written || build.written.paths().any(is_product);
         // A command that never writes, such as one that sets a device's clock, is no build of files.
-        let must_write = self.is_watched && (self.has_written || self.goes_by_dates);
+        let must_write =
+            self.is_watched && (self.has_written || self.goes_by_dates || says_it_is_done(shown));
         if !must_write || !build.written.is_empty() || previous.as_ref() == Some(key) {
             return;
         }

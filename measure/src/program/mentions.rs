@@ -86,11 +86,12 @@ pub(super) fn written<'t>(tokens: &[&'t str]) -> Vec<&'t str> {
     }
     let after_writers = tokens.windows(2).filter(|pair| WRITERS.contains(&pair[0]));
     let copies = (0..tokens.len()).filter(|&at| ["cp", "mv", "ln"].contains(&tokens[at]));
-    let copies = copies.filter_map(|at| {
-        tokens[at + 1..]
+    let into_folder = || tokens.iter().any(|token| Path::new(token).is_dir());
+    let copies = copies.filter(|_| !into_folder()).filter_map(|at| {
+        let mut names = tokens[at + 1..]
             .iter()
-            .filter(|word| !word.starts_with('-'))
-            .nth(1)
+            .filter(|word| !word.starts_with('-'));
+        names.nth(1)
     });
     after_writers
         .map(|pair| pair[1])

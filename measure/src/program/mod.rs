@@ -43,6 +43,7 @@ mod t1;
 mod template;
 mod times;
 mod typos;
+mod watch;
 
 pub use error::{ProgramError, Typo, Warning};
 pub use results::Tolerance;

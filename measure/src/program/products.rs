@@ -27,11 +27,9 @@ pub(super) const ADVICE: &str = "make builds nothing again when only a variable 
 /// Whether a build, or a script that it names, calls make and doesn't force it.
 pub(super) fn goes_by_dates(build: &Template) -> bool {
     let mut text = build.words().collect::<Vec<_>>().join(" ");
-    for script in build
-        .words()
-        .map(Path::new)
-        .filter(|path| Kind::of(path) == Kind::Script)
-    {
+    for script in build.words().map(Path::new).filter(|path| {
+        Kind::of(path) == Kind::Script && !MAKES.iter().any(|make| path.ends_with(make))
+    }) {
         text += &format!("\n{}", mentions::text(script));
     }
     let tokens: Vec<&str> = mentions::lines(&text).flat_map(mentions::tokens).collect();
@@ -43,6 +41,26 @@ pub(super) fn goes_by_dates(build: &Template) -> bool {
         && !tokens
             .iter()
             .any(|token| FORCES.contains(token) || is_always(token))
+}
+
+/// Whether a build's output has the words of make or ninja for having done nothing.
+pub(super) fn says_it_is_done(shown: &str) -> bool {
+    let words = ["is up to date", "Nothing to be done", "no work to do"];
+    words.iter().any(|words| shown.contains(words))
+}
+
+/// Whether the recipes that make echoed compile a source, and link no object file that they didn't.
+fn has_compiled(shown: &str) -> bool {
+    let output = shown.split("\n  | ").skip(1);
+    let tokens: Vec<&str> = output.flat_map(mentions::tokens).collect();
+    tokens
+        .iter()
+        .any(|token| Kind::of(token.as_ref()) == Kind::Compiled)
+        && (tokens.contains(&"-c") || !tokens.iter().any(|token| token.ends_with(".o")))
+}
+
+pub(super) fn is_binary(path: &Path) -> bool {
+    mentions::start(path, 1024).contains(&0)
 }
 
 /// Whether each knob and key that the build takes is in the name of a file or a folder that is
@@ -65,6 +83,7 @@ pub(super) struct Products {
     /// Each product's digest after the first build that left it. `{exe}` has the empty path.
     digests: HashMap<PathBuf, u64>,
     builds: usize,
+    /// Whether a later build has made something else, or has compiled anew: a flag may have no effect.
     has_varied: bool,
 }
 
@@ -73,13 +92,16 @@ impl Products {
         self.has_varied
     }
 
-    /// Takes in one build's `{exe}`, the files that the run names, and those that it wrote.
-    pub(super) fn add(&mut self, exe: &Path, named: &[PathBuf], written: &[&PathBuf]) {
-        let is_binary = |path: &Path| mentions::start(path, 1024).contains(&0);
-        let files = written
-            .iter()
-            .copied()
-            .filter(|path| named.contains(path) || is_binary(path));
+    /// Takes in one build's `{exe}`, the files that the run names, those that it wrote, and its output.
+    pub(super) fn add(&mut self, exe: &Path, named: &[PathBuf], written: &[&PathBuf], shown: &str) {
+        self.has_varied |= self.builds > 0 && has_compiled(shown);
+        let files =
+            (written.iter().copied()).filter(|path| named.contains(path) || is_binary(path));
+        let files = files.chain(
+            named
+                .iter()
+                .filter(|path| path.is_relative() && is_binary(path)),
+        );
         let files = files
             .filter(|path| *path != exe)
             .map(|path| (&**path, &**path));

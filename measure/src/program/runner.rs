@@ -1,7 +1,6 @@
 //! A user's program as a measurer.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::slice;
 use std::time::{Duration, Instant};
@@ -14,15 +13,11 @@ use super::builds::Builds;
 use super::commands::Commands;
 use super::error::ProgramError;
 use super::launch::Launcher;
-use super::sources::Named;
-use super::stamps::Stamps;
 use super::standard::Standard;
 use super::template::{EXE, Filling, Template};
 use super::typos::likely_typos;
+use super::watch::{Step, Watch};
 use crate::cancel::Cancel;
-
-/// How many builds, and how many runs, are watched for sources that they write.
-const WATCHED: usize = 4;
 
 /// Builds, times and checks the schedules of a [`Program`](super::Program). Each workload is made
 /// known to it first, through [`task`](Self::task) or [`add`](Self::add).
@@ -36,12 +31,7 @@ pub struct Runner {
     /// The limit of a build or a reference, which may come up in the middle of a short sample.
     long_limit: Duration,
     began: Instant,
-    /// What the commands named for the last task, and for its reference.
-    named: [Named; 2],
-    sources: BTreeSet<PathBuf>,
-    reference_sources: BTreeSet<PathBuf>,
-    /// For each watched build, and each watched run, the sources that changed meanwhile.
-    changes: [Vec<Stamps>; 2],
+    watch: Watch,
 }
 
 /// One workload.
@@ -66,10 +56,7 @@ impl Runner {
             open: None,
             long_limit: Duration::MAX,
             began: Instant::now(),
-            named: Default::default(),
-            sources: BTreeSet::new(),
-            reference_sources: BTreeSet::new(),
-            changes: Default::default(),
+            watch: Watch::default(),
         })
     }
 
@@ -93,15 +80,7 @@ impl Runner {
         {
             return Err(typo.into());
         }
-        let named = [
-            Named::by(self.commands.measured(), workload, space),
-            Named::by(self.commands.reference.iter(), workload, space),
-        ];
-        if named != self.named {
-            self.sources.extend(named[0].sources());
-            self.reference_sources.extend(named[1].sources());
-            self.named = named;
-        }
+        self.watch.add(&self.commands, workload, space);
         self.insert(workload, space, Some(space.default_schedule().clone()));
         Ok(Task::new(workload.clone(), space.clone()).with_definition(definition))
     }
@@ -139,37 +118,24 @@ impl Runner {
         job.ok_or_else(|| Failure::new(Cause::Setup, "no workload that the runner knows is open"))
     }
 
-    /// Notes which sources change during a build (0) or a run (1).
-    fn watching<T>(&mut self, kind: usize, step: impl FnOnce(&mut Self) -> T) -> T {
-        let stamps = |this: &Self| Stamps::of(this.sources.iter().cloned());
-        let started = |this: &Self| this.builds.as_ref().map_or(0, Builds::started);
-        let before = (self.changes[kind].len() < WATCHED).then(|| (stamps(self), started(self)));
-        let result = step(self);
-        if let Some((before, _)) =
-            before.filter(|(_, earlier)| kind == 1 || started(self) > *earlier)
-        {
-            let changed = stamps(self).since(&before);
-            self.changes[kind].push(changed);
-        }
-        result
-    }
-
     fn exes(&mut self, schedules: &[Schedule]) -> Vec<Result<String, Failure>> {
-        self.watching(0, |this| {
-            let open = this
-                .open
-                .as_ref()
-                .and_then(|open| Some((open, this.jobs.get(open)?)));
-            match (&mut this.builds, open) {
-                (Some(builds), Some((workload, job))) => builds.ensure(
-                    &this.launcher,
-                    workload,
-                    [schedules, &job.probes],
-                    this.long_limit,
-                ),
-                _ => vec![Ok(String::new()); schedules.len()],
-            }
-        })
+        let open = self
+            .open
+            .as_ref()
+            .and_then(|open| self.jobs.get_key_value(open));
+        let Some((builds, (workload, job))) = self.builds.as_mut().zip(open) else {
+            return vec![Ok(String::new()); schedules.len()];
+        };
+        let (before, started) = (self.watch.before(Step::Build), builds.started());
+        let exes = builds.ensure(
+            &self.launcher,
+            workload,
+            [schedules, &job.probes],
+            self.long_limit,
+        );
+        self.watch
+            .after(Step::Build, before.filter(|_| builds.started() > started));
+        exes
     }
 
     /// A command's words for a schedule, which is built first where `is_built`.
@@ -199,7 +165,9 @@ impl Runner {
 
     fn run(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
         let words = self.words(&self.run.clone(), schedule, true)?;
-        let sample = self.watching(1, |this| this.launcher.sample(&words, limit))?;
+        let before = self.watch.before(Step::Run);
+        let sample = self.launcher.sample(&words, limit)?;
+        self.watch.after(Step::Run, before);
         let judged = self.job()?.1.standard.judge(schedule, &sample);
         judged.map_err(|what| {
             self.launcher
@@ -317,9 +285,10 @@ impl Measurer for Runner {
         self.recount(working, limit)?;
         let standard = &mut self.job()?.1.standard;
         let (wrong, undecided) = (standard.review(working, is_last), standard.is_voting());
+        // No schedule was shown to be wrong, so a stored record must not be withdrawn.
+        let wrong = wrong.map_err(|what| Failure::new(Cause::Setup, what))?;
         let failure =
             |what: &str, shown: &str| self.launcher.failure(Cause::WrongResult, what, shown);
-        let wrong = wrong.map_err(|what| failure(&what, ""))?;
         let mut review = Review::default();
         review.undecided = undecided && !is_last;
         review.wrong = wrong
@@ -329,38 +298,11 @@ impl Measurer for Runner {
         Ok(review)
     }
 
-    /// A source that changed only once may have been edited by its author.
     fn outputs(&self) -> Vec<PathBuf> {
-        let is_output = |source: &&PathBuf| {
-            let has_it = |changed: &&Stamps| changed.paths().any(|path| path == *source);
-            self.changes
-                .iter()
-                .any(|changes| changes.iter().filter(has_it).count() >= 2)
-        };
-        self.sources.iter().filter(is_output).cloned().collect()
+        self.watch.outputs()
     }
 
     fn check_digest(&self) -> u64 {
-        let Commands {
-            spec, reference, ..
-        } = &self.commands;
-        if (reference.is_none(), spec.tolerance, spec.atol) == (true, None, None) {
-            return 0;
-        }
-        // The command may hold a secret, so the digest is one that can't be undone.
-        let mut digest = hmac_sha256::Hash::new();
-        let command = reference
-            .as_ref()
-            .map(Template::canonical)
-            .unwrap_or_default();
-        let bits = [spec.tolerance, spec.atol].map(|error| error.map_or(u64::MAX, f64::to_bits));
-        bits.iter()
-            .for_each(|bits| digest.update(bits.to_le_bytes()));
-        digest.update(command);
-        for source in &self.reference_sources {
-            digest.update(fs::read(source).unwrap_or_default());
-        }
-        let bytes = digest.finalize();
-        u64::from_le_bytes(std::array::from_fn(|place| bytes[place]))
+        self.watch.check_digest(&self.commands)
     }
 }

@@ -250,7 +250,7 @@ fn is_installed(path: &Path, place: usize) -> bool {
     ];
     let is_systems = is_systems.iter().any(|folder| path.starts_with(folder));
     let is_tool = path.parent().is_some_and(|folder| folder.ends_with("bin"))
-        && is_interpreter(&path.to_string_lossy());
+        && (is_interpreter(&path.to_string_lossy()) || (path.is_absolute() && !is_in_project()));
     is_tool || (is_systems && (place == 0 || is_executable(path)) && !is_in_project())
 }
 

@@ -14,7 +14,7 @@ pub(super) fn likely_typos(commands: &Commands, workload: &Workload, space: &Spa
             typos.push(Typo::HiddenKey(name.to_owned()));
         }
         if let Some(value) = misread_value(commands, knob) {
-            let (knob, value) = (name.to_owned(), value.to_string());
+            let knob = name.to_owned();
             typos.push(Typo::Word { knob, value });
         }
         let is_named = commands.measured().any(|command| command.names(name));
@@ -28,7 +28,7 @@ pub(super) fn likely_typos(commands: &Commands, workload: &Workload, space: &Spa
 }
 
 /// A word of a plain list that was meant for several values. One in a Python list is meant as it is.
-fn misread_value<'k>(commands: &Commands, knob: &'k Knob) -> Option<&'k Value> {
+fn misread_value(commands: &Commands, knob: &Knob) -> Option<String> {
     let mut texts = commands
         .spec
         .knobs
@@ -38,29 +38,46 @@ fn misread_value<'k>(commands: &Commands, knob: &'k Knob) -> Option<&'k Value> {
     if text.contains(['\'', '"']) {
         return None;
     }
-    let values = knob.values();
-    // Among words alone, as in `cores=0-3,4-7`, a range is likely a word too.
-    let is_among_numbers = || values.iter().any(|value| value.as_float().is_some());
-    let word = values
-        .iter()
-        .find(|value| value.as_str().is_some_and(is_several))?;
-    (values.len() == 1 || is_among_numbers()).then_some(word)
+    let words = |is_it: fn(&str) -> bool| {
+        (knob.values().iter()).find(|value| value.as_str().is_some_and(is_it))
+    };
+    let inside = text.trim().strip_prefix('[').unwrap_or_default();
+    let is_bracketed_range =
+        inside.starts_with(|first: char| first.is_ascii_digit()) && is_range(inside);
+    let word = match knob.values() {
+        // Python takes `[1-8]` for -7.
+        [only] if only.as_int().is_some_and(i64::is_negative) && is_bracketed_range => {
+            return Some(text.trim().to_owned());
+        }
+        [_] => words(is_several),
+        // Among words alone, as in `cores=0-3,4-7`, a range is likely a word too.
+        values if values.iter().any(|value| value.as_float().is_some()) => words(is_range),
+        _ => None,
+    };
+    word.map(Value::to_string)
 }
 
-/// As `1-8`, `1:8`, `1 2 4`, `{1`, `1 to 8` or `divisor(n)` are.
+/// As `divisor(n)` and `a b` are, or a range.
 fn is_several(word: &str) -> bool {
-    let is_call = word.strip_suffix(')').and_then(|call| call.split_once('('));
+    let call = word.strip_suffix(')').and_then(|call| call.split_once('('));
     let is_call =
-        is_call.is_some_and(|(name, _)| name.chars().all(|c| c.is_alphanumeric() || c == '_'));
+        call.is_some_and(|(name, _)| name.chars().all(|c| c.is_alphanumeric() || c == '_'));
+    is_call || is_range(word) || (word.contains([' ', ';', '|']) && !word.starts_with('-'))
+}
+
+/// As `1-8`, `1:8`, `1-n`, `1 2 4` and `1 to 8` are.
+fn is_range(word: &str) -> bool {
     let spaced = word.replace("...", " ").replace(" to ", " ");
     let parts: Vec<&str> = spaced
         .split(|letter: char| letter.is_whitespace() || "-–—…~:;|{}()[]".contains(letter))
         .filter(|part| !part.is_empty())
         .collect();
     let is_number = |part: &&str| part.parse::<f64>().is_ok_and(f64::is_finite);
-    let is_from_number = parts.len() == 2 && is_number(&parts[0]) && parts[1].len() == 1;
-    let is_list = word.contains([' ', ';', '|']) && !word.starts_with('-');
-    is_call || is_from_number || (!parts.is_empty() && parts.iter().all(is_number)) || is_list
+    match parts[..] {
+        [] => false,
+        [from, to] if to.len() == 1 => is_number(&from),
+        _ => parts.iter().all(is_number),
+    }
 }
 
 #[cfg(test)]

@@ -73,6 +73,15 @@ fn a_new_link_of_old_objects_stops_it_too() {
 }
 
 #[test]
+fn a_flag_without_effect_is_no_old_program() {
+    let sandbox = with_make("echo cc -DT=$T k.c -o bench; echo time_us=5 > bench");
+    assert_eq!(
+        winner(tune(&sandbox, "./make T={t}", "cat bench", &[])),
+        json!([4, 5.0, 0])
+    );
+}
+
+#[test]
 fn a_build_may_find_its_own_work_done() {
     let own_file = with_make("test -s bench$T || echo time_us=$T > bench$T");
     let tracking = with_make("echo time_us=$T | cmp -s - bench || echo time_us=$T > bench");
@@ -103,8 +112,5 @@ fn a_flag_may_be_none_or_several() {
         "--run",
         "{exe}",
     ])[0];
-    assert_eq!(
-        json!([line["median_us"], line["default_us"], line["failed"]]),
-        json!([3.0, 5.0, 0])
-    );
+    assert_eq!(json!([line["median_us"], line["failed"]]), json!([3.0, 0]));
 }

@@ -99,6 +99,8 @@ fn without_a_majority_a_reference_is_asked_for() {
         outcome(tune(&sandbox, "a=1..5", &["--reference", "echo result=1"])),
         json!([3, 5, 3])
     );
+    tune(&sandbox, "a=1..5", &[]).exits(1).says("--reference");
+    assert_eq!(sandbox.json(["lookup", "mine n=4"])[0]["match"], "exact");
 }
 
 #[test]
