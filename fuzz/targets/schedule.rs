@@ -31,7 +31,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
     let nearest = SPACE.nearest(&schedule);
     assert_eq!(SPACE.validate(&nearest).as_ref(), Ok(&nearest));
-    for neighbour in SPACE.neighbours(&schedule) {
-        SPACE.validate(&neighbour).unwrap();
+    let points = kerntune_space::internal::Points(&SPACE);
+    let centre = points.of(&nearest).unwrap();
+    for (knob, position) in points.moves(&centre) {
+        let mut moved = centre.clone();
+        moved[knob] = position;
+        SPACE.validate(&points.schedule(&moved)).unwrap();
     }
 });

@@ -21,3 +21,5 @@ pub fn is_builtin_rule(word: &str) -> bool {
     let name = word.trim_start_matches("meta_schedule.");
     crate::rules::RULES.iter().any(|rule| rule.name == name)
 }
+// For the search.
+pub use crate::space::Points;

@@ -6,7 +6,7 @@ use std::error::Error;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use kerntune_space::{Knob, Schedule, Space, Target, Workload};
+use kerntune_space::{Schedule, Space, Target, Workload};
 use kerntune_tuner::{Failure, Kernel, Measurer, Task, Tuner};
 
 /// Answers at once, says that it took `trial`, and notes when each new schedule came.
@@ -39,22 +39,22 @@ impl Measurer for Instantly {
     }
 }
 
-fn thinking(
-    knobs: usize,
-    values: usize,
-    trials: usize,
-    trial: Duration,
-) -> Result<(), Box<dyn Error>> {
-    let knobs = (0..knobs).map(|knob| Knob::new(&format!("k{knob}"), 1..=values));
-    let space = knobs
-        .fold(Space::builder(), |space, knob| space.knob(knob))
-        .build()?;
+/// `knobs` has how many knobs there are of each list of values.
+fn thinking(knobs: &[(usize, &str)], trials: usize, trial: Duration) -> Result<(), Box<dyn Error>> {
+    let mut space = Space::builder();
+    let formulas = knobs
+        .iter()
+        .flat_map(|&(count, values)| vec![values; count]);
+    for (knob, values) in formulas.enumerate() {
+        space = space.knob(format!("k{knob}={values}").parse()?);
+    }
+    let space = space.build()?;
     let mut measurer = Instantly {
         trial,
         clock: Duration::ZERO,
         arrivals: Vec::new(),
     };
-    let task = Task::new(Workload::custom("made_up")?, space.clone());
+    let task = Task::new(Workload::custom("made_up")?, space);
     Tuner::new(Target::host())
         .with_seed(1)
         .with_trials(trials)
@@ -66,8 +66,7 @@ fn thinking(
         .collect();
     let mean = |gaps: &[Duration]| gaps.iter().sum::<Duration>() / gaps.len() as u32;
     println!(
-        "{} schedules, {trials} trials of {trial:?}: {:.2?} a proposal, {:.2?} in the last quarter, {:.2?} at most",
-        space.count(),
+        "{knobs:?}, {trials} trials of {trial:?}: {:.2?} a proposal, {:.2?} in the last quarter, {:.2?} at most",
         mean(&gaps),
         mean(&gaps[trials * 3 / 4..]),
         gaps.iter().max().ok_or("no trial")?,
@@ -108,9 +107,15 @@ fn short_closure() -> Result<(), Box<dyn Error>> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    thinking(5, 10, 200, Duration::from_secs(2))?;
-    thinking(12, 10, 200, Duration::from_secs(2))?;
-    thinking(5, 10, 2000, Duration::from_secs(2))?;
-    thinking(5, 4, 200, Duration::from_millis(1))?;
+    let (slow, quick) = (Duration::from_secs(2), Duration::from_millis(1));
+    thinking(&[(5, "1..4")], 200, quick)?;
+    thinking(&[(5, "1..10")], 200, slow)?;
+    thinking(&[(5, "1..10")], 2000, slow)?;
+    thinking(&[(12, "1..10")], 200, slow)?;
+    for trial in [quick, slow] {
+        thinking(&[(1, "permutations(ijklmnop)"), (1, "1..1024")], 200, trial)?;
+        thinking(&[(176, "on,off,auto"), (145, "0..1000")], 500, trial)?;
+        thinking(&[(1024, "1..100")], 200, trial)?;
+    }
     short_closure()
 }

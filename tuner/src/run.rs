@@ -245,6 +245,7 @@ pub(crate) fn apply(verdict: &Verdict, db: &mut Db) -> Result<(), TuneError> {
     match (db.get(record.workload(), record.target()), &verdict.record) {
         (Some(held), _) if held.date() > record.date() && held.date() <= now => {}
         (held, Some(record)) if held != Some(record) => db.store(record.clone())?,
+        (Some(_), None) => db.withdraw(record.workload(), record.target())?,
         _ => {}
     }
     Ok(())

@@ -98,7 +98,7 @@ fn still_valid(record: &Record, task: &format::Task, db: &Db) -> Option<Record> 
     if !schedule.iter().all(is_kept) {
         return None;
     }
-    let record = Some(record.clone()).filter(|record| *record.schedule() == schedule)?;
+    let record = record.clone().with_schedule(schedule);
     if !db.is_stale(&record, task.definition.as_ref()) {
         return Some(record);
     }

@@ -1,8 +1,11 @@
 //! A space's conditions as a flat list of gates, evaluated all at once or a knob at a time.
 
+use std::sync::Arc;
+
 use super::function::Unary;
 use super::operator::Operator;
 use super::scalar::Scalar;
+use super::table::Table;
 
 /// A gate's number is also that of the wire that holds its result. It reads only earlier wires.
 pub(super) enum Gate {
@@ -10,7 +13,7 @@ pub(super) enum Gate {
     /// A scalar for each of a knob's values.
     Input {
         knob: usize,
-        table: Vec<Scalar>,
+        table: Arc<Table>,
     },
     Unary(Unary, usize),
     Binary(Operator, [usize; 2]),

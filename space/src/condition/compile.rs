@@ -8,6 +8,7 @@ use super::function::{Function, Unary};
 use super::operator::Operator;
 use super::parse::parse;
 use super::scalar::{Scalar, Words};
+use super::table::{Table, TableKey};
 use super::tree::{Form, Relation, Tree};
 use super::words;
 use crate::hint::hint;
@@ -211,6 +212,10 @@ impl<'a> Compiler<'a> {
         let Some(knob) = knob else {
             return fault(tree.at, "this can depend on one knob only");
         };
+        let key = TableKey::new(&self.knobs[knob], &self.words, || self.in_full(tree));
+        if let Some(table) = Table::find(key.as_ref(), &mut self.words) {
+            return Ok(Gate::Input { knob, table });
+        }
         let (mut table, mut first_fault) = (Vec::new(), None);
         for value in self.knobs[knob].values() {
             let result = self.evaluate(|evaluator| {
@@ -228,8 +233,26 @@ impl<'a> Compiler<'a> {
         }
         match first_fault.filter(|_| table.iter().all(|one| *one == Scalar::Undefined)) {
             Some(fault) => Err(fault),
-            None => Ok(Gate::Input { knob, table }),
+            None => Ok(Gate::Input {
+                knob,
+                table: Table::new(key, table, &mut self.words),
+            }),
         }
+    }
+
+    /// A tree, and the value of each name in it that has just one.
+    fn in_full(&self, tree: &'a Tree) -> String {
+        let mut names = Vec::new();
+        tree.free_names(&mut names);
+        let value = |name: &str| match self.local(name) {
+            Some(local) => local.value.as_ref(),
+            None => constant(self.constants, name).filter(|_| self.knob(name).is_none()),
+        };
+        let values: Vec<_> = names
+            .into_iter()
+            .map(|name| value(name).map(Value::to_string))
+            .collect();
+        format!("{tree:?} {values:?}")
     }
 
     /// The knob that a name stands for, itself or as the variable of a comprehension.
@@ -266,14 +289,13 @@ impl<'a> Compiler<'a> {
         }
         if let Some(knob) = self.knob(name) {
             return Ok(*self.inputs[knob].get_or_insert_with(|| {
-                let table = self.knobs[knob]
-                    .values()
-                    .iter()
-                    .map(|value| self.words.scalar(value));
-                self.circuit.add(Gate::Input {
-                    knob,
-                    table: table.collect(),
-                })
+                let key = TableKey::new(&self.knobs[knob], &self.words, String::new);
+                let table = Table::find(key.as_ref(), &mut self.words).unwrap_or_else(|| {
+                    let values = self.knobs[knob].values().iter();
+                    let scalars = values.map(|value| self.words.scalar(value)).collect();
+                    Table::new(key, scalars, &mut self.words)
+                });
+                self.circuit.add(Gate::Input { knob, table })
             }));
         }
         if let Some(value) = constant(self.constants, name) {

@@ -17,6 +17,7 @@ mod operator;
 mod parse;
 mod prefilter;
 mod scalar;
+mod table;
 mod tree;
 mod unroll;
 mod words;

@@ -1,7 +1,9 @@
 //! A single value, as Python sees it.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use crate::knob::Value;
 
@@ -81,21 +83,43 @@ impl Hash for Scalar {
 }
 
 /// Numbers the words, so that a [`Scalar`] is `Copy`.
-#[derive(Default)]
-pub(super) struct Words(HashMap<String, u32>);
+#[derive(Clone, Default)]
+pub(super) struct Words {
+    /// The earlier words, in parts that other circuits may share.
+    frozen: Vec<Arc<HashMap<String, u32>>>,
+    recent: HashMap<String, u32>,
+    count: u32,
+    /// Of all the words in their order. It holds only within one process.
+    pub(super) digest: u64,
+}
 
 impl Words {
     const EMPTY: u32 = 0;
+
+    /// Makes a clone cheap.
+    pub(super) fn freeze(&mut self) {
+        if !self.recent.is_empty() {
+            self.frozen.push(Arc::new(std::mem::take(&mut self.recent)));
+        }
+    }
+
+    fn number(&mut self, word: &str) -> u32 {
+        let frozen = self.frozen.iter().find_map(|part| part.get(word));
+        if let Some(&number) = frozen.or_else(|| self.recent.get(word)) {
+            return number;
+        }
+        self.count += 1;
+        self.digest = BuildHasherDefault::<DefaultHasher>::new().hash_one((self.digest, word));
+        self.recent.insert(word.into(), self.count);
+        self.count
+    }
 
     pub(super) fn scalar(&mut self, value: &Value) -> Scalar {
         match value.as_str() {
             Some("") => Word(Self::EMPTY),
             Some("True") => Int(1),
             Some("False") => Int(0),
-            Some(word) => {
-                let next = self.0.len() as u32 + 1;
-                Word(*self.0.entry(word.into()).or_insert(next))
-            }
+            Some(word) => Word(self.number(word)),
             None => (value.as_int().map(|int| Int(int.into())))
                 .or(value.as_bool().map(Scalar::from_bool))
                 .or_else(|| value.to_string().parse().ok().map(Int))

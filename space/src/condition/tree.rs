@@ -4,12 +4,14 @@ use super::operator::Operator;
 use super::scalar::Scalar;
 use crate::knob::Value;
 
+#[derive(Debug)]
 pub(super) struct Tree {
     /// The byte that an error about this part points at.
     pub(super) at: usize,
     pub(super) form: Form,
 }
 
+#[derive(Debug)]
 pub(super) enum Form {
     Number(Scalar),
     /// A string or a boolean.
@@ -29,13 +31,14 @@ pub(super) enum Form {
     Comprehension(Box<Tree>, Vec<Clause>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Relation {
     Order(Operator),
     In,
     NotIn,
 }
 
+#[derive(Debug)]
 pub(super) enum Clause {
     For(String, Tree),
     If(Tree),

@@ -1,6 +1,7 @@
 //! The families of values that tuning keeps asking for. Each stops just past [`MAX_VALUES`].
 
-use super::{MAX_VALUES, Value};
+use super::limits::MAX_VALUES;
+use super::value::Value;
 
 /// Past this, finding the divisors takes too long.
 pub(crate) const MAX_EXTENT: u64 = 1 << 48;

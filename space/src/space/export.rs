@@ -1,8 +1,8 @@
 //! What a database needs of a user's space to export it as C.
 
 use super::Space;
-use crate::Schedule;
 use crate::condition::in_c;
+use crate::schedule::Schedule;
 
 impl Space {
     /// The default that was asked for, which this shape's conditions may have ruled out.

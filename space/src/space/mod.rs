@@ -2,28 +2,27 @@
 
 mod builder;
 mod diagram;
+mod error;
 mod export;
 mod nearest;
+mod parts;
+mod points;
 mod sample;
 mod walk;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::condition::Circuit;
-use crate::hint::hint;
 use crate::knob::{Knob, Value};
 use crate::schedule::{Schedule, ScheduleError};
-pub use builder::{SpaceBuilder, SpaceError};
-use diagram::Diagram;
-use walk::Walk;
-
-/// A schedule as the position of each knob's value.
-type Point = Vec<u32>;
+pub use builder::SpaceBuilder;
+pub use error::SpaceError;
+use parts::Parts;
+pub use points::Points;
 
 /// Every schedule that some knobs allow under some conditions. It is never empty, never holds the
 /// whole product of its knobs, and is cheap to clone.
@@ -43,17 +42,6 @@ type Point = Vec<u32>;
 /// ```
 #[derive(Clone)]
 pub struct Space(Arc<Parts>);
-
-struct Parts {
-    definition: SpaceBuilder,
-    names: Arc<Vec<String>>,
-    circuit: Circuit,
-    /// The valid points in order, where the definition lists them.
-    listed: Option<Vec<Point>>,
-    default: Schedule,
-    default_point: Point,
-    diagram: OnceLock<Option<Diagram>>,
-}
 
 impl Space {
     /// Starts a space with no knobs.
@@ -93,8 +81,7 @@ impl Space {
     /// The exact number of schedules. Where [`quick_count`](Self::quick_count) has none, this can
     /// take very long. A number too large to hold is `u128::MAX`.
     pub fn count(&self) -> u128 {
-        self.quick_count()
-            .unwrap_or_else(|| diagram::count(&self.0))
+        self.quick_count().unwrap_or_else(|| self.0.slow_count())
     }
 
     /// The exact number of schedules, if a fraction of a second finds it. It does unless the
@@ -102,7 +89,7 @@ impl Space {
     pub fn quick_count(&self) -> Option<u128> {
         match &self.0.listed {
             Some(listed) => Some(listed.len() as u128),
-            None => self.0.diagram().map(Diagram::count),
+            None => self.0.quick_count(),
         }
     }
 
@@ -129,21 +116,6 @@ impl Space {
             .collect()
     }
 
-    /// The valid schedules that differ from this one in one knob: by the next valid number up or
-    /// down, or by any other word.
-    #[doc(hidden)]
-    pub fn neighbours(&self, schedule: &Schedule) -> Vec<Schedule> {
-        let around = self
-            .0
-            .point(schedule)
-            .map(|centre| self.0.neighbours(&centre));
-        around
-            .iter()
-            .flatten()
-            .map(|point| self.0.schedule(point))
-            .collect()
-    }
-
     /// The schedule as this space writes it, or why it is not in the space. The knobs may come in
     /// any order, and those left out take the default's values.
     pub fn validate(&self, schedule: &Schedule) -> Result<Schedule, ScheduleError> {
@@ -160,82 +132,16 @@ impl Space {
     }
 }
 
-impl Parts {
-    fn knobs(&self) -> &[Knob] {
-        &self.definition.knobs
-    }
-
-    fn size(&self, knob: usize) -> u32 {
-        self.knobs()[knob].values().len() as u32
-    }
-
-    fn diagram(&self) -> Option<&Diagram> {
-        self.diagram.get_or_init(|| Diagram::new(self)).as_ref()
-    }
-
-    fn points(&self) -> Box<dyn Iterator<Item = Point> + '_> {
-        match (&self.listed, self.knobs().len()) {
-            (Some(listed), _) => Box::new(listed.iter().cloned()),
-            (None, 0) => Box::new(std::iter::once(Point::new())),
-            (None, knobs) => Box::new(Walk::new(self, vec![0; knobs])),
-        }
-    }
-
-    fn schedule(&self, point: &[u32]) -> Schedule {
-        let value = |(knob, &position): (&Knob, &u32)| knob.values()[position as usize].clone();
-        let values = self.knobs().iter().zip(point).map(value).collect();
-        Schedule {
-            values,
-            names: Arc::clone(&self.names),
-        }
-    }
-
-    fn point(&self, schedule: &Schedule) -> Result<Point, ScheduleError> {
-        let knobs = self.knobs();
-        let mut point = self.default_point.clone();
-        for (name, value) in schedule.iter() {
-            let index = (knobs.iter().position(|knob| knob.name() == name))
-                .or_else(|| {
-                    knobs
-                        .iter()
-                        .position(|knob| knob.name().eq_ignore_ascii_case(name))
-                })
-                .ok_or_else(|| ScheduleError::UnknownKnob {
-                    knob: name.into(),
-                    hint: hint(name, &knobs.iter().map(Knob::name).collect::<Vec<_>>()),
-                })?;
-            let position =
-                knobs[index]
-                    .position(value)
-                    .ok_or_else(|| ScheduleError::UnknownValue {
-                        knob: name.into(),
-                        value: value.clone(),
-                        allowed: knobs[index].summary(),
-                    })?;
-            point[index] = position as u32;
-        }
-        Ok(point)
-    }
-
-    fn is_listed(&self, point: &Point) -> bool {
-        self.listed
-            .as_ref()
-            .is_none_or(|listed| listed.binary_search(point).is_ok())
-    }
-
-    fn is_valid(&self, point: &Point) -> bool {
-        self.circuit.broken(point).is_none() && self.is_listed(point)
-    }
-
-    fn check(&self, point: &Point) -> Result<(), ScheduleError> {
-        match self.circuit.broken(point) {
-            Some(condition) => Err(ScheduleError::Condition {
-                schedule: self.schedule(point),
-                condition: self.definition.conditions[condition].clone(),
-            }),
-            None if self.is_listed(point) => Ok(()),
-            None => Err(ScheduleError::Unlisted(self.schedule(point))),
-        }
+impl SpaceBuilder {
+    /// Checks the knobs and conditions, and finds the default. It lists nothing.
+    pub fn build(self) -> Result<Space, SpaceError> {
+        let mut parts = Parts::new(self)?;
+        let wanted = parts
+            .point(&parts.definition.default)
+            .map_err(SpaceError::Schedule)?;
+        parts.default_point = parts.first_valid(wanted)?;
+        parts.default = parts.schedule(&parts.default_point);
+        Ok(Space(Arc::new(parts)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The valid points around a given one.
 
-use super::{Parts, Point};
+use super::parts::{Parts, Point};
 use crate::condition::Stages;
 use crate::knob::Value;
 use crate::schedule::Schedule;
@@ -9,6 +9,8 @@ use crate::schedule::Schedule;
 const CHANGE: f64 = 0.5;
 /// The search settles for the best so far after trying this many values.
 const MAX_TRIES: usize = 100_000;
+/// Among more words than this, none counts as a neighbour of another.
+const MAX_WORDS: usize = 256;
 
 fn distance(wanted: &Value, value: &Value) -> f64 {
     let ratio = |a: f64, b: f64| {
@@ -95,29 +97,39 @@ impl Parts {
         search.best.1
     }
 
-    pub(super) fn neighbours(&self, centre: &[u32]) -> Vec<Point> {
-        let mut all = Vec::new();
+    pub(super) fn moves(&self, centre: &[u32]) -> Vec<(usize, u32)> {
+        let (mut moves, mut point) = (Vec::new(), centre.to_vec());
         for (index, knob) in self.knobs().iter().enumerate() {
-            let moved = |&position: &u32| {
-                let mut point = centre.to_vec();
+            let (values, ascending) = (knob.values(), knob.ascending());
+            // Numbers sort first, so the greatest value tells whether all are.
+            let reach = match ascending
+                .last()
+                .and_then(|&last| values[last as usize].as_float())
+            {
+                Some(_) => 1,
+                None if values.len() <= MAX_WORDS => usize::MAX,
+                None => continue,
+            };
+            let rank = knob.rank(&values[centre[index] as usize]).unwrap_or(0);
+            let mut moved = |&position: &u32| {
                 point[index] = position;
-                self.is_valid(&point).then_some(point)
+                self.is_valid(&point).then_some((index, position))
             };
-            let ascending = knob.ascending();
-            let rank = ascending
-                .iter()
-                .position(|&position| position == centre[index])
-                .unwrap_or(0);
-            let (below, above) = (&ascending[..rank], &ascending[rank + 1..]);
-            let is_number = |value: &Value| value.as_float().is_some();
-            let reach = if knob.values().iter().all(is_number) {
-                1
-            } else {
-                usize::MAX
-            };
-            all.extend(below.iter().rev().filter_map(moved).take(reach));
-            all.extend(above.iter().filter_map(moved).take(reach));
+            moves.extend(
+                ascending[..rank]
+                    .iter()
+                    .rev()
+                    .filter_map(&mut moved)
+                    .take(reach),
+            );
+            moves.extend(
+                ascending[rank + 1..]
+                    .iter()
+                    .filter_map(&mut moved)
+                    .take(reach),
+            );
+            point[index] = centre[index];
         }
-        all
+        moves
     }
 }

@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use rand::{Rng, RngExt};
 
-use super::{Parts, Point};
+use super::parts::{Parts, Point};
 use crate::condition::{LANES, Prefilter};
 
 /// How many draws in a row may bring nothing new before drawing is given up.
 const PATIENCE: usize = 50_000_000;
+/// A draw of more knobs than this counts as several, as it takes as long.
+const KNOBS_PER_DRAW: usize = 16;
 /// Up to this many raw points, a space that drawing fails on is walked.
 const WALKABLE: f64 = 1e9;
 
@@ -19,9 +21,13 @@ impl Parts {
             return ranks.map(|rank| listed[rank as usize].clone()).collect();
         }
         if let Some(diagram) = self.diagram() {
-            return ranks(diagram.count(), n, rng)
-                .map(|rank| diagram.point(rank))
-                .collect();
+            return match diagram.count() {
+                Some(count) => ranks(count, n, rng)
+                    .map(|rank| diagram.point(rank))
+                    .collect(),
+                // Among more than 2¹²⁸ points, no two draws meet.
+                None => (0..n).map(|_| diagram.random_point(rng)).collect(),
+            };
         }
         let drawn = self.draw(n, rng.next_u64());
         let raw: f64 = self
@@ -42,7 +48,7 @@ impl Parts {
     /// Some valid point, and always the same one.
     pub(super) fn any_point(&self) -> Option<Point> {
         match self.diagram() {
-            Some(diagram) => (diagram.count() > 0).then(|| diagram.point(0)),
+            Some(diagram) => (diagram.count() != Some(0)).then(|| diagram.point(0)),
             None => self.draw(1, 0).pop(),
         }
     }
@@ -59,7 +65,7 @@ impl Parts {
             for (knob, row) in rows.iter_mut().enumerate() {
                 dice.roll(self.size(knob), row);
             }
-            misses += LANES;
+            misses += LANES * order.len().div_ceil(KNOBS_PER_DRAW).max(1);
             for lane in prefilter.survivors(&rows) {
                 if order
                     .iter()

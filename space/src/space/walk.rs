@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Parts, Point, SpaceError};
+use super::error::SpaceError;
+use super::parts::{Parts, Point};
 use crate::condition::{Scalar, Stages};
 
 /// The most scalars that are kept to recognise dead ends.
@@ -12,7 +13,7 @@ const COSTLY: u64 = 64;
 /// The work, in gates, that the search for a default may take in each direction.
 const DEFAULT_WORK: u64 = 8_000_000;
 
-pub(super) struct Walk<'a> {
+struct Walk<'a> {
     parts: &'a Parts,
     stages: Stages<'a>,
     point: Point,
@@ -28,7 +29,7 @@ pub(super) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     /// Starts at a point, which need not be valid. The space must have a knob.
-    pub(super) fn new(parts: &'a Parts, start: Point) -> Self {
+    fn new(parts: &'a Parts, start: Point) -> Self {
         let order: Vec<usize> = (0..start.len()).collect();
         Walk {
             parts,
@@ -98,6 +99,14 @@ impl Iterator for Walk<'_> {
 }
 
 impl Parts {
+    pub(super) fn points(&self) -> Box<dyn Iterator<Item = Point> + '_> {
+        match (&self.listed, self.knobs().len()) {
+            (Some(listed), _) => Box::new(listed.iter().cloned()),
+            (None, 0) => Box::new(std::iter::once(Point::new())),
+            (None, knobs) => Box::new(Walk::new(self, vec![0; knobs])),
+        }
+    }
+
     /// The first valid point from this one on, going round at the end.
     pub(super) fn first_valid(&self, wanted: Point) -> Result<Point, SpaceError> {
         let Err(cause) = self.check(&wanted) else {

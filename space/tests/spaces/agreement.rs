@@ -103,7 +103,12 @@ fn random_spaces_agree_with_plain_loops() {
         }
         let centre = schedule(raw.choose(rng).unwrap());
         assert!(valid.contains(&space.nearest(&centre)));
-        for neighbour in space.neighbours(&centre) {
+        let points = kerntune_space::internal::Points(&space);
+        let point = points.of(&centre).unwrap();
+        for (knob, position) in points.moves(&point) {
+            let mut moved = point.clone();
+            moved[knob] = position;
+            let neighbour = points.schedule(&moved);
             assert!(valid.contains(&neighbour));
             assert_eq!(
                 neighbour

@@ -4,3 +4,4 @@ mod agreement;
 mod conditions;
 mod knobs;
 mod python;
+mod sharing;

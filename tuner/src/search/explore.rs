@@ -7,7 +7,6 @@ use kerntune_space::Schedule;
 use super::confirm::{MOST_FINAL_ROUNDS, MOST_TIMING_ROUNDS};
 use super::race::RACE_SAMPLES;
 use super::state::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
-use super::ties::TIE_SAMPLES;
 use crate::error::TuneError;
 use crate::session::Halt;
 use crate::strategy::{self, Observation, Prior, Random, Strategy};
@@ -247,8 +246,9 @@ impl Search<'_, '_> {
             .leader()
             .map_or(0.0, |leader| self.trials.cost(leader));
         if least <= share {
+            // Breaking ties seldom takes more samples than the race.
             share.min(
-                (RACE_SAMPLES + TIE_SAMPLES as f64) * sample
+                2.0 * RACE_SAMPLES * sample
                     + (MOST_FINAL_ROUNDS + MOST_TIMING_ROUNDS) as f64 * round,
             )
         } else if self.deadline().is_none() {

@@ -9,17 +9,17 @@ use crate::session::Halt;
 use crate::statistics::FEWEST_SAMPLES;
 
 /// The most samples that breaking ties takes, and the most that one schedule needs in all.
-pub(super) const TIE_SAMPLES: usize = 1200;
-const ENOUGH_SAMPLES: usize = 400;
+const TIE_SAMPLES: usize = 4800;
+const ENOUGH_SAMPLES: usize = 1000;
 /// A gap is known well enough at this standard error.
 const PRECISION: f64 = 0.0025;
 /// The standard errors by which a schedule must be behind to be no tie: while its samples still
 /// come in and each is one more look, and after that.
-const EARLY_DEVIATIONS: f64 = 3.0;
-const DEVIATIONS: f64 = 2.5;
+const EARLY_DEVIATIONS: f64 = 3.5;
+const DEVIATIONS: f64 = 2.3;
 /// A gap this small is a tie wherever samples vary at all, and one this wide never is.
-const NARROW: f64 = 0.005;
-const WIDE: f64 = 0.03;
+const NARROW: f64 = 0.0075;
+const WIDE: f64 = 0.02;
 /// How many schedules are sampled beside the fastest.
 const RIVALS: usize = 3;
 /// The most schedules that are tried only because they would win a tie.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use kerntune_space::internal::Points;
 use kerntune_space::{Schedule, Space};
 use rand_chacha::ChaCha8Rng;
 
@@ -86,6 +87,13 @@ impl Strategy for Random {
         history: &[Observation],
         rng: &mut ChaCha8Rng,
     ) -> Option<Schedule> {
-        self.0.next(history, |size| space.sample_with(size, rng))
+        let points = Points(space);
+        self.0.next(history, |size| {
+            points
+                .sample(size, rng)
+                .iter()
+                .map(|point| points.schedule(point))
+                .collect()
+        })
     }
 }

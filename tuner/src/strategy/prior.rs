@@ -1,7 +1,9 @@
 //! Results from elsewhere that a search may start from.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use kerntune_space::internal::Points;
 use kerntune_space::{Schedule, Space};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 /// case. The search finds out for itself how far the prior can be trusted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prior {
-    results: Vec<(Schedule, Option<f64>)>,
+    results: Arc<[(Schedule, Option<f64>)]>,
 }
 
 impl Prior {
@@ -32,16 +34,26 @@ impl Prior {
         let Some((first, _)) = self.results.first() else {
             return Vec::new();
         };
-        let names = matching_names(first, space);
+        let (pairs, points) = (matching_knobs(first, space), Points(space));
+        let names: Vec<&str> = first.iter().map(|(name, _)| name).collect();
+        let default = points.of(space.default_schedule()).unwrap_or_default();
+        let point_of = |schedule: &Schedule| {
+            let (mut point, given) = (default.clone(), schedule.iter().collect::<Vec<_>>());
+            for &(own, theirs) in &pairs {
+                let in_place = given.get(theirs).filter(|(name, _)| *name == names[theirs]);
+                if let Some(value) = in_place
+                    .map(|(_, value)| *value)
+                    .or_else(|| schedule.get(names[theirs]))
+                {
+                    point[own] = space.knobs()[own].position(value)? as u32;
+                }
+            }
+            points.contains(&point).then_some(point)
+        };
         let mut best: BTreeMap<Schedule, Option<f64>> = BTreeMap::new();
-        for (schedule, time) in self.results.iter().filter(|_| !names.is_empty()) {
-            let values = names
-                .iter()
-                .filter_map(|(own, theirs)| Some((own, schedule.get(theirs)?)));
-            let default = space.default_schedule().clone();
-            let renamed = values.fold(default, |renamed, (own, value)| renamed.with(own, value));
-            if let Ok(schedule) = space.validate(&renamed) {
-                let entry = best.entry(schedule).or_default();
+        for (schedule, time) in self.results.iter().filter(|_| !pairs.is_empty()) {
+            if let Some(point) = point_of(schedule) {
+                let entry = best.entry(points.schedule(&point)).or_default();
                 *entry = entry.iter().chain(time).copied().reduce(f64::min);
             }
         }
@@ -49,9 +61,9 @@ impl Prior {
     }
 }
 
-/// Pairs the space's knobs with the schedule's. Tuners differ in letter case and in prefixes, so
-/// `PADDING` stands for `use_padding` where nothing else does.
-fn matching_names<'a>(schedule: &'a Schedule, space: &'a Space) -> Vec<(&'a str, &'a str)> {
+/// Pairs the places of the space's knobs with those of the schedule's. Tuners differ in letter case
+/// and in prefixes, so `PADDING` stands for `use_padding` where nothing else does.
+fn matching_knobs(schedule: &Schedule, space: &Space) -> Vec<(usize, usize)> {
     fn extends(long: &str, short: &str) -> bool {
         long.to_lowercase()
             .ends_with(&format!("_{}", short.to_lowercase()))
@@ -61,15 +73,16 @@ fn matching_names<'a>(schedule: &'a Schedule, space: &'a Space) -> Vec<(&'a str,
         str::eq_ignore_ascii_case,
         |a, b| extends(a, b) || extends(b, a),
     ];
-    let mut pairs: Vec<(&str, &str)> = Vec::new();
+    let mut free: Vec<(usize, &str)> = schedule.iter().map(|(name, _)| name).enumerate().collect();
+    let mut unpaired: Vec<usize> = (0..space.knobs().len()).collect();
+    let mut pairs = Vec::new();
     for matches in rules {
-        for own in space.knobs().iter().map(|knob| knob.name()) {
-            let is_free = |theirs: &str| pairs.iter().all(|pair| pair.0 != own && pair.1 != theirs);
-            let found = schedule
-                .iter()
-                .find(|(theirs, _)| is_free(theirs) && matches(own, theirs));
-            pairs.extend(found.map(|(theirs, _)| (own, theirs)));
-        }
+        unpaired.retain(|&own| {
+            let name = space.knobs()[own].name();
+            let found = free.iter().position(|(_, theirs)| matches(name, theirs));
+            pairs.extend(found.map(|place| (own, free.remove(place).0)));
+            found.is_none()
+        });
     }
     pairs
 }

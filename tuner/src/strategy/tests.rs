@@ -140,7 +140,7 @@ fn a_sparse_prior_helps_and_a_false_one_is_overruled() {
     let space = grid(&["a", "b", "c"], 10);
     let prior = |sign: f64| {
         let known = space
-            .sample_with(60, &mut ChaCha8Rng::seed_from_u64(1))
+            .sample(60, 1)
             .into_iter()
             .filter(|schedule| bowl(schedule) > Some(4.0));
         Prior::new(known.map(|schedule| {
@@ -155,4 +155,27 @@ fn a_sparse_prior_helps_and_a_false_one_is_overruled() {
         best(&search(model(&[prior(-1.0)]), &space, 50, 1, bowl)),
         1.0
     );
+}
+
+#[test]
+fn the_model_beats_random_draws_among_hundreds_of_knobs() {
+    let knobs = (0..150).map(|knob| Knob::new(&format!("k{knob}"), 0..3));
+    let space = knobs
+        .fold(Space::builder(), |space, knob| space.knob(knob))
+        .build()
+        .unwrap();
+    // One knob in ten matters, and is best at its last value.
+    let cost = |schedule: &Schedule| {
+        let values = schedule
+            .iter()
+            .step_by(10)
+            .filter_map(|(_, value)| value.as_float());
+        Some(31.0 - values.sum::<f64>())
+    };
+    let [model, random] = ["model", "random"].map(|name| {
+        let mut strategy = by_name(name, &[], &[]).unwrap();
+        strategy.set_trial_us(1.0);
+        best(&search(strategy, &space, 70, 1, cost))
+    });
+    assert!(model < random, "{model} against {random}");
 }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use kerntune_space::internal::Points;
 use kerntune_space::{Knob, Schedule, Space, Value};
 
 /// The position of each knob's value, which is far cheaper to hash and to keep than a schedule.
@@ -77,14 +78,7 @@ impl Features {
     }
 
     pub(super) fn schedule(&self, point: &[u32]) -> Schedule {
-        let set = |schedule: Schedule, (knob, &position): (&Knob, &u32)| {
-            schedule.with(knob.name(), &knob.values()[position as usize])
-        };
-        self.space
-            .knobs()
-            .iter()
-            .zip(point)
-            .fold(self.space.default_schedule().clone(), set)
+        Points(&self.space).schedule(point)
     }
 
     pub(super) fn of(&self, point: &[u32]) -> Vec<f32> {

@@ -1,6 +1,7 @@
 //! The default strategy: a Gaussian process on the ranks of the costs, and expected improvement.
 
 mod covariance;
+mod effort;
 mod features;
 mod pool;
 mod posterior;
@@ -17,6 +18,8 @@ use super::interface::{Observation, Strategy};
 use super::plain::Random;
 use super::prior::Prior;
 use covariance::Covariance;
+use effort::Effort;
+use features::Features;
 use pool::Pool;
 use posterior::Posterior;
 use score::{expected_improvement, scores};
@@ -28,42 +31,10 @@ const HINTS: usize = 4;
 /// How often a proposal in a large space moves on to a better neighbour.
 const CLIMBS: usize = 3;
 
-/// How much the model may think.
-#[derive(Clone, Copy)]
-struct Effort {
-    candidates: usize,
-    /// The most trials that the process holds.
-    trials: usize,
-    /// The most trials that its covariance is fitted to.
-    fitted: usize,
-    fit_steps: usize,
-    /// The covariance is fitted again when the trials have grown by one part in this many.
-    refits: usize,
-}
-
-impl Effort {
-    const FULL: Self = Effort {
-        candidates: 4096,
-        trials: 320,
-        fitted: 160,
-        fit_steps: 6,
-        refits: 6,
-    };
-    const LIGHT: Self = Effort {
-        candidates: 1024,
-        trials: 96,
-        fitted: 48,
-        fit_steps: 4,
-        refits: 2,
-    };
-    /// Full effort takes a few milliseconds a proposal, which a shorter trial would feel.
-    const FULL_FROM_US: f64 = 20_000.0;
-}
-
 pub(super) struct Model {
     hints: VecDeque<Schedule>,
     priors: Vec<Prior>,
-    effort: Effort,
+    trial_us: f64,
     state: Option<State>,
 }
 
@@ -73,7 +44,7 @@ impl Model {
         Model {
             hints,
             priors: priors.to_vec(),
-            effort: Effort::FULL,
+            trial_us: 0.0,
             state: None,
         }
     }
@@ -86,15 +57,12 @@ impl Strategy for Model {
         history: &[Observation],
         rng: &mut ChaCha8Rng,
     ) -> Option<Schedule> {
-        let effort = self.effort;
         let state = self.state.get_or_insert_with(|| {
-            State::new(Pool::new(
-                space,
-                &std::mem::take(&mut self.priors),
-                effort.candidates,
-                rng,
-            ))
+            let (features, priors) = (Features::new(space), std::mem::take(&mut self.priors));
+            let effort = Effort::new(self.trial_us, features.kinds().count());
+            State::new(Pool::new(features, &priors, effort, rng))
         });
+        let effort = Effort::new(self.trial_us, state.pool.width());
         for observation in &history[state.observed.len().min(history.len())..] {
             let number = state.pool.number(&observation.schedule);
             state.take(number);
@@ -115,13 +83,7 @@ impl Strategy for Model {
     }
 
     fn set_trial_us(&mut self, trial_us: f64) {
-        // Zero says that nothing has been timed yet.
-        let is_cheap = trial_us > 0.0 && trial_us < Effort::FULL_FROM_US;
-        self.effort = if is_cheap {
-            Effort::LIGHT
-        } else {
-            Effort::FULL
-        };
+        self.trial_us = trial_us;
     }
 }
 
@@ -182,12 +144,15 @@ impl State {
         rng: &mut ChaCha8Rng,
     ) -> Option<usize> {
         if self.trials.len() < OPENING && !self.pool.has_prior() {
-            // The pool is in random order.
-            return self
+            // The pool is in random order. It is empty where valid schedules are too rare to draw.
+            let free = self
                 .pool
                 .candidates
                 .iter()
                 .position(|candidate| !candidate.taken);
+            if free.is_some() {
+                return free;
+            }
         }
         let scores = scores(
             &history
@@ -213,7 +178,7 @@ impl State {
             .max_by(|a, b| a.1.total_cmp(b.1));
         let to_beat = leader.map_or(0.0, |(_, score)| *score);
         if let Some((&number, _)) = leader {
-            self.pool.expand(number, rng);
+            self.pool.expand(number, effort, rng);
         }
 
         let mut best: Option<(usize, f32)> = None;
@@ -230,7 +195,7 @@ impl State {
             }
             first = self.pool.candidates.len();
             if climb < CLIMBS {
-                self.pool.expand(best?.0, rng);
+                self.pool.expand(best?.0, effort, rng);
             }
             if first == self.pool.candidates.len() {
                 break;

@@ -2,18 +2,23 @@
 
 use std::collections::HashMap;
 
-use kerntune_space::{Schedule, Space};
-use rand::seq::IndexedRandom;
+use kerntune_space::Schedule;
+use kerntune_space::internal::Points;
+use rand::RngExt;
+use rand::seq::{IndexedRandom, index};
 use rand_chacha::ChaCha8Rng;
 
 use super::covariance::Covariance;
+use super::effort::Effort;
 use super::features::{Features, Kind, Point};
 use super::transfer::Transfer;
 use crate::strategy::prior::Prior;
 
 /// The most values of one knob that are tried around a schedule.
 const VARIANTS: usize = 32;
-/// The most that are drawn at once from a space in which each draw is a long search.
+/// A mutant differs in up to two to this power of knobs.
+const MUTATIONS: u32 = 5;
+/// The most that are drawn at once from a space in which each draw may be a long search.
 const SLOW_DRAWS: usize = 16;
 
 pub(super) struct Candidate {
@@ -33,15 +38,23 @@ pub(super) struct Pool {
     pub(super) candidates: Vec<Candidate>,
     numbers: HashMap<Point, usize>,
     is_whole: bool,
+    /// Whether a draw has found nothing. It takes long to give up, and so is not tried again.
+    is_dry: bool,
 }
 
 impl Pool {
-    /// Holds about `size` schedules, or the whole space if that is at most twice as many.
-    pub(super) fn new(space: &Space, priors: &[Prior], size: usize, rng: &mut ChaCha8Rng) -> Self {
-        let features = Features::new(space);
-        let transfer = |prior| Transfer::new(prior, &features, rng);
+    /// Holds about the effort's candidates, or the whole space if that is at most twice as many.
+    pub(super) fn new(
+        features: Features,
+        priors: &[Prior],
+        effort: Effort,
+        rng: &mut ChaCha8Rng,
+    ) -> Self {
+        let size = effort.candidates;
+        let transfer = |prior| Transfer::new(prior, &features, effort, rng);
         let transfers: Vec<Transfer> = priors.iter().filter_map(transfer).collect();
-        let is_whole = space
+        let is_whole = features
+            .space()
             .quick_count()
             .is_some_and(|count| count <= 2 * size as u128);
         let favourites = transfers
@@ -55,10 +68,16 @@ impl Pool {
             candidates,
             numbers,
             is_whole,
+            is_dry: false,
         };
         pool.draw(if is_whole { 2 * size } else { size }, rng);
         pool.extend(favourites);
         pool
+    }
+
+    /// How many features a schedule has, besides those of priors.
+    pub(super) fn width(&self) -> usize {
+        self.features.kinds().count()
     }
 
     pub(super) fn has_prior(&self) -> bool {
@@ -84,15 +103,6 @@ impl Pool {
 
     pub(super) fn schedule(&self, number: usize) -> Schedule {
         self.features.schedule(&self.candidates[number].point)
-    }
-
-    fn add(&mut self, schedules: &[Schedule]) {
-        self.extend(
-            schedules
-                .iter()
-                .map(|schedule| self.features.point(schedule))
-                .collect(),
-        );
     }
 
     fn extend(&mut self, points: Vec<Point>) {
@@ -128,33 +138,64 @@ impl Pool {
     }
 
     /// Adds up to `n` schedules at random.
-    pub(super) fn draw(&mut self, n: usize, rng: &mut ChaCha8Rng) {
-        let n = if self.features.space().quick_count().is_some() {
-            n
-        } else {
-            n.min(SLOW_DRAWS)
-        };
-        self.add(&self.features.space().sample_with(n, rng));
+    fn draw(&mut self, n: usize, rng: &mut ChaCha8Rng) {
+        if self.is_dry {
+            return;
+        }
+        let space = self.features.space();
+        let n = space.quick_count().map_or(n.min(SLOW_DRAWS), |_| n);
+        let drawn = Points(space).sample(n, rng);
+        self.is_dry = drawn.is_empty();
+        self.extend(drawn.into_iter().map(Point::from).collect());
     }
 
-    /// Adds the schedules that differ from a candidate in one knob.
-    pub(super) fn expand(&mut self, number: usize, rng: &mut ChaCha8Rng) {
+    /// Adds schedules around a candidate.
+    pub(super) fn expand(&mut self, number: usize, effort: Effort, rng: &mut ChaCha8Rng) {
         if self.is_whole || std::mem::replace(&mut self.candidates[number].expanded, true) {
             return;
         }
-        let centre = &self.schedule(number);
-        let mut around = self.features.space().neighbours(centre);
-        around = around.sample(rng, 2 * VARIANTS).cloned().collect();
-        for knob in self.features.space().knobs() {
-            let variant = |value| {
-                self.features
-                    .space()
-                    .validate(&centre.clone().with(knob.name(), value))
-                    .ok()
-            };
-            around.extend(knob.values().sample(rng, VARIANTS).filter_map(variant));
+        let centre = &self.candidates[number].point;
+        let around = match effort.mutants {
+            Some(count) => (0..count).map(|_| self.mutant(centre, rng)).collect(),
+            None => self.variants(centre, rng),
+        };
+        self.extend(around);
+    }
+
+    /// Points that differ from `centre` in one knob.
+    fn variants(&self, centre: &[u32], rng: &mut ChaCha8Rng) -> Vec<Point> {
+        let space = self.features.space();
+        let near = Points(space).moves(centre);
+        let mut moves: Vec<(usize, u32)> = near.sample(rng, 2 * VARIANTS).copied().collect();
+        for (knob, size) in space
+            .knobs()
+            .iter()
+            .map(|knob| knob.values().len())
+            .enumerate()
+        {
+            let positions = index::sample(rng, size, size.min(VARIANTS)).into_iter();
+            moves.extend(positions.map(|position| (knob, position as u32)));
         }
-        self.add(&around);
+        let moved = |(knob, position): (usize, u32)| {
+            let mut point = centre.to_vec();
+            point[knob] = position;
+            Points(space).contains(&point).then(|| point.into())
+        };
+        moves.into_iter().filter_map(moved).collect()
+    }
+
+    /// A point that differs from `centre` in a few knobs. With hundreds, one at a time is too slow.
+    fn mutant(&self, centre: &[u32], rng: &mut ChaCha8Rng) -> Point {
+        let (space, mut point) = (self.features.space(), centre.to_vec());
+        for _ in 0..1u32 << rng.random_range(0..=MUTATIONS) {
+            let knob = rng.random_range(0..point.len() as u32) as usize;
+            let position = rng.random_range(0..space.knobs()[knob].values().len() as u32);
+            let before = std::mem::replace(&mut point[knob], position);
+            if !Points(space).contains(&point) {
+                point[knob] = before;
+            }
+        }
+        point.into()
     }
 
     /// Swaps the less promising part of a large space's candidates for fresh ones, and numbers

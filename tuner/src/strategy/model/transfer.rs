@@ -6,14 +6,14 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::covariance::Covariance;
+use super::effort::Effort;
 use super::features::{Features, Point};
 use super::posterior::Posterior;
 use super::score::scores;
 use crate::strategy::prior::Prior;
 
-/// How many of the prior's results its own model is fitted to.
+/// The most of the prior's results that its own model is fitted to.
 const TRAINING: usize = 128;
-const FIT_STEPS: usize = 12;
 /// Brings scores to about the range of the other features.
 const SCALE: f32 = 1.0 / 6.0;
 
@@ -28,7 +28,12 @@ pub(super) struct Transfer {
 
 impl Transfer {
     /// `None` where the prior has no schedule of this space.
-    pub(super) fn new(prior: &Prior, features: &Features, rng: &mut ChaCha8Rng) -> Option<Self> {
+    pub(super) fn new(
+        prior: &Prior,
+        features: &Features,
+        effort: Effort,
+        rng: &mut ChaCha8Rng,
+    ) -> Option<Self> {
         let (mut ranked, costs): (Vec<Point>, Vec<_>) =
             (prior.within(features.space()).into_iter())
                 .map(|(schedule, cost)| (features.point(&schedule), cost))
@@ -39,7 +44,11 @@ impl Transfer {
         let scores: HashMap<Point, f32> = ranked.iter().cloned().zip(scores(&costs)).collect();
         ranked.shuffle(rng);
         let example = |point: &Point| (features.of(point), scores[point]);
-        let training: Vec<(Vec<f32>, f32)> = ranked.iter().take(TRAINING).map(example).collect();
+        let training: Vec<(Vec<f32>, f32)> = ranked
+            .iter()
+            .take(TRAINING.min(effort.fitted))
+            .map(example)
+            .collect();
         ranked.sort_by_cached_key(|point| (scores[point] * -1e6) as i32);
 
         let mut covariance = Covariance::new(features.kinds().collect());
@@ -47,7 +56,7 @@ impl Transfer {
             .iter()
             .map(|(features, score)| (&features[..], *score))
             .unzip();
-        covariance.fit(&inputs, &targets, FIT_STEPS);
+        covariance.fit(&inputs, &targets, 2 * effort.fit_steps);
         Some(Transfer {
             ranked,
             scores,
