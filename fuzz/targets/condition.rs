@@ -44,7 +44,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let sample = space.sample(3, 0);
     assert_eq!(sample.len(), valid.len().min(3));
     assert!(sample.iter().all(|schedule| valid.contains(schedule)));
-    space.conditions_in_c(space.default_schedule(), &[("n", Some(0)), ("shape", None)]);
+    kerntune_space::internal::conditions_in_c(
+        &space,
+        space.default_schedule(),
+        &[("n", Some(0)), ("shape", None)],
+    );
 
     let stored = ron::to_string(&space).unwrap();
     assert_eq!(ron::from_str::<Space>(&stored).unwrap(), space);

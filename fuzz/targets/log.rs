@@ -5,7 +5,8 @@
 use std::sync::LazyLock;
 
 use kerntune_db::Db;
-use kerntune_tuner::{History, Replay};
+use kerntune_tuner::Replay;
+use kerntune_tuner::internal::History;
 use tempfile::NamedTempFile;
 
 static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());

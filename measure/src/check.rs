@@ -89,7 +89,7 @@ impl Selection {
             Self::One(schedule) => vec![schedule],
             Self::Sample(count) => {
                 let default = space.default_schedule();
-                let others = space.sample_with(count, rng).into_iter();
+                let others = space.sample(count, rng.random()).into_iter();
                 let others = others.filter(|schedule| schedule != default);
                 [default.clone()]
                     .into_iter()

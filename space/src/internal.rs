@@ -8,6 +8,7 @@ pub use crate::target::{is_same_cpu, own_rank};
 pub use crate::workload::line::has_thousands;
 // For the C header that a database exports.
 pub use crate::condition::ARITHMETIC_IN_C;
+pub use crate::space::{conditions_in_c, intended_default};
 // For the database: what a file of format 1 may hold.
 pub use crate::condition::{condition_fits_format_1, values_fit_format_1};
 

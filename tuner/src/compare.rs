@@ -8,8 +8,8 @@ use kerntune_space::{Schedule, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::statistics::{FEWEST_SAMPLES, TAIL, TrimmedMean, rounded};
-use crate::{Failure, Measurer, Summary};
+use crate::measurer::{Failure, Measurer};
+use crate::statistics::{FEWEST_SAMPLES, Summary, TAIL, TrimmedMean, rounded};
 
 /// The rounds before the first look. There is another whenever they have doubled.
 const FIRST_LOOK: usize = 8;

@@ -31,6 +31,7 @@ impl Task {
             stale: None,
             hints: Vec::new(),
             priors: Vec::new(),
+            same_priors: false,
         })
     }
 

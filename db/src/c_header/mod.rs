@@ -9,7 +9,7 @@ mod text;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
-use kerntune_space::internal::ARITHMETIC_IN_C;
+use kerntune_space::internal::{ARITHMETIC_IN_C, conditions_in_c, intended_default};
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::lookup::{penalty, shape_count};
@@ -122,7 +122,7 @@ impl Header {
             Some(_) => self.choice(workload, &pattern, &space, &record.schedule),
             None => "-1, NULL".to_owned(),
         };
-        let fallback = self.choice(workload, &pattern, &space, &space.intended_default());
+        let fallback = self.choice(workload, &pattern, &space, &intended_default(&space));
         let start = self.entry_start(&pattern);
         let position = self.array(
             "float",
@@ -150,7 +150,7 @@ impl Header {
         let number = self
             .schedules
             .number((workload.rule().to_owned(), schedule.clone()));
-        match space.conditions_in_c(schedule, &pattern.keys) {
+        match conditions_in_c(space, schedule, &pattern.keys) {
             Some(body) => format!("{number}, kerntune_valid_{}_", self.checks.number(body)),
             None => format!("{number}, NULL"),
         }

@@ -13,7 +13,7 @@ use crate::knob::Knob;
 /// The C functions that exported conditions call. They need `math.h`, `stdio.h` and `stdlib.h`.
 pub const ARITHMETIC_IN_C: &str = include_str!("arithmetic.h");
 
-/// See [`Space::conditions_in_c`](crate::Space::conditions_in_c).
+/// See [`conditions_in_c`](crate::internal::conditions_in_c).
 pub(crate) fn in_c(
     conditions: &[String],
     knobs: &[Knob],

@@ -21,6 +21,7 @@ use crate::knob::{Knob, Value};
 use crate::schedule::{Schedule, ScheduleError};
 pub use builder::SpaceBuilder;
 pub use error::SpaceError;
+pub use export::{conditions_in_c, intended_default};
 use parts::Parts;
 pub use points::Points;
 

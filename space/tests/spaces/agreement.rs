@@ -86,7 +86,7 @@ fn random_spaces_agree_with_plain_loops() {
         );
         assert_eq!(space.iter().collect::<Vec<_>>(), valid, "{space:?}");
         assert_eq!(space.count(), valid.len() as u128, "{space:?}");
-        let mut sample = space.sample_with(valid.len() + 1, rng);
+        let mut sample = space.sample(valid.len() + 1, rng.random());
         sample.sort();
         assert!(
             sample.iter().eq(valid.iter().collect::<BTreeSet<_>>()),
@@ -153,12 +153,12 @@ fn samples_are_uniform_whether_or_not_the_space_can_be_counted() {
     let small = digits(2, "k0 <= k1");
     assert_uniform(
         (0..2000)
-            .map(|_| small.sample_with(5, rng).remove(4))
+            .map(|_| small.sample(5, rng.random()).remove(4))
             .collect(),
     );
     let vast = digits(45, "k0 <= k1");
     assert_eq!((vast.quick_count(), vast.count()), (None, u128::MAX));
-    assert_uniform(vast.sample_with(2000, rng));
+    assert_uniform(vast.sample(2000, rng.random()));
 }
 
 #[test]
@@ -203,15 +203,15 @@ fn the_nearest_schedule_goes_by_ratio_and_changes_little() {
 #[test]
 fn a_space_with_no_quick_count_is_still_counted_and_sampled() {
     let knobs = Space::builder()
-        .knob(Knob::new("a", 1..=1400))
-        .knob(Knob::new("b", 1..=1400));
-    let space = knobs.condition("a != b").build().unwrap();
-    assert_eq!((space.quick_count(), space.count()), (None, 1400 * 1399));
+        .knob(Knob::new("a", 1..=2000))
+        .knob(Knob::new("b", 1..=2000));
+    let space = knobs.condition("(a + b) % 2").build().unwrap();
+    assert_eq!((space.quick_count(), space.count()), (None, 2000 * 1000));
     let sample = space.sample(500, 1);
     assert_eq!(
         sample
             .iter()
-            .filter(|drawn| drawn.size("a") != drawn.size("b"))
+            .filter(|drawn| (drawn.size("a") + drawn.size("b")) % 2 == 1)
             .collect::<BTreeSet<_>>()
             .len(),
         500

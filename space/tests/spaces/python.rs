@@ -96,7 +96,7 @@ fn hold_in_c(conditions: &[String]) -> Vec<Option<bool>> {
             .build()
             .unwrap();
         let keys = [("x", Some(0)), ("y", Some(1)), ("z", Some(1))];
-        match space.conditions_in_c(space.default_schedule(), &keys) {
+        match kerntune_space::internal::conditions_in_c(&space, space.default_schedule(), &keys) {
             Some(body) => {
                 source += &format!("static int holds{number}(const double *key) {{\n{body}}}\n");
                 main += &format!("    putchar('0' + holds{number}(key));\n");

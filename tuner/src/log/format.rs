@@ -136,6 +136,9 @@ pub(crate) struct Task {
     pub(crate) hints: Vec<Schedule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) priors: Vec<Prior>,
+    /// Stands on disk for the priors of the task before, which are large.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) same_priors: bool,
 }
 
 impl Task {

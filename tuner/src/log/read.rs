@@ -78,7 +78,7 @@ impl Entries {
             Some((line, _)) => return Err(self.bad(line, "expected the run's `Start` line")),
             None => return Ok(None),
         };
-        let mut tasks = Vec::new();
+        let mut tasks: Vec<Task> = Vec::new();
         while tasks.len() < start.tasks {
             match self.events.pop_front() {
                 Some((line, Event::Task(task)))
@@ -89,7 +89,12 @@ impl Entries {
                 {
                     return Err(self.bad(line, "the stored schedule is not in the task's space"));
                 }
-                Some((_, Event::Task(task))) => tasks.push(*task),
+                Some((_, Event::Task(mut task))) => {
+                    if let Some(before) = tasks.last().filter(|_| task.same_priors) {
+                        task.priors.clone_from(&before.priors);
+                    }
+                    tasks.push(*task);
+                }
                 Some((line, _)) => return Err(self.bad(line, "expected a `Task` line")),
                 None => return Ok(None),
             }

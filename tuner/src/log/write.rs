@@ -61,9 +61,16 @@ impl Writer {
         }
         self.write_text(&header())?;
         self.write(&Event::Start(Box::new(start.clone())))?;
-        tasks
-            .iter()
-            .try_for_each(|task| self.write(&Event::Task(Box::new(task.clone()))))
+        let mut before: &[_] = &[];
+        for task in tasks {
+            let mut written = task.clone();
+            if !before.is_empty() && task.priors == before {
+                (written.priors, written.same_priors) = (Vec::new(), true);
+            }
+            self.write(&Event::Task(Box::new(written)))?;
+            before = &task.priors;
+        }
+        Ok(())
     }
 
     /// Goes on after the last whole line of `log`, which was read from this file.

@@ -19,7 +19,7 @@ const EARLY_DEVIATIONS: f64 = 3.5;
 const DEVIATIONS: f64 = 2.3;
 /// A gap this small is a tie wherever samples vary at all, and one this wide never is.
 const NARROW: f64 = 0.0075;
-const WIDE: f64 = 0.02;
+const WIDE: f64 = 0.015;
 /// How many schedules are sampled beside the fastest.
 const RIVALS: usize = 3;
 /// The most schedules that are tried only because they would win a tie.
@@ -28,13 +28,13 @@ const MOST_VARIANTS: usize = 64;
 impl Search<'_, '_> {
     /// The first of the schedules that tie with the leader, as far as can be told by `end`.
     pub(super) fn break_ties(&mut self, end: f64) -> Result<Option<usize>, Halt> {
-        let Some(mut fastest) = self.trials.leader() else {
-            return Ok(None);
+        let (leader, mut order) = (self.trials.leader(), self.tie_order());
+        let Some(mut fastest) = leader.filter(|leader| order.contains(leader)) else {
+            return Ok(leader);
         };
         let (mut samples, most_trials) = (0, self.trials.len() + MOST_VARIANTS);
-        // These two win their ties in the final.
-        while fastest != DEFAULT && Some(fastest) != self.stored() && samples < TIE_SAMPLES {
-            let (mut round, settled) = self.open_ties(fastest);
+        while samples < TIE_SAMPLES {
+            let (mut round, settled) = self.open_ties(&order, fastest);
             if round.is_empty() {
                 let size = (most_trials - self.trials.len()).min(self.trials_left());
                 let batch = self.variants(settled, size.min(self.session.limits().jobs));
@@ -42,6 +42,7 @@ impl Search<'_, '_> {
                     break;
                 }
                 self.try_out(batch)?;
+                order = self.tie_order();
                 continue;
             }
             round.push(fastest);
@@ -57,34 +58,46 @@ impl Search<'_, '_> {
                 |&trial: &usize| self.trials.works(trial) && self.is_behind(fastest, trial);
             fastest = round.iter().copied().find(is_faster).unwrap_or(fastest);
         }
-        let mut earlier = self.earlier(fastest).into_iter();
+        let mut earlier = self.earlier(&order, fastest);
         Ok(earlier
             .find(|&trial| self.is_tie(trial, fastest))
             .or(Some(fastest)))
     }
 
-    /// The trials that would win a tie with `fastest` and may be one, in the order of their right.
-    fn earlier(&self, fastest: usize) -> Vec<usize> {
+    /// The trials in the order of their right to a tie, less those that have it in the final.
+    fn tie_order(&self) -> Vec<usize> {
         let stored = self.stored();
-        let mut earlier: Vec<usize> = (self.trials.working())
-            .filter(|&trial| trial != DEFAULT && Some(trial) != stored)
-            .filter(|&trial| !self.is_behind(trial, fastest))
-            .filter(|&trial| self.trials[trial].ranks < self.trials[fastest].ranks)
-            .collect();
-        earlier.sort_by_key(|&trial| &self.trials[trial].ranks);
-        earlier
+        let others = self
+            .trials
+            .working()
+            .filter(|&trial| trial != DEFAULT && Some(trial) != stored);
+        let mut order: Vec<usize> = others.collect();
+        order.sort_by_key(|&trial| &self.trials[trial].ranks);
+        order
     }
 
-    /// The next trials that need samples, and the one that wins if none of them ties.
-    fn open_ties(&self, fastest: usize) -> (Vec<usize>, usize) {
+    /// The trials that would win a tie with `fastest`, and may be one.
+    fn earlier(&self, order: &[usize], fastest: usize) -> impl Iterator<Item = usize> {
+        let earlier = order
+            .iter()
+            .copied()
+            .take_while(move |&trial| trial != fastest);
+        earlier.filter(move |&trial| self.trials.works(trial) && !self.is_behind(trial, fastest))
+    }
+
+    /// The next trials that need samples, and the one that wins if there are none.
+    fn open_ties(&self, order: &[usize], fastest: usize) -> (Vec<usize>, usize) {
         let mut open = Vec::new();
-        for trial in self.earlier(fastest) {
+        for trial in self.earlier(order, fastest) {
             let count = self.trials.scores.count(trial);
             let (_, error) = self.trials.scores.gap(trial, fastest);
             if count < FEWEST_SAMPLES || (error > PRECISION && count < ENOUGH_SAMPLES) {
-                open.extend((open.len() < RIVALS).then_some(trial));
+                open.push(trial);
             } else if self.is_tie(trial, fastest) {
                 return (open, trial);
+            }
+            if open.len() == RIVALS {
+                break;
             }
         }
         (open, fastest)

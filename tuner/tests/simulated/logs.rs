@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kerntune_db::Db;
-use kerntune_tuner::{Outcome, Replay, STRATEGIES, TuneError, Tuner};
+use kerntune_tuner::internal::STRATEGIES;
+use kerntune_tuner::{Outcome, Prior, Replay, TuneError, Tuner};
 use tempfile::TempDir;
 
 use crate::machine::{Machine, spread, tuner};
@@ -377,4 +378,18 @@ fn a_record_names_its_log_from_the_database_s_folder() {
     let desk = Desk::new();
     let outcomes = desk.resume(&brief(), &mut machine()).unwrap();
     assert_eq!(outcomes[0].record().unwrap().log(), Some("log"));
+}
+
+#[test]
+fn a_prior_that_all_workloads_share_is_logged_once() {
+    let (desk, mut machine) = (Desk::new(), machine());
+    let result = |id: usize| (format!("id={id}").parse().unwrap(), Some(machine.times[id]));
+    let priors = vec![Prior::new((10..20).map(result))];
+    let tasks = (1..=3).map(|size| machine.task(size).with_priors(priors.clone()));
+    let tuner = tuner(1).with_trials(14).with_log(desk.path("log"));
+    tuner
+        .tune(tasks.collect(), &mut machine, None, &mut |_| {})
+        .unwrap();
+    assert_eq!(desk.read("log").matches("results:").count(), 1);
+    desk.verify().unwrap();
 }
