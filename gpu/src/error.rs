@@ -1,5 +1,7 @@
 //! Why a device could not be opened, or a plan not made or bound.
 
+use kerntune_space::op::Op;
+use kerntune_space::rules::gpu::Family;
 use kerntune_space::{ScheduleError, Workload};
 
 /// Why a device could not be opened, or a plan not made or bound.
@@ -57,4 +59,10 @@ impl GpuError {
     pub(crate) fn device(cause: impl ToString) -> Self {
         Self::Device(cause.to_string())
     }
+}
+
+/// The operator of `workload` and the family of its shaders, where it has any.
+pub(crate) fn supported(workload: &Workload) -> Result<(&Op, Family<'_>), GpuError> {
+    let op = (workload.op()).ok_or(GpuError::Unsupported("its rule is not built in"))?;
+    Ok((op, Family::of(op).map_err(GpuError::Unsupported)?))
 }

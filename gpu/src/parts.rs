@@ -3,7 +3,7 @@
 use kerntune_space::rules::gpu::Family;
 use kerntune_space::{TensorSpec, Workload};
 
-use crate::GpuError;
+use crate::error::{GpuError, supported};
 use crate::step::{Place, Span};
 
 /// Shaders index with 32 bits, and add to an index before they check it.
@@ -50,8 +50,7 @@ impl Parts {
 
     /// The input and the output. Windows reach across rows, so theirs are cut between images.
     pub(crate) fn of(workload: &Workload, limits: &wgpu::Limits) -> Result<[Self; 2], GpuError> {
-        let family = Family::of(workload).map_err(GpuError::Unsupported)?;
-        let op = workload.op().expect("it has a family");
+        let (op, family) = supported(workload)?;
         let cut = |place, tensor: TensorSpec| {
             let mut parts = Self::new(place, tensor.len(), tensor.dtype().bytes(), limits);
             if let Family::Window(window) = family

@@ -9,6 +9,7 @@ use kerntune_space::{Schedule, Workload};
 use wgpu::BufferUsages;
 
 use crate::device::{self, guarded};
+use crate::error::supported;
 use crate::parts::{Parts, binding_limit};
 use crate::step::{Constants, Place, Step, Steps};
 use crate::{GpuError, Weights, reduce, weights, wgsl, window};
@@ -34,12 +35,12 @@ impl Plan {
         schedule: &Schedule,
         weights: Weights<'_>,
     ) -> Result<Self, GpuError> {
-        let family = Family::of(workload).map_err(GpuError::Unsupported)?;
+        let (op, family) = supported(workload)?;
         if workload.is_range() {
             return Err(GpuError::Range(workload.clone()));
         }
         let (gpu, limits) = (device::describe(device), device.limits());
-        let space = gpu::space(workload, &gpu).map_err(GpuError::Unsupported)?;
+        let space = gpu::space(op, &gpu).map_err(GpuError::Unsupported)?;
         let schedule = space.validate(schedule)?;
         let weights = weights::packed(weights, workload.weights())?;
         let tensors = Parts::of(workload, &limits)?;

@@ -59,6 +59,9 @@ pub enum PlanError {
     /// A quantised convolution has a scale that is infinite or NaN.
     #[error("the scale of output channel {0} is not a finite number")]
     Scale(usize),
+    /// Some input would take a quantised convolution's sum for this output channel past an `i32`.
+    #[error("the bias and the weights of output channel {0} can sum to more than an i32 holds")]
+    Overflow(usize),
     /// The scratch memory is shorter than [`Plan::scratch_bytes`](crate::Plan::scratch_bytes).
     #[error("the plan needs {needed} bytes of scratch memory, not {found}")]
     #[non_exhaustive]

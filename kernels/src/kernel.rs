@@ -59,16 +59,3 @@ pub(crate) struct Call<'a> {
     pub(crate) scratch: &'a mut [u8],
     pub(crate) threads: &'a dyn Threads,
 }
-
-/// A numeric knob of a validated schedule; `None` where it is a word or the space lacks it.
-pub(crate) fn number(schedule: &Schedule, knob: &str) -> Option<usize> {
-    schedule.get(knob)?.as_int()?.try_into().ok()
-}
-
-/// A knob of a validated schedule as text; empty where the space lacks it.
-pub(crate) fn word<'a>(schedule: &'a Schedule, knob: &str) -> &'a str {
-    schedule
-        .get(knob)
-        .and_then(|value| value.as_str())
-        .unwrap_or("")
-}

@@ -29,6 +29,7 @@ mod epilogue;
 mod error;
 mod evaluate;
 mod families;
+mod features;
 pub mod internal;
 mod kernel;
 mod plan;

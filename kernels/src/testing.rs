@@ -19,13 +19,13 @@ pub(crate) fn pick<T: Copy>(rng: &mut ChaCha8Rng, items: &[T]) -> T {
     *items.choose(rng).unwrap()
 }
 
-pub(crate) fn hold(trial: &mut Trial, plan: &Plan, target: &Target) {
+pub(crate) fn assert_matches_reference(trial: &mut Trial, plan: &Plan, target: &Target) {
     if let Err(mismatch) = trial.check(plan) {
         panic!("{plan:?} on {target}: {mismatch}");
     }
 }
 
-pub(crate) fn hold_random_schedules(
+pub(crate) fn assert_random_schedules_match(
     rule: &str,
     random_workload: fn(&str, &mut ChaCha8Rng) -> Workload,
 ) {
@@ -49,7 +49,7 @@ pub(crate) fn hold_random_schedules(
                 .chain([space.default_schedule()])
             {
                 let plan = trial.plan(schedule, &target).unwrap();
-                hold(&mut trial, &plan, &target);
+                assert_matches_reference(&mut trial, &plan, &target);
             }
         }
     }

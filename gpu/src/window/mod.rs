@@ -2,6 +2,7 @@
 //! band of one image's rows.
 
 mod band;
+mod epilogue;
 mod shader;
 mod taps;
 

@@ -3,10 +3,11 @@
 //! Positions are unsigned. One in the padding before the input has wrapped around, and so fails the
 //! same test as one past its end.
 
-use kerntune_space::op::{Axis, Depthwise, Fold};
+use kerntune_space::op::{Axis, Fold};
 use kerntune_space::rules::gpu::Tiling;
 
 use super::band::Band;
+use super::epilogue;
 use crate::step::{Constants, Grid, Step, even_piece};
 use crate::wgsl::{self, each};
 
@@ -108,23 +109,18 @@ impl Band<'_> {
     /// The function `store`, which finishes one output unless the tile has passed the band's edge.
     fn store_function(&self) -> String {
         let (vectors, columns) = (self.vectors(), self.window.axes[1].output);
+        let mut functions = String::new();
         let finished = match self.window.fold {
-            Fold::Avg { .. } => "quotient(sum, f32(divisor_y(row) * divisor_x(column)))".to_owned(),
-            Fold::Depthwise(Depthwise { clamp, .. }) => {
-                let biased = format!(
-                    "(sum + constants[{}u + channel])",
-                    self.window.taps() * vectors
-                );
-                clamp.map_or(biased.clone(), |(low, high)| {
-                    let [low, high] =
-                        [low, high].map(|bound| format!("from_bits({}u)", bound.to_bits()));
-                    format!("select(min(max({biased}, {low}), {high}), {biased}, is_nan({biased}))")
-                })
-            }
             Fold::Max => "sum".to_owned(),
+            Fold::Avg { .. } => "quotient(sum, f32(divisor_y(row) * divisor_x(column)))".to_owned(),
+            Fold::Depthwise(conv) => {
+                functions = epilogue::function(conv.epilogue);
+                let bias = self.window.taps() * vectors;
+                format!("epilogue(sum + constants[{bias}u + channel])")
+            }
         };
         format!(
-            "fn store(row: u32, column: u32, sum: Value) {{
+            "{functions}fn store(row: u32, column: u32, sum: Value) {{
                 if row < {}u && column < {columns}u {{
                     let at = (image * {}u + row - {}u) * {columns}u + column;
                     output[{}u + at * {vectors}u + channel] = {finished};

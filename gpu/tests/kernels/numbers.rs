@@ -126,3 +126,40 @@ fn a_weight_that_is_not_finite_leaves_no_trace_on_padding() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn activations_match_the_cpu_from_end_to_end() {
+    let near = (-600..600).map(|step| step as f32 / 47.0);
+    let far = (-60..60).flat_map(|power| [4f32.powi(power), -(4f32.powi(power))]);
+    let input: Vec<_> = near.chain(far).chain([f32::NAN, f32::INFINITY]).collect();
+    let (card, weights) = (Card::new(), Weights::new(&[1f32]));
+    for name in [
+        "leaky_relu",
+        "sigmoid",
+        "hard_swish",
+        "silu",
+        "gelu",
+        "gelu_tanh",
+    ] {
+        let line = format!(
+            "depthwise_conv shape=1x1x{}x1 kernel=1 activation={name}",
+            input.len()
+        );
+        let (workload, cpu) = (line.parse().unwrap(), kerntune_space::Target::host());
+        let plan =
+            kerntune_kernels::Plan::new(&workload, &Default::default(), &cpu, weights).unwrap();
+        let mut expected = input.clone();
+        plan.run(&input, &mut expected, &mut vec![0; plan.scratch_bytes()])
+            .unwrap();
+        let output = card.weighted_outputs(&line, &input, weights).remove(0);
+        for ((x, expected), found) in input.iter().zip(expected).zip(output) {
+            assert!(
+                found == expected
+                    || (found - expected).abs() <= 1e-6 * expected.abs().max(1.0)
+                    || found.is_nan() && expected.is_nan(),
+                "{name}({x}) is {found}, not {expected}"
+            );
+        }
+    }
+}

@@ -115,7 +115,8 @@ fn window(rng: &mut ChaCha8Rng) -> String {
             pick(rng, &[2, 3, 4])
         ),
         _ => format!(
-            "depthwise_conv {sliding}{}",
+            "depthwise_conv {sliding} activation={}{}",
+            pick(rng, &["none", "none", "relu", "silu"]),
             if other { " clamp=-0.25,0.5" } else { "" }
         ),
     };
@@ -258,4 +259,25 @@ fn every_way_to_finish_runs_within_downlevel_limits() {
         .run(&fixture.bind(&plan).unwrap(), trial.output_mut())
         .unwrap();
     trial.judge().unwrap();
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn each_activation() {
+    let card = Card::new();
+    for name in [
+        "relu",
+        "leaky_relu",
+        "sigmoid",
+        "hard_sigmoid",
+        "hard_swish",
+        "silu",
+        "gelu",
+        "gelu_tanh",
+    ] {
+        let line = format!(
+            "depthwise_conv shape=1x9x9x12 kernel=3 pad=1 activation={name} clamp=-0.1,inf"
+        );
+        card.check_lines(&[&line], 0);
+    }
 }

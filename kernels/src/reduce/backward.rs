@@ -1,4 +1,4 @@
-//! Spreads a gradient over the shape that it was reduced from.
+//! Broadcasts a gradient over the shape that it was reduced from.
 //!
 //! A mean's gradient is divided once, into scratch memory. What is left only moves bytes: each row
 //! of the output repeats one element of the gradient, or copies one row of it.
@@ -8,7 +8,7 @@ use std::slice;
 use kerntune_space::op::{Reduction, Statistic};
 
 use super::finish::divide;
-use super::nest::{Loop, Nest, Odometer, share};
+use super::nest::{IndexIterator, Loop, Nest, share};
 use crate::Element;
 use crate::buffer::LINE;
 use crate::kernel::{Call, Kernel};
@@ -32,14 +32,14 @@ pub(super) fn divide_as<S: Simd, E: Element>(
     );
 }
 
-pub(super) struct Spread<S> {
+pub(super) struct Broadcast<S> {
     simd: S,
     divide: Option<(Divide<S>, f32)>,
     /// The three innermost loops, from the inside out, and then every loop but the first.
     row: Loop,
     middle: Loop,
     outer: Loop,
-    rows: Odometer,
+    rows: IndexIterator,
     element: usize,
     /// Each thread's share of the gradient, in bytes.
     share: usize,
@@ -47,7 +47,7 @@ pub(super) struct Spread<S> {
     streaming: bool,
 }
 
-impl<S: Simd> Spread<S> {
+impl<S: Simd> Broadcast<S> {
     pub(super) fn new(
         simd: S,
         reduction: &Reduction,
@@ -67,7 +67,7 @@ impl<S: Simd> Spread<S> {
             row,
             middle,
             outer,
-            rows: Odometer::new(loops),
+            rows: IndexIterator::new(loops),
             element,
             share: (reduction.kept() * element)
                 .div_ceil(threads)
@@ -225,7 +225,7 @@ fn fill<S: Simd>(simd: S, to: &mut [u8], streaming: bool, vector_at: impl Fn(usi
     }
 }
 
-impl<S: Simd> Kernel for Spread<S> {
+impl<S: Simd> Kernel for Broadcast<S> {
     fn scratch_bytes(&self) -> usize {
         self.divide.map_or(0, |_| self.threads * self.share)
     }

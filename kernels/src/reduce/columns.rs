@@ -2,9 +2,10 @@
 
 use std::hint::black_box;
 
-use super::fold::Fold;
-use super::folder::{Folder, Steps, get, put};
 use super::nest::chunks;
+use super::op::ReduceOp;
+use super::reducer::{Reducer, get, put};
+use super::steps::Steps;
 use crate::Element;
 use crate::simd::{Simd, unroll};
 
@@ -32,7 +33,7 @@ pub(super) trait ColumnKernel: Send + Sync {
     fn fold(&self, input: &[u8], columns: &Columns, results: &mut [f32]);
 }
 
-impl<S: Simd, E: Element, F: Fold> ColumnKernel for Folder<S, E, F> {
+impl<S: Simd, E: Element, R: ReduceOp> ColumnKernel for Reducer<S, E, R> {
     fn fold(&self, input: &[u8], columns: &Columns, results: &mut [f32]) {
         let (input, groups, rows) = (bytemuck::cast_slice(input), columns.groups, columns.rows);
         let (width, passes) = (columns.width, columns.passes);
@@ -64,7 +65,7 @@ impl<S: Simd, E: Element, F: Fold> ColumnKernel for Folder<S, E, F> {
     }
 }
 
-impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
+impl<S: Simd, E: Element, R: ReduceOp> Reducer<S, E, R> {
     /// Cuts the columns that `run` covers into tiles of `tile` vectors, and smaller ones for the rest.
     #[inline]
     fn fold_across(&self, input: &[E], mut run: Run, tile: usize, mut results: &mut [f32]) {
@@ -83,11 +84,11 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
     #[inline]
     fn fold_run(&self, input: &[E], run: &Run, results: &mut [f32]) {
         match run.covered.div_ceil(S::LANES) {
-            1 => fold_tiles::<S, E, F, 1>(self, input, run, results),
-            2 => fold_tiles::<S, E, F, 2>(self, input, run, results),
-            3 => fold_tiles::<S, E, F, 3>(self, input, run, results),
-            4 => fold_tiles::<S, E, F, 4>(self, input, run, results),
-            _ => fold_tiles::<S, E, F, 8>(self, input, run, results),
+            1 => fold_tiles::<S, E, R, 1>(self, input, run, results),
+            2 => fold_tiles::<S, E, R, 2>(self, input, run, results),
+            3 => fold_tiles::<S, E, R, 3>(self, input, run, results),
+            4 => fold_tiles::<S, E, R, 4>(self, input, run, results),
+            _ => fold_tiles::<S, E, R, 8>(self, input, run, results),
         }
     }
 }
@@ -105,36 +106,36 @@ struct Run {
 
 /// `run` comes by reference: a copy of fields that were just written would wait for the loads before them.
 #[inline(never)]
-fn fold_tiles<S: Simd, E: Element, F: Fold, const T: usize>(
-    folder: &Folder<S, E, F>,
+fn fold_tiles<S: Simd, E: Element, R: ReduceOp, const T: usize>(
+    reducer: &Reducer<S, E, R>,
     input: &[E],
     run: &Run,
     results: &mut [f32],
 ) {
-    folder.simd.enter(
+    reducer.simd.enter(
         #[inline(always)]
         move || {
-            let (folder, simd, covered) = (*folder, folder.simd, run.covered);
+            let (reducer, simd, covered) = (*reducer, reducer.simd, run.covered);
             let (rows, stride) = (run.steps.count, run.steps.stride);
-            let last_lanes = folder.simd.lanes_below(covered - (T - 1) * S::LANES);
+            let last_lanes = reducer.simd.lanes_below(covered - (T - 1) * S::LANES);
             for index in 0..run.tiles.count {
                 // The lanes past `covered` land on the next tile's results, which a fresh sweep has yet to write.
                 let results = &mut results[index * covered..][..T * S::LANES];
                 for (first, count) in chunks(rows, CHAIN) {
                     let start = run.start + index * run.tiles.stride + first * stride;
-                    let (mut tile, steps) = ([folder.identity(); T], Steps { count, stride });
+                    let (mut tile, steps) = ([reducer.identity(); T], Steps { count, stride });
                     if start + (count - 1) * stride + T * S::LANES <= input.len() {
                         let from = black_box(input.as_ptr().wrapping_add(start));
                         // SAFETY: the last row's vectors end within the input.
-                        unsafe { sweep(folder, &mut tile, from, steps) };
+                        unsafe { sweep(reducer, &mut tile, from, steps) };
                     } else {
-                        let vector = |i| fold_at_end(folder, input, start + i * S::LANES, steps);
+                        let vector = |i| fold_at_end(reducer, input, start + i * S::LANES, steps);
                         unroll!(T, |i| tile[i] = vector(i));
                     }
                     if !run.fresh || first > 0 {
-                        tile[T - 1] = folder.keep(last_lanes, tile[T - 1]);
+                        tile[T - 1] = reducer.keep(last_lanes, tile[T - 1]);
                         unroll!(T, |i| {
-                            tile[i] = folder.combine(get(simd, results, i * S::LANES), tile[i]);
+                            tile[i] = reducer.combine(get(simd, results, i * S::LANES), tile[i]);
                         });
                     }
                     unroll!(T, |i| put(simd, results, i * S::LANES, tile[i]));
@@ -144,23 +145,26 @@ fn fold_tiles<S: Simd, E: Element, F: Fold, const T: usize>(
     );
 }
 
-/// Fills a tile from rows whose vectors are all whole. Bytes are read four vectors at a time.
+/// Fills a tile from rows. Bytes are read four vectors at a time.
+///
+/// # Safety
+/// `T` vectors must be readable at each step.
 #[inline(always)]
-unsafe fn sweep<S: Simd, E: Element, F: Fold, const T: usize>(
-    folder: Folder<S, E, F>,
+unsafe fn sweep<S: Simd, E: Element, R: ReduceOp, const T: usize>(
+    reducer: Reducer<S, E, R>,
     tile: &mut [S::F; T],
     from: *const E,
     steps: Steps,
 ) {
     let pitch = 4 * S::LANES;
-    // SAFETY: the caller vouches for the elements.
+    // SAFETY: each sweep reads `T` neighbouring vectors at a step, which the caller gives.
     unsafe {
         if const { !E::DTYPE.is_float() && T == 4 } {
-            tile.copy_from_slice(folder.sweep_bytes::<1>(from, pitch, steps).as_flattened());
+            tile.copy_from_slice(reducer.sweep_bytes::<1>(from, pitch, steps).as_flattened());
         } else if const { !E::DTYPE.is_float() && T == 8 } {
-            tile.copy_from_slice(folder.sweep_bytes::<2>(from, pitch, steps).as_flattened());
+            tile.copy_from_slice(reducer.sweep_bytes::<2>(from, pitch, steps).as_flattened());
         } else {
-            folder.sweep(tile, from, S::LANES, steps);
+            reducer.sweep(tile, from, S::LANES, steps);
         }
     }
 }
@@ -168,18 +172,18 @@ unsafe fn sweep<S: Simd, E: Element, F: Fold, const T: usize>(
 /// One vector of columns, whose last rows may reach past the end of the input.
 #[cold]
 #[inline(never)]
-fn fold_at_end<S: Simd, E: Element, F: Fold>(
-    folder: Folder<S, E, F>,
+fn fold_at_end<S: Simd, E: Element, R: ReduceOp>(
+    reducer: Reducer<S, E, R>,
     input: &[E],
     start: usize,
     steps: Steps,
 ) -> S::F {
-    folder.simd.enter(
+    reducer.simd.enter(
         #[inline(always)]
         move || {
-            let mut x = folder.identity();
+            let mut x = reducer.identity();
             for step in 0..steps.count {
-                x = folder.combine(x, folder.read(input, start + step * steps.stride));
+                x = reducer.combine(x, reducer.read(input, start + step * steps.stride));
             }
             x
         },

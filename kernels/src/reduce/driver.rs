@@ -4,8 +4,8 @@ use std::slice;
 
 use kerntune_space::op::Reduction;
 
-use super::Code;
-use super::cascade::Cascade;
+use super::blocked_sum::BlockedSum;
+use super::code::Code;
 use super::nest::{Nest, chunks};
 use super::part::{Knobs, Part};
 use crate::buffer::LINE;
@@ -18,7 +18,7 @@ pub(super) struct Driver {
     /// Whether every part has some elements of every output.
     splits_sums: bool,
     /// The lengths of each part's `f32` buffers, and of its totals.
-    room: usize,
+    capacity: usize,
     totals: usize,
     outputs: usize,
     output_bytes: usize,
@@ -46,7 +46,7 @@ impl Driver {
             most(|part| part.block.len())
         };
         Self {
-            room: most(Part::room).next_multiple_of(LINE / 4),
+            capacity: most(Part::capacity).next_multiple_of(LINE / 4),
             totals: totals.next_multiple_of(LINE / 8),
             outputs: reduction.kept(),
             output_bytes: reduction.output.bytes(),
@@ -57,7 +57,7 @@ impl Driver {
     }
 
     fn part_bytes(&self) -> usize {
-        4 * 2 * self.room + 8 * self.totals
+        4 * 2 * self.capacity + 8 * self.totals
     }
 
     /// A part's totals, and its two buffers of partial results.
@@ -65,7 +65,7 @@ impl Driver {
         let (totals, floats) = scratch.split_at_mut(8 * self.totals);
         (
             bytemuck::cast_slice_mut(totals),
-            bytemuck::cast_slice_mut(floats).split_at_mut(self.room),
+            bytemuck::cast_slice_mut(floats).split_at_mut(self.capacity),
         )
     }
 
@@ -74,7 +74,7 @@ impl Driver {
     unsafe fn run_part(&self, part: &Part, input: &[u8], output: SharedOutput, scratch: &mut [u8]) {
         let (code, finish) = (&self.code, &self.code.finish);
         let (totals, (partial, spare)) = self.carve(scratch);
-        let mut cascade = Cascade {
+        let mut blocked_sum = BlockedSum {
             code,
             part,
             input,
@@ -84,9 +84,9 @@ impl Driver {
         part.for_each_block(|block| {
             let totals =
                 &mut totals[if self.splits_sums { block.output } else { 0 }..][..block.len()];
-            let carried = cascade.fold(block, totals);
+            let carried = blocked_sum.fold(block, totals);
             if carried || self.splits_sums {
-                finish.carry(cascade.partial, totals, !carried);
+                finish.carry(blocked_sum.partial, totals, !carried);
             }
             if self.splits_sums {
                 return;
@@ -100,9 +100,9 @@ impl Driver {
                 )
             };
             if carried {
-                finish.totals(totals, cascade.spare, output)
+                finish.totals(totals, blocked_sum.spare, output)
             } else {
-                finish.partial(cascade.partial, output)
+                finish.partial(blocked_sum.partial, output)
             }
         });
     }
@@ -116,7 +116,7 @@ impl Driver {
                 .finish
                 .merge(self.carve(other).0, &mut totals[..self.outputs]);
         }
-        for (start, len) in chunks(self.outputs, self.room) {
+        for (start, len) in chunks(self.outputs, self.capacity) {
             let output = &mut output[start * self.output_bytes..][..len * self.output_bytes];
             self.code
                 .finish
@@ -139,13 +139,10 @@ impl Kernel for Driver {
         } = call;
         let input = inputs[0].bytes();
         let shared = SharedOutput::new(output);
-        // SAFETY: the caller vouches for the output, and each part runs once.
-        each_part(
-            threads,
-            self.parts.len(),
-            scratch,
-            &|part, scratch| unsafe { self.run_part(&self.parts[part], input, shared, scratch) },
-        );
+        each_part(threads, self.parts.len(), scratch, &|part, scratch| {
+            // SAFETY: `shared` is the whole output, and `each_part` runs each part once.
+            unsafe { self.run_part(&self.parts[part], input, shared, scratch) }
+        });
         if self.splits_sums {
             self.merge(output, scratch);
         }

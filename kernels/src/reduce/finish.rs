@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use kerntune_space::Dtype;
 
-use super::fold::Fold;
+use super::op::ReduceOp;
 use crate::Element;
 use crate::simd::Simd;
 
@@ -20,13 +20,13 @@ pub(super) trait Finish: Send + Sync {
 }
 
 /// Divides, and rounds to the output's type `O`.
-pub(super) struct Quotient<S, F, O> {
+pub(super) struct Quotient<S, R, O> {
     simd: S,
     divisor: f64,
-    types: PhantomData<(F, O)>,
+    types: PhantomData<(R, O)>,
 }
 
-impl<S: Simd, F: Fold, O: Element> Quotient<S, F, O> {
+impl<S: Simd, R: ReduceOp, O: Element> Quotient<S, R, O> {
     pub(super) fn boxed(simd: S, divisor: f64) -> Box<dyn Finish> {
         Box::new(Self {
             simd,
@@ -36,16 +36,16 @@ impl<S: Simd, F: Fold, O: Element> Quotient<S, F, O> {
     }
 }
 
-impl<S: Simd, F: Fold, O: Element> Finish for Quotient<S, F, O> {
+impl<S: Simd, R: ReduceOp, O: Element> Finish for Quotient<S, R, O> {
     fn carry(&self, partial: &[f32], totals: &mut [f64], fresh: bool) {
-        carry::<S, F>(self.simd, partial, totals, fresh);
+        carry::<S, R>(self.simd, partial, totals, fresh);
     }
 
     fn merge(&self, other: &[f64], totals: &mut [f64]) {
         totals
             .iter_mut()
             .zip(other)
-            .for_each(|(total, &x)| *total = F::carry(*total, x));
+            .for_each(|(total, &x)| *total = R::carry(*total, x));
     }
 
     fn partial(&self, partial: &[f32], output: &mut [u8]) {
@@ -69,7 +69,7 @@ impl<S: Simd, F: Fold, O: Element> Finish for Quotient<S, F, O> {
 }
 
 #[inline(never)]
-fn carry<S: Simd, F: Fold>(simd: S, partial: &[f32], totals: &mut [f64], fresh: bool) {
+fn carry<S: Simd, R: ReduceOp>(simd: S, partial: &[f32], totals: &mut [f64], fresh: bool) {
     simd.enter(
         #[inline(always)]
         move || {
@@ -77,7 +77,7 @@ fn carry<S: Simd, F: Fold>(simd: S, partial: &[f32], totals: &mut [f64], fresh: 
                 *total = if fresh {
                     x.into()
                 } else {
-                    F::carry(*total, x.into())
+                    R::carry(*total, x.into())
                 };
             }
         },

@@ -3,9 +3,9 @@
 use std::array::from_fn;
 use std::hint::black_box;
 
-use super::fold::Fold;
-use super::folder::{Folder, put};
-use super::rows::Rows;
+use super::op::ReduceOp;
+use super::reducer::{Reducer, put};
+use super::steps::Rows;
 use crate::Element;
 use crate::simd::{MAX_LANES, Simd, unroll};
 
@@ -17,7 +17,7 @@ macro_rules! halve {
                 $vectors[2 * i],
                 $vectors[2 * i + 1],
                 #[inline(always)]
-                |a, b| F::combine($simd, a, b),
+                |a, b| R::combine($simd, a, b),
             );
         })
     };
@@ -25,7 +25,10 @@ macro_rules! halve {
 
 /// Folds a vector for each of `T` rows to one, in which each row has `LANES / T` lanes.
 #[inline(always)]
-pub(super) fn fold_tile<S: Simd, F: Fold, const T: usize>(simd: S, mut tile: [S::F; T]) -> S::F {
+pub(super) fn fold_tile<S: Simd, R: ReduceOp, const T: usize>(
+    simd: S,
+    mut tile: [S::F; T],
+) -> S::F {
     halve!(simd, tile, T / 2);
     halve!(simd, tile, T / 4);
     halve!(simd, tile, T / 8);
@@ -34,7 +37,7 @@ pub(super) fn fold_tile<S: Simd, F: Fold, const T: usize>(simd: S, mut tile: [S:
 
 /// Finishes `LANES` tiles from [`fold_tile`]. Row `i` of tile `j` becomes result `i * apart + j`.
 #[inline(never)]
-pub(super) fn finish_tiles<S: Simd, F: Fold, const T: usize>(
+pub(super) fn finish_tiles<S: Simd, R: ReduceOp, const T: usize>(
     simd: S,
     tiles: &[S::F; MAX_LANES],
     apart: usize,
@@ -76,7 +79,7 @@ pub(super) fn finish_tiles<S: Simd, F: Fold, const T: usize>(
 
 /// Folds each `run` neighbouring lanes of the first `LANES` vectors to one result. `run` is a power of two.
 #[inline(always)]
-fn fold_runs<S: Simd, F: Fold>(
+fn fold_runs<S: Simd, R: ReduceOp>(
     simd: S,
     mut vectors: [S::F; MAX_LANES],
     run: usize,
@@ -96,8 +99,8 @@ fn fold_runs<S: Simd, F: Fold>(
 
 /// Folds rows of at most a vector. One load takes as many rows as fit once each is padded to a power of two.
 #[inline(never)]
-pub(super) fn fold_short_rows<S: Simd, E: Element, F: Fold>(
-    folder: Folder<S, E, F>,
+pub(super) fn fold_short_rows<S: Simd, E: Element, R: ReduceOp>(
+    reducer: Reducer<S, E, R>,
     input: &[E],
     rows: Rows,
     streams: usize,
@@ -113,13 +116,13 @@ pub(super) fn fold_short_rows<S: Simd, E: Element, F: Fold>(
     let (pitch, per_batch) = (per_load * steps.stride, per_load * S::LANES);
     let batches = steps.count.div_ceil(per_batch);
     let apart = batches.div_ceil(streams);
-    folder.simd.enter(
+    reducer.simd.enter(
         #[inline(always)]
         move || {
             let sources: [i32; MAX_LANES] =
                 from_fn(|lane| ((lane >> run.trailing_zeros()) * len + (lane & (run - 1))) as i32);
             let used: [i32; MAX_LANES] = from_fn(|lane| -i32::from(lane & (run - 1) < len));
-            let (sources, used) = (folder.simd.indices(&sources), folder.simd.indices(&used));
+            let (sources, used) = (reducer.simd.indices(&sources), reducer.simd.indices(&used));
             for first in 0..apart {
                 let mut batch = first;
                 while batch < batches {
@@ -131,16 +134,21 @@ pub(super) fn fold_short_rows<S: Simd, E: Element, F: Fold>(
                         padded = gather(&input[start..], pitch);
                         (padded.as_flattened().as_ptr(), MAX_LANES)
                     });
-                    let mut vectors = [folder.identity(); MAX_LANES];
+                    let mut vectors = [reducer.identity(); MAX_LANES];
                     unroll!(S::LANES, |i| {
                         // SAFETY: either way, the last of these vectors is whole.
-                        vectors[i] = folder.keep(
+                        vectors[i] = reducer.keep(
                             used,
-                            folder.simd.permute(unsafe { folder.load(from) }, sources),
+                            reducer.simd.permute(unsafe { reducer.load(from) }, sources),
                         );
                         from = from.wrapping_add(pitch);
                     });
-                    fold_runs::<S, F>(folder.simd, vectors, run, &mut results[batch * per_batch..]);
+                    fold_runs::<S, R>(
+                        reducer.simd,
+                        vectors,
+                        run,
+                        &mut results[batch * per_batch..],
+                    );
                     batch += apart;
                 }
             }

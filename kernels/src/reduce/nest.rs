@@ -92,8 +92,8 @@ impl Nest {
     }
 
     /// The loops of one kind.
-    pub(super) fn only(&self, reduced: bool) -> Odometer {
-        Odometer::new(
+    pub(super) fn only(&self, reduced: bool) -> IndexIterator {
+        IndexIterator::new(
             self.loops
                 .iter()
                 .copied()
@@ -105,12 +105,12 @@ impl Nest {
 
 /// Loops that are counted through as one.
 #[derive(Clone, Debug)]
-pub(super) struct Odometer {
+pub(super) struct IndexIterator {
     loops: Vec<Loop>,
     pub(super) len: usize,
 }
 
-impl Odometer {
+impl IndexIterator {
     pub(super) fn new(loops: Vec<Loop>) -> Self {
         Self {
             len: loops.iter().map(|each| each.extent).product(),

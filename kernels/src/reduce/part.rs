@@ -4,7 +4,7 @@
 //! `f64` totals. No element goes through more than about 150 roundings in `f32`, whatever the
 //! extents, and a partial sum of bytes is exact.
 
-use super::nest::{Loop, Nest, Odometer, chunks};
+use super::nest::{IndexIterator, Loop, Nest, chunks};
 use super::{columns, rows};
 
 /// The most elements in a partial result. So many bytes sum to less than 2^24.
@@ -99,10 +99,10 @@ pub(super) struct Part {
     /// The innermost kept loop, the next one where blocks may span it, and the others.
     pub(super) across: Loop,
     pub(super) groups: Loop,
-    kept: Odometer,
+    kept: IndexIterator,
     pub(super) pieces: Pieces,
     /// The reduced loops outside the pieces.
-    pub(super) reduced: Odometer,
+    pub(super) reduced: IndexIterator,
 }
 
 impl Part {
@@ -150,7 +150,7 @@ impl Part {
     }
 
     /// How long a buffer of partial results must be.
-    pub(super) fn room(&self) -> usize {
+    pub(super) fn capacity(&self) -> usize {
         self.block.len() * self.pieces.short_row * self.pieces.joined + rows::SLACK
     }
 

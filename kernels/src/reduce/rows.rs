@@ -5,9 +5,10 @@
 
 use std::hint::black_box;
 
-use super::fold::Fold;
-use super::folder::{Folder, Steps};
 use super::lanes;
+use super::op::ReduceOp;
+use super::reducer::Reducer;
+use super::steps::{Rows, Steps};
 use crate::Element;
 use crate::simd::{MAX_LANES, Simd, unroll};
 
@@ -20,40 +21,15 @@ const SHORT: usize = 32;
 /// How far past the last row's result a [`RowKernel`] may write.
 pub(super) const SLACK: usize = MAX_LANES * MAX_LANES;
 
-/// Rows of `len` elements, the first at `start`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Rows {
-    pub(super) start: usize,
-    pub(super) steps: Steps,
-    pub(super) len: usize,
-}
-
-impl Rows {
-    pub(super) fn new(start: usize, count: usize, stride: usize, len: usize) -> Self {
-        let steps = Steps { count, stride };
-        Self { start, steps, len }
-    }
-
-    fn one(start: usize, len: usize) -> Self {
-        Self::new(start, 1, len, len)
-    }
-
-    fn part(mut self, first: usize, count: usize) -> Self {
-        self.start += first * self.steps.stride;
-        self.steps.count = count;
-        self
-    }
-}
-
 pub(super) trait RowKernel: Send + Sync {
     /// Writes the fold of each row to `results`.
     fn fold(&self, input: &[u8], rows: Rows, results: &mut [f32]);
 }
 
 /// A [`RowKernel`] that reads `T` streams, which are no more than the lanes.
-pub(super) struct Streams<S, E, F, const T: usize>(pub(super) Folder<S, E, F>);
+pub(super) struct Streams<S, E, R, const T: usize>(pub(super) Reducer<S, E, R>);
 
-impl<S: Simd, E: Element, F: Fold, const T: usize> RowKernel for Streams<S, E, F, T> {
+impl<S: Simd, E: Element, R: ReduceOp, const T: usize> RowKernel for Streams<S, E, R, T> {
     fn fold(&self, input: &[u8], rows: Rows, results: &mut [f32]) {
         let (input, count) = (bytemuck::cast_slice(input), rows.steps.count);
         if rows.len <= S::LANES {
@@ -64,7 +40,7 @@ impl<S: Simd, E: Element, F: Fold, const T: usize> RowKernel for Streams<S, E, F
         for multiple in [S::LANES, 1] {
             let each = (count - done) / (T * multiple) * multiple;
             if each > 0 {
-                side_by_side::<S, E, F, T>(
+                side_by_side::<S, E, R, T>(
                     self.0,
                     input,
                     rows.part(done, each),
@@ -74,7 +50,7 @@ impl<S: Simd, E: Element, F: Fold, const T: usize> RowKernel for Streams<S, E, F
             }
         }
         if done < count && done > 0 && rows.len <= SHORT * S::LANES {
-            return side_by_side::<S, E, F, T>(
+            return side_by_side::<S, E, R, T>(
                 self.0,
                 input,
                 rows.part(count - T, 1),
@@ -87,7 +63,7 @@ impl<S: Simd, E: Element, F: Fold, const T: usize> RowKernel for Streams<S, E, F
     }
 }
 
-impl<S: Simd, E: Element, F: Fold, const T: usize> Streams<S, E, F, T> {
+impl<S: Simd, E: Element, R: ReduceOp, const T: usize> Streams<S, E, R, T> {
     /// Folds one row, whose segments are the streams.
     fn alone(&self, input: &[E], start: usize, len: usize) -> f32 {
         let vectors = len / S::LANES;
@@ -97,22 +73,22 @@ impl<S: Simd, E: Element, F: Fold, const T: usize> Streams<S, E, F, T> {
         } else {
             0
         };
-        let mut results = [F::IDENTITY; 2 * MAX_LANES];
+        let mut results = [R::IDENTITY; 2 * MAX_LANES];
         if segment > 0 {
-            side_by_side::<S, E, F, T>(self.0, input, Rows::one(start, segment), &mut results);
+            side_by_side::<S, E, R, T>(self.0, input, Rows::one(start, segment), &mut results);
         }
         let rest = Rows::one(start + T * segment, len - T * segment);
-        side_by_side::<S, E, F, 1>(self.0, input, rest, &mut results[T..]);
+        side_by_side::<S, E, R, 1>(self.0, input, rest, &mut results[T..]);
         results[..=T]
             .iter()
-            .fold(F::IDENTITY.into(), |total, &x| F::carry(total, x.into())) as f32
+            .fold(R::IDENTITY.into(), |total, &x| R::carry(total, x.into())) as f32
     }
 }
 
 /// Folds `T` streams, of which `rows` are the first and the others follow. A row is a vector or more.
 #[inline(never)]
-fn side_by_side<S: Simd, E: Element, F: Fold, const T: usize>(
-    folder: Folder<S, E, F>,
+fn side_by_side<S: Simd, E: Element, R: ReduceOp, const T: usize>(
+    reducer: Reducer<S, E, R>,
     input: &[E],
     rows: Rows,
     results: &mut [f32],
@@ -120,21 +96,21 @@ fn side_by_side<S: Simd, E: Element, F: Fold, const T: usize>(
     let Rows { start, steps, len } = rows;
     assert!(len >= S::LANES && steps.stride >= len);
     assert!(start + (T * steps.count - 1) * steps.stride + len <= input.len());
-    let (simd, apart) = (folder.simd, steps.count * steps.stride);
+    let (simd, apart) = (reducer.simd, steps.count * steps.stride);
     simd.enter(
         #[inline(always)]
         move || {
-            let mut tiles = [folder.identity(); MAX_LANES];
+            let mut tiles = [reducer.identity(); MAX_LANES];
             for first in (0..steps.count).step_by(S::LANES) {
                 for (row, tile) in (first..steps.count).zip(&mut tiles[..S::LANES]) {
                     // Left to see how rows follow each other, the compiler keeps dozens of addresses up to date.
                     let start = black_box(start + row * steps.stride);
                     // SAFETY: the assertions cover the row of each stream.
-                    *tile = lanes::fold_tile::<S, F, T>(simd, unsafe {
-                        fold_rows(folder, input, start, apart, len)
+                    *tile = lanes::fold_tile::<S, R, T>(simd, unsafe {
+                        fold_rows(reducer, input, start, apart, len)
                     });
                 }
-                lanes::finish_tiles::<S, F::Plain, T>(
+                lanes::finish_tiles::<S, R::Plain, T>(
                     simd,
                     &tiles,
                     steps.count,
@@ -145,13 +121,16 @@ fn side_by_side<S: Simd, E: Element, F: Fold, const T: usize>(
     );
 }
 
-/// Folds each of `T` rows to a vector. They must be in `input`, and `len` from a vector up to `apart`.
+/// Folds each of `T` rows to a vector.
 ///
 /// A load that straddles two cache lines halves the speed of the second-level cache. So the first
 /// row's loads start on whole vectors of the input, and the lanes outside the row are masked.
+///
+/// # Safety
+/// The rows must be in `input`, and `len` from a vector up to `apart`.
 #[inline(always)]
-unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
-    folder: Folder<S, E, F>,
+unsafe fn fold_rows<S: Simd, E: Element, R: ReduceOp, const T: usize>(
+    reducer: Reducer<S, E, R>,
     input: &[E],
     start: usize,
     apart: usize,
@@ -161,21 +140,21 @@ unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
     let (whole, lanes_left) = ((skipped + len) / S::LANES, (skipped + len) % S::LANES);
     let (from, mask) = (
         input.as_ptr().wrapping_add(head),
-        folder.simd.lanes_from(skipped),
+        reducer.simd.lanes_from(skipped),
     );
-    let mut tile = [folder.identity(); T];
+    let mut tile = [reducer.identity(); T];
     // Bytes gain from the wide loads of `chains` before floats need its second level.
     let most_inline = const { CHAIN / if E::DTYPE.is_float() { 1 } else { 4 } };
     // SAFETY: the `whole` vectors of each row end within it, and a tail ends before the next row does.
     unsafe {
-        folder.prefetch::<T>(from, apart);
+        reducer.prefetch::<T>(from, apart);
         unroll!(T, |i| tile[i] =
-            folder.keep(mask, folder.load(from.add(i * apart))));
+            reducer.keep(mask, reducer.load(from.add(i * apart))));
         if whole > most_inline {
-            let long: [_; T] = chains(folder, from.add(S::LANES), apart, whole - 1);
-            unroll!(T, |i| tile[i] = folder.combine(tile[i], long[i]));
+            let long: [_; T] = chains(reducer, from.add(S::LANES), apart, whole - 1);
+            unroll!(T, |i| tile[i] = reducer.combine(tile[i], long[i]));
         } else {
-            folder.sweep(
+            reducer.sweep(
                 &mut tile,
                 from.add(S::LANES),
                 apart,
@@ -185,16 +164,16 @@ unsafe fn fold_rows<S: Simd, E: Element, F: Fold, const T: usize>(
         if lanes_left > 0 {
             let (tail, mask) = (
                 black_box(head + whole * S::LANES),
-                folder.simd.lanes_below(lanes_left),
+                reducer.simd.lanes_below(lanes_left),
             );
             unroll!(T, |i| {
                 let at = tail + i * apart;
                 let x = if i + 1 < T {
-                    folder.load(input.as_ptr().add(at))
+                    reducer.load(input.as_ptr().add(at))
                 } else {
-                    folder.read(input, at)
+                    reducer.read(input, at)
                 };
-                tile[i] = folder.combine(tile[i], folder.keep(mask, x));
+                tile[i] = reducer.combine(tile[i], reducer.keep(mask, x));
             });
         }
     }
@@ -209,25 +188,28 @@ fn vectors<S: Simd>(count: usize) -> Steps {
 }
 
 /// Folds `count` whole vectors of each of `T` rows, in two levels.
+///
+/// # Safety
+/// All of them must be readable.
 #[inline(never)]
-unsafe fn chains<S: Simd, E: Element, F: Fold, const T: usize>(
-    folder: Folder<S, E, F>,
+unsafe fn chains<S: Simd, E: Element, R: ReduceOp, const T: usize>(
+    reducer: Reducer<S, E, R>,
     mut from: *const E,
     apart: usize,
     mut count: usize,
 ) -> [S::F; T] {
-    folder.simd.enter(
+    reducer.simd.enter(
         #[inline(always)]
         move || {
-            let mut tile = [folder.identity(); T];
+            let mut tile = [reducer.identity(); T];
             while count > 0 {
-                let (mut chain, mut taken) = ([folder.identity(); T], count.min(CHAIN));
-                // SAFETY: the caller vouches for the elements.
+                let (mut chain, mut taken) = ([reducer.identity(); T], count.min(CHAIN));
+                // SAFETY: either sweep reads `taken` vectors of each row, of the `count` that are left.
                 unsafe {
                     if const { !E::DTYPE.is_float() } && count >= 4 {
                         // Bytes are read four vectors at a time.
                         taken = count.min(4 * CHAIN) & !3;
-                        let bytes: [_; T] = folder.sweep_bytes(
+                        let bytes: [_; T] = reducer.sweep_bytes(
                             from,
                             apart,
                             Steps {
@@ -236,12 +218,12 @@ unsafe fn chains<S: Simd, E: Element, F: Fold, const T: usize>(
                             },
                         );
                         unroll!(T, |i| unroll!(4, |j| chain[i] =
-                            folder.combine(chain[i], bytes[i][j])));
+                            reducer.combine(chain[i], bytes[i][j])));
                     } else {
-                        folder.sweep(&mut chain, from, apart, vectors::<S>(taken));
+                        reducer.sweep(&mut chain, from, apart, vectors::<S>(taken));
                     }
                 }
-                unroll!(T, |i| tile[i] = folder.combine(tile[i], chain[i]));
+                unroll!(T, |i| tile[i] = reducer.combine(tile[i], chain[i]));
                 (from, count) = (
                     black_box(from.wrapping_add(taken * S::LANES)),
                     count - taken,

@@ -1,4 +1,4 @@
-//! Holds reductions against the reference between guard pages, and against results known by hand.
+//! Checks reductions against the reference between guard pages, and against results known by hand.
 
 use kerntune_space::op::{Op, Reduction};
 use kerntune_space::{Isa, Schedule, Target, Workload};
@@ -7,7 +7,9 @@ use rand_chacha::ChaCha8Rng;
 
 use super::Build;
 use crate::simd::{Portable, WithSimd};
-use crate::testing::{DTYPES, cases, hold, hold_random_schedules, pick};
+use crate::testing::{
+    DTYPES, assert_matches_reference, assert_random_schedules_match, cases, pick,
+};
 use crate::trial::{Data, Trial};
 use crate::{Element, Plan, Weights};
 
@@ -63,21 +65,21 @@ fn random_workload(rule: &str, rng: &mut ChaCha8Rng) -> Workload {
 #[test]
 fn sums_and_means_match_the_reference() {
     for rule in ["reduce_sum", "reduce_mean"] {
-        hold_random_schedules(rule, random_workload);
+        assert_random_schedules_match(rule, random_workload);
     }
 }
 
 #[test]
 fn gradients_match_the_reference() {
     for rule in ["reduce_sum_backward", "reduce_mean_backward"] {
-        hold_random_schedules(rule, random_workload);
+        assert_random_schedules_match(rule, random_workload);
     }
 }
 
 #[test]
 fn global_pooling_matches_the_reference() {
     for rule in ["adaptive_pool_max", "adaptive_pool_avg"] {
-        hold_random_schedules(rule, random_workload);
+        assert_random_schedules_match(rule, random_workload);
     }
 }
 
@@ -115,7 +117,7 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
                 .call(Portable::<16>)
                 .unwrap())
             });
-        hold(
+        assert_matches_reference(
             &mut Trial::new(&workload, Data::Whole, 1).unwrap(),
             &plan.unwrap(),
             &target,
@@ -181,7 +183,7 @@ fn each_path_matches_the_reference_past_one_partial_result() {
     ] {
         let mut trial = Trial::new(&line.parse().unwrap(), Data::Whole, 3).unwrap();
         for plan in plans(line, Isa::available()) {
-            hold(&mut trial, &plan, &Target::host());
+            assert_matches_reference(&mut trial, &plan, &Target::host());
         }
     }
 }

@@ -1,13 +1,24 @@
 //! The one driver of all window operators: it takes each block through a few stages.
 
-use super::cut::Cut;
-
+use super::partition::Partitions;
 use crate::PlanError;
 use crate::kernel::{Call, Kernel};
 use crate::threads::{SharedOutput, each_part};
 
-/// A place among the blocks of depth, rows, columns and channels.
-pub(super) type Block = [usize; 4];
+/// A block, by its number along each axis.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    /// Depth, rows and columns.
+    pub(super) spatial: [usize; 3],
+    pub(super) channels: usize,
+}
+
+/// Where the images of a tensor lie, in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Images {
+    pub(super) step: usize,
+    pub(super) bytes: usize,
+}
 
 /// One step in the work on a block: a copy to or from scratch memory, or a pass of arithmetic.
 pub(super) trait Stage: Send + Sync {
@@ -24,12 +35,11 @@ pub(super) trait Stage: Send + Sync {
 
 /// Laid out by [`layout`](super::layout) or [`flat`](super::flat).
 pub(super) struct Driver {
-    /// Images, depth, rows, columns and vectors of channels.
-    pub(super) cuts: [Cut; 5],
+    pub(super) partitions: Partitions,
     pub(super) channels_outermost: bool,
     pub(super) stages: Vec<Box<dyn Stage>>,
-    /// The bytes of one image of the input and of the output.
-    pub(super) image_bytes: [usize; 2],
+    pub(super) input: Images,
+    pub(super) output: Images,
     pub(super) scratch_per_part: usize,
 }
 
@@ -43,9 +53,10 @@ impl Driver {
     }
 
     fn parts(&self) -> usize {
-        self.cuts
+        self.partitions
+            .all()
             .iter()
-            .map(|cut| cut.parts.len())
+            .map(|partition| partition.parts.len())
             .max()
             .unwrap_or(1)
     }
@@ -74,15 +85,15 @@ impl Kernel for Driver {
         let output = SharedOutput::new(output);
         each_part(threads, self.parts(), scratch, &|part, scratch| {
             let [images, depth, rows, columns, channels] =
-                self.cuts.each_ref().map(|cut| cut.of(part));
+                self.partitions.all().map(|partition| partition.of(part));
             let outer = if self.channels_outermost {
                 channels.clone()
             } else {
                 0..1
             };
-            for image in images.flat_map(|block| self.cuts[0].blocks[block].clone()) {
-                let input = &input[image * self.image_bytes[0]..][..self.image_bytes[0]];
-                let output = output.as_ptr().wrapping_add(image * self.image_bytes[1]);
+            for image in images.flat_map(|block| self.partitions.images.blocks[block].clone()) {
+                let input = &input[image * self.input.step..][..self.input.bytes];
+                let output = output.as_ptr().wrapping_add(image * self.output.step);
                 for outer in outer.clone() {
                     let inner = if self.channels_outermost {
                         outer..outer + 1
@@ -93,9 +104,14 @@ impl Kernel for Driver {
                         for h in rows.clone() {
                             for w in columns.clone() {
                                 for c in inner.clone() {
+                                    let block = Block {
+                                        spatial: [d, h, w],
+                                        channels: c,
+                                    };
                                     for stage in &self.stages {
-                                        // SAFETY: the caller vouches for the tensors, and a cut's parts are disjoint.
-                                        unsafe { stage.run(input, output, scratch, [d, h, w, c]) };
+                                        // SAFETY: these are one image of each of the caller's tensors and this part's
+                                        // scratch memory, and no two parts share a block.
+                                        unsafe { stage.run(input, output, scratch, block) };
                                     }
                                 }
                             }

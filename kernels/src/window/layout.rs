@@ -1,45 +1,41 @@
 //! Lays the [`Driver`] out with lanes along the channels: its blocks, its scratch memory and the tables of its passes.
 
+use std::convert::identity;
 use std::ops::Range;
 
-use kerntune_space::internal::WeightViews;
-use kerntune_space::op::{Axis, Fold, Window};
-use kerntune_space::rules::window::route::{Route, footprint, planes};
+use kerntune_space::op::{Axis, Window};
+use kerntune_space::rules::window::data_path::{DataPath, footprint, planes};
+use kerntune_space::rules::window::schedule::{Order, WindowSchedule};
 use kerntune_space::rules::window::tile::{TILES, Tile, Unroll};
 
-use kerntune_space::{Isa, Schedule};
-
-use super::Code;
-use super::cut::{self, Cut, covered};
+use super::addressing::Addressing;
+use super::code::Code;
 use super::driver::{Driver, Stage};
-use super::fold::Constants;
+use super::epilogue::{EpilogueStage, Extents};
 use super::pack::Packed;
-use super::pass::{Pass, Tables, Vector};
-use super::span::Walk;
+use super::partition::{Partitions, covered};
+use super::planner::{Blocks, Planner};
 use super::strips::Strips;
-use super::view::View;
 use crate::PlanError;
 use crate::buffer::LINE;
-use crate::kernel::{number, word};
+use crate::epilogue::EpiloguePass;
 
+/// The sums of a block that an epilogue follows, so that it finds them in the first cache.
+const EPILOGUE_SUMS: usize = 4096;
 /// The depth of a block that goes through scratch memory.
 const SCRATCH_DEPTH: usize = 4;
 
-/// Positions by axis and block.
-type Blocks = [Vec<Range<usize>>; 3];
-
 pub(super) fn driver(
     window: &Window,
-    schedule: &Schedule,
-    (isa, tile): (Isa, usize),
+    schedule: &WindowSchedule,
     code: &Code,
-    weights: WeightViews<'_>,
+    weights: Packed,
+    [input_stride, output_stride]: [usize; 2],
 ) -> Result<Driver, PlanError> {
-    let route = Route::new(window, isa);
-    let (axes, vectors) = (window.three_axes(), route.vectors(window));
-    let two_passes = number(schedule, "passes") == Some(2);
-    let cuts = cuts(window, schedule, &TILES[tile], &route, &vectors);
-    let outputs: Blocks = [1, 2, 3].map(|cut| cuts[cut].blocks.clone());
+    let (path, tile) = (DataPath::new(window, schedule.isa), schedule.tile);
+    let (axes, vectors) = (window.three_axes(), path.vectors(window));
+    let partitions = partitions(window, schedule, &path, &vectors, code.epilogue.is_some());
+    let outputs: Blocks = partitions.spatial_blocks();
     let inputs: Blocks = [0, 1, 2].map(|axis| {
         outputs[axis]
             .iter()
@@ -48,32 +44,33 @@ pub(super) fn driver(
     });
 
     let channels = planes(window).1;
-    let input = View::input(window, channels / window.multiplier());
-    let output = View::plain(
+    let input = Addressing::input(window, channels / window.multiplier(), input_stride);
+    let output = Addressing::plain(
         window.layout,
         axes.map(|axis| axis.output),
         channels,
+        output_stride,
         window.dtype.bytes(),
     );
-    let vector_bytes = route.lanes * route.dtype.bytes();
+    let vector_bytes = path.lanes * path.dtype.bytes();
     let mut scratch_per_part = 0usize;
     let mut reserve = |blocks: &Blocks| {
-        let view = View::scratch(
+        let addressing = Addressing::scratch(
             scratch_per_part,
             blocks.each_ref().map(Vec::as_slice),
-            &cuts[4].blocks,
+            &partitions.channels.blocks,
             vector_bytes,
         );
         scratch_per_part = scratch_per_part
-            .saturating_add(view.bytes)
+            .saturating_add(addressing.bytes)
             .min(isize::MAX as usize)
             .next_multiple_of(LINE);
-        view
+        addressing
     };
-    let staged_input = route.stages_input.then(|| reserve(&inputs));
-    let staged_output = route.stages_output.then(|| reserve(&outputs));
+    let staged_input = path.stages_input.then(|| reserve(&inputs));
+    let staged_output = path.stages_output.then(|| reserve(&outputs));
     let between: Blocks = [outputs[0].clone(), outputs[1].clone(), inputs[2].clone()];
-    let middle = two_passes.then(|| reserve(&between));
+    let middle = schedule.two_passes.then(|| reserve(&between));
     if scratch_per_part >= isize::MAX as usize {
         return Err(PlanError::Memory(scratch_per_part));
     }
@@ -82,22 +79,14 @@ pub(super) fn driver(
         window,
         code,
         vectors: &vectors,
-        vector_blocks: &cuts[4].blocks,
+        vector_blocks: &partitions.channels.blocks,
         vector_bytes,
-        prefetch: schedule.get("prefetch") == Some(&true.into()),
+        prefetch: schedule.prefetch,
     };
     let (from, to) = (
         staged_input.as_ref().unwrap_or(&input),
         staged_output.as_ref().unwrap_or(&output),
     );
-    let channel = |vector: usize, lane: usize| vectors[vector].clone().nth(lane);
-    let weights = Packed::new(
-        window,
-        weights,
-        [vectors.len(), route.lanes],
-        &channel,
-        false,
-    )?;
     let passes = match &middle {
         None => vec![planner.pass(tile, axes, &outputs, [from, to], Some(weights))],
         Some(middle) => {
@@ -127,7 +116,10 @@ pub(super) fn driver(
             ]
         }
     };
-    let (element_bytes, vector_blocks) = (window.dtype.bytes(), &cuts[4].blocks);
+    let epilogue = code
+        .epilogue
+        .map(|pass| epilogue_stage(pass, to, &partitions, &vectors));
+    let (element_bytes, vector_blocks) = (window.dtype.bytes(), &partitions.channels.blocks);
     let gather = staged_input.map(|scratch| Strips {
         copy: code.gather,
         tensor: input.clone(),
@@ -151,122 +143,73 @@ pub(super) fn driver(
     let mut stages: Vec<Box<dyn Stage>> = Vec::new();
     stages.extend(gather.map(|stage| Box::new(stage) as _));
     stages.extend(passes.into_iter().map(|pass| Box::new(pass) as _));
+    stages.extend(epilogue.map(|stage| Box::new(stage) as _));
     stages.extend(scatter.map(|stage| Box::new(stage) as _));
     Driver {
-        channels_outermost: word(schedule, "order") == "chw",
-        image_bytes: [input.bytes, output.bytes],
-        cuts,
+        channels_outermost: schedule.order == Order::ChannelsOutermost,
+        input: input.images(),
+        output: output.images(),
+        partitions,
         stages,
         scratch_per_part,
     }
     .checked()
 }
 
-fn cuts(
+fn partitions(
     window: &Window,
-    schedule: &Schedule,
-    tile: &Tile,
-    route: &Route,
+    schedule: &WindowSchedule,
+    path: &DataPath,
     vectors: &[Range<usize>],
-) -> [Cut; 5] {
-    let [depth, rows, columns] = window.three_axes();
-    let [height, width] = footprint(tile, &[depth, rows, columns]);
-    let in_scratch = route.stages_input || number(schedule, "passes") == Some(2);
+    has_epilogue: bool,
+) -> Partitions {
+    let (tile, axes @ [depth, rows, columns]) = (&TILES[schedule.tile], window.three_axes());
+    let [height, width] = footprint(tile, &axes);
+    let (mut block_d, mut block_h, mut block_w) = (None, schedule.block_h, schedule.block_w);
+    if path.stages_input || schedule.two_passes {
+        (block_d, block_h) = (Some(SCRATCH_DEPTH), block_h.or(Some(1)));
+    } else if has_epilogue {
+        let pixels = EPILOGUE_SUMS / schedule.block_c.unwrap_or(window.out_channels());
+        block_d = Some(1);
+        block_h = block_h.or(Some(pixels / block_w.unwrap_or(columns.output)));
+        block_w = block_w.or((rows.output == 1).then_some(pixels));
+    }
+    let block_c = schedule.block_c.map(|channels| channels / path.lanes);
     let axes = [
         (planes(window).0, 1, None),
-        (depth.output, 1, in_scratch.then_some(SCRATCH_DEPTH)),
-        (
-            rows.output,
-            height,
-            number(schedule, "block_h").or(in_scratch.then_some(1)),
-        ),
-        (columns.output, width, number(schedule, "block_w")),
-        (
-            vectors.len(),
-            tile.c,
-            number(schedule, "block_c").map(|channels| channels / route.lanes),
-        ),
+        (depth.output, 1, block_d),
+        (rows.output, height, block_h),
+        (columns.output, width, block_w),
+        (vectors.len(), tile.c, block_c),
     ];
     // Two threads must not both write the channels that overlapping vectors share.
-    cut::cuts(schedule, axes, |at| {
+    Partitions::new(schedule, axes, |at| {
         vectors[at - 1].end <= vectors[at].start
     })
 }
 
-struct Planner<'a> {
-    window: &'a Window,
-    code: &'a Code,
-    vectors: &'a [Range<usize>],
-    vector_blocks: &'a [Range<usize>],
-    vector_bytes: usize,
-    prefetch: bool,
-}
-
-impl Planner<'_> {
-    /// Only the last pass has `weights`, which for a pooling are empty. It alone divides an average.
-    fn pass(
-        &self,
-        index: usize,
-        axes: [Axis; 3],
-        outputs: &Blocks,
-        [from, to]: [&View; 2],
-        weights: Option<Packed>,
-    ) -> Pass {
-        let last = weights.is_some();
-        let (tile, window) = (&TILES[index], self.window);
-        let spans = [0, 1, 2].map(|i| {
-            let whole = window.three_axes()[i];
-            let count = |at: usize| window.divisor(&whole, at).unwrap_or(1);
-            let unrolled = [
-                false,
-                tile.unroll == Unroll::Window,
-                tile.unroll != Unroll::None,
-            ][i];
-            let walk = Walk {
-                axis: axes[i],
-                outputs: [1, tile.h, tile.w][i],
-                unrolled: unrolled.then_some(tile),
-                from: &from.axes[i],
-                to: &to.axes[i],
-                count: (last && matches!(window.fold, Fold::Avg { .. })).then_some(&count),
-            };
-            (i, walk.blocks(&outputs[i]))
-        });
-        let blocks = self.vector_blocks.iter().enumerate();
-        let vectors = blocks.flat_map(|(block, vectors)| {
-            let offset =
-                move |view: &View, i: usize| view.vector(block, i, self.vectors[i].start) as isize;
-            vectors.clone().map(move |i| {
-                let ahead = match (self.prefetch && last, i + tile.c < vectors.end) {
-                    (false, _) => 0,
-                    (true, true) => Vector::next_line(self.vector_bytes),
-                    // After its last vector, a tile moves on to its neighbour's first.
-                    (true, false) => {
-                        (tile.w * to.axes[2].step() + self.vector_bytes - 1) as isize
-                            + offset(to, vectors.start)
-                            - offset(to, i)
-                    }
-                };
-                Vector {
-                    input: offset(from, i),
-                    output: offset(to, i),
-                    ahead,
-                }
-            })
-        });
-        let tables = Tables {
-            spans,
-            vectors: vectors.collect(),
-            vector_blocks: self.vector_blocks.to_vec(),
-            vector_bytes: self.vector_bytes,
-            rooms: [from.room(), to.room()],
-            kernel: [axes[1].kernel, axes[2].kernel],
-        };
-        Pass::new(
-            self.code.sweep(index),
-            tables,
-            weights.unwrap_or_default(),
-            Constants::new(window, last),
-        )
-    }
+/// The stage that finishes the sums which the last pass has stored in `to`.
+fn epilogue_stage(
+    pass: EpiloguePass,
+    to: &Addressing,
+    partitions: &Partitions,
+    vectors: &[Range<usize>],
+) -> EpilogueStage {
+    let (blocks, vector_blocks) = (partitions.spatial_blocks(), &partitions.channels.blocks);
+    let steps = to.axes.each_ref().map(|stride| stride.step() / 4);
+    let (spatial, channels) = if to.scratch_at.is_some() {
+        // A row of vectors is one run of floats.
+        let columns = Extents::staged(1, &blocks[2], |len| len * steps[2]);
+        let [depth, rows] =
+            [0, 1].map(|axis| Extents::staged(steps[axis], &blocks[axis], identity));
+        let planes = Extents::staged(to.channels.step() / 4, vector_blocks, identity);
+        ([depth, rows, columns], planes)
+    } else {
+        let channels =
+            |block: &Range<usize>| vectors[block.start].start..vectors[block.end - 1].end;
+        let channels: Vec<_> = vector_blocks.iter().map(channels).collect();
+        let spatial = [0, 1, 2].map(|axis| Extents::in_place(steps[axis], &blocks[axis]));
+        (spatial, Extents::in_place(1, &channels))
+    };
+    EpilogueStage::new(pass, to.region(), spatial, channels)
 }

@@ -1,89 +1,106 @@
 //! Lays a convolution's constants out as the tiles read them: for each vector of channels, its
 //! bias, its scale where it has one, and then every tap.
 
-use bytemuck::{Pod, Zeroable};
+use std::sync::Arc;
+
 use kerntune_space::internal::WeightViews;
-use kerntune_space::op::Window;
+use kerntune_space::op::{Fold, Window};
+use kerntune_space::rules::window::data_path::DataPath;
+use kerntune_space::rules::window::schedule::WindowSchedule;
+use kerntune_space::rules::window::tile::{TILES, Unroll};
 
-use crate::PlanError;
-use crate::buffer::LINE;
-use crate::element::{to_f64, try_filled};
+use super::weights::Taps;
+use crate::buffer::Buffer;
+use crate::element::to_f64;
+use crate::weights::Packing;
+use crate::{PlanError, SharedWeights};
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct Line([u32; LINE / 4]);
-
+/// Empty for a pooling.
 #[derive(Default)]
 pub(super) struct Packed {
-    lines: Vec<Line>,
+    buffer: Option<Arc<Buffer>>,
     /// The bytes of one vector of channels.
     pub(super) step: usize,
 }
 
 impl Packed {
-    /// `channel` gives the output channel of a vector and a lane. `turned` puts the taps column by column.
     pub(super) fn new(
         window: &Window,
-        weights: WeightViews<'_>,
-        [vectors, lanes]: [usize; 2],
-        channel: &dyn Fn(usize, usize) -> Option<usize>,
-        turned: bool,
+        schedule: &WindowSchedule,
+        weights: &SharedWeights<'_>,
     ) -> Result<Self, PlanError> {
-        let Some(taps) = weights.taps.map(to_f64) else {
+        let Fold::Depthwise(_) = window.fold else {
             return Ok(Self::default());
         };
-        let (channels, float) = (window.out_channels(), window.dtype.is_float());
-        let bits = |x: f64| (x as f32).to_bits();
-        let bias = weights.bias.map_or_else(|| vec![0.0; channels], to_f64);
-        let mut header = vec![
-            bias.iter()
-                .map(|&x| if float { bits(x) } else { x as i32 as u32 })
-                .collect::<Vec<_>>(),
-        ];
-        header.extend(
-            weights
-                .scales
-                .map(|scales| to_f64(scales).into_iter().map(bits).collect()),
-        );
-        let (tap_step, channel_step) = if weights.channels_first {
-            (1, window.taps())
-        } else {
-            (channels, 1)
+        let (lanes, channels) = (schedule.isa.lanes(), window.out_channels());
+        // The channels of each vector. Lanes along the columns repeat those of a pixel.
+        let (vectors, pixel): (Vec<_>, _) = match schedule.flat {
+            Some(flat) => {
+                let firsts = (0..channels).step_by(flat.pixel);
+                (
+                    firsts.map(|first| first..first + flat.pixel).collect(),
+                    flat.pixel,
+                )
+            }
+            None => (DataPath::new(window, schedule.isa).vectors(window), lanes),
         };
+        // A turned tile reads the taps column by column.
+        let is_turned = schedule.flat.is_some() && TILES[schedule.tile].unroll == Unroll::Row;
+        let [depth, height, width] = window.three_axes().map(|axis| axis.kernel);
+        let order = [
+            channels,
+            depth,
+            height,
+            width,
+            lanes,
+            pixel,
+            is_turned.into(),
+        ];
 
-        let step = (header.len() + window.taps()) * lanes * 4;
-        let bytes = step.saturating_mul(vectors);
-        let mut lines =
-            try_filled(Line::zeroed(), bytes.div_ceil(LINE)).ok_or(PlanError::Memory(bytes))?;
-        let mut rows = bytemuck::cast_slice_mut::<Line, u32>(&mut lines).chunks_mut(lanes);
-        let [_, height, width] = window.three_axes().map(|axis| axis.kernel);
-        for vector in 0..vectors {
-            let channels: Vec<usize> = (0..lanes).map_while(|lane| channel(vector, lane)).collect();
-            for (constants, row) in header.iter().zip(&mut rows) {
-                for (&channel, lane) in channels.iter().zip(row) {
-                    *lane = constants[channel];
-                }
-            }
-            for (tap, row) in (0..window.taps()).zip(&mut rows) {
-                let tap = if turned {
-                    tap % height * width + tap / height
-                } else {
-                    tap
+        let is_float = window.dtype.is_float();
+        let step = (if is_float { 1 } else { 2 } + window.taps()) * lanes * 4;
+        let pack = |weights: WeightViews<'_>, bytes: &mut [u8]| {
+            let (taps, scales) = (Taps::new(window, weights), weights.scales.map(to_f64));
+            let bits = |x: f64| (x as f32).to_bits();
+            let mut rows = bytemuck::cast_slice_mut::<u8, u32>(bytes).chunks_mut(lanes);
+            for vector in &vectors {
+                let mut fill = |value: &dyn Fn(usize) -> u32| {
+                    let row = rows.next().expect("`step` counts every row");
+                    for lanes in row.chunks_mut(pixel) {
+                        for (lane, channel) in lanes.iter_mut().zip(vector.clone()) {
+                            *lane = value(channel);
+                        }
+                    }
                 };
-                for (&channel, lane) in channels.iter().zip(row) {
-                    let weight = taps[tap * tap_step + channel * channel_step];
-                    *lane = if float {
-                        bits(weight)
+                fill(&|channel| match taps.bias(channel) {
+                    bias if is_float => bits(bias),
+                    bias => bias as i32 as u32,
+                });
+                if let Some(scales) = &scales {
+                    fill(&|channel| bits(scales[channel]));
+                }
+                for tap in 0..window.taps() {
+                    let tap = if is_turned {
+                        tap % height * width + tap / height
                     } else {
-                        u32::from(weight as i16 as u16)
+                        tap
                     };
+                    fill(&|channel| match taps.weight(tap, channel) {
+                        weight if is_float => bits(weight),
+                        weight => u32::from(weight as i16 as u16),
+                    });
                 }
             }
-        }
-        Ok(Self { lines, step })
+        };
+        let packing = Packing("depthwise", order.into());
+        let buffer = weights.packed(packing, step.saturating_mul(vectors.len()), pack)?;
+        Ok(Self {
+            buffer: Some(buffer),
+            step,
+        })
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.lines)
+        self.buffer.as_deref().map_or(&[], Buffer::bytes)
     }
 }

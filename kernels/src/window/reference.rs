@@ -270,14 +270,22 @@ fn convolved<T: Element>(
     scale: Option<&f64>,
 ) -> Expected {
     let clamped = |x: f64| {
-        conv.clamp
+        conv.epilogue
+            .clamp
             .map_or(x, |(low, high)| x.clamp(low.into(), high.into()))
     };
     match scale {
-        None => Expected {
-            value: clamped(sum),
-            slack: TOLERANCE * magnitude,
-        },
+        None => {
+            let sum = Expected {
+                value: sum,
+                slack: TOLERANCE * magnitude,
+            };
+            let Expected { value, slack } = sum.activated(conv.epilogue.activation);
+            Expected {
+                value: clamped(value),
+                slack,
+            }
+        }
         Some(&scale) => {
             let rounded = f64::from((sum as f32 * scale as f32).round_ties_even());
             Expected::exactly(T::narrow(clamped(rounded + f64::from(conv.out_zero))).widen())

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use kerntune_space::op::Axis;
-use kerntune_space::rules::window::route::pitch;
+use kerntune_space::rules::window::data_path::pitch;
 use kerntune_space::rules::window::tile::{LONG, Tile};
 
-use super::view::Stride;
+use super::addressing::Stride;
+use crate::buffer::LINE;
 
 /// In place of an offset: there is no input here.
 pub(super) const PAD: isize = isize::MIN;
@@ -224,5 +225,21 @@ impl Span {
                     .fold(0, |most, &offset| offset.max(most)),
             last(self.output, self.output_step) + self.pitch * (self.divisors.len() as isize - 1),
         ]
+    }
+}
+
+/// Where one vector of channels lies within a pixel, in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Vector {
+    pub(super) input: isize,
+    pub(super) output: isize,
+    /// How far past each output to prefetch; 0 for not at all.
+    pub(super) ahead: isize,
+}
+
+impl Vector {
+    /// The distance to the last line that a vector one line further on touches.
+    pub(super) fn next_line(vector_bytes: usize) -> isize {
+        (LINE + vector_bytes - 1) as isize
     }
 }

@@ -1,16 +1,16 @@
-//! The driver's two stages where lanes run along the channels: each block as strips for [`stage`](super::stage).
+//! The driver's two stages where lanes run along the channels: each block as strips for [`staging`](super::staging).
 
 use std::ops::Range;
 
+use super::addressing::Addressing;
 use super::driver::{Block, Stage};
-use super::stage::{CopyIn, CopyOut, Strip};
-use super::view::View;
+use super::staging::{CopyIn, CopyOut, Strip};
 
 /// A copy of a block between a tensor and scratch memory.
 pub(super) struct Strips<F> {
     pub(super) copy: F,
-    pub(super) tensor: View,
-    pub(super) scratch: View,
+    pub(super) tensor: Addressing,
+    pub(super) scratch: Addressing,
     /// The positions in the tensor, by axis and block.
     pub(super) ranges: [Vec<Range<usize>>; 3],
     /// The output channels of each vector, and the vectors of each block.
@@ -43,17 +43,17 @@ impl<F> Strips<F> {
     /// Visits each strip of a block, with its place in scratch memory.
     fn each_strip(&self, block: Block, mut visit: impl FnMut(&Strip, usize)) {
         let [depth, mut rows, mut columns] =
-            [0, 1, 2].map(|axis| self.ranges[axis][block[axis]].clone());
+            [0, 1, 2].map(|axis| self.ranges[axis][block.spatial[axis]].clone());
         let [row_stride, column_stride] = [&self.tensor.axes[1], &self.tensor.axes[2]];
         // Whole rows that follow each other on both sides make one long strip.
-        let joined = [&self.tensor, &self.scratch]
-            .iter()
-            .all(|view| view.axes[1].step() == columns.len() * view.axes[2].step());
+        let joined = [&self.tensor, &self.scratch].iter().all(|addressing| {
+            addressing.axes[1].step() == columns.len() * addressing.axes[2].step()
+        });
         if joined && row_stride.run_end(0) == usize::MAX && !rows.is_empty() {
             (rows, columns) = (rows.start..rows.start + 1, 0..rows.len() * columns.len());
         }
         let elements = |bytes: usize| bytes >> self.element_bytes.trailing_zeros();
-        for index in self.vector_blocks[block[3]].clone() {
+        for index in self.vector_blocks[block.channels].clone() {
             let (vector, mut first) = (&self.vectors[index], self.vectors[index].start);
             let mut channels = std::array::from_fn(|lane| lane.min(vector.len() - 1) as i32);
             if self.multiplier > 1 {
@@ -73,9 +73,10 @@ impl<F> Strips<F> {
                 lanes: vector.len(),
                 channels,
             };
-            let offset = |view: &View, at: [usize; 3]| {
-                let axes = (0..3).map(|axis| view.axes[axis].offset(block[axis], at[axis]));
-                view.vector(block[3], index, first) + axes.sum::<usize>()
+            let offset = |addressing: &Addressing, at: [usize; 3]| {
+                let axes =
+                    (0..3).map(|axis| addressing.axes[axis].offset(block.spatial[axis], at[axis]));
+                addressing.vector(block.channels, index, first) + axes.sum::<usize>()
             };
             for z in depth.clone() {
                 for y in rows.clone() {

@@ -1,13 +1,12 @@
-//! The loops that move a tile over one block, compiled once for each fold, tile and instruction set.
+//! The loops that move a tile over one block, compiled once for each accumulator, tile and instruction set.
 
 use std::ops::Range;
 
 use kerntune_space::rules::window::tile::TILES;
 
-use super::fold::{Constants, Fold};
-use super::pass::Vector;
-use super::site::{Site, Track};
-use super::span::Span;
+use super::accumulator::{Accumulator, Constants};
+use super::span::{Span, Vector};
+use super::tile_args::{AxisArgs, TileArgs};
 use crate::simd::Simd;
 
 /// One block of one pass.
@@ -28,12 +27,12 @@ pub(super) struct Job<'a> {
 }
 
 /// # Safety
-/// The CPU must have the instruction set. The job must have been laid out for this tile and fold,
-/// and all that its offsets reach must be valid.
+/// The CPU must have the instruction set, and each tile of the job must keep the
+/// [microkernel's contract](super::tile).
 pub(super) type Sweep = unsafe fn(&Job<'_>);
 
-/// The sweep of the `index`th tile, where that is compiled for this fold.
-pub(super) fn compiled<F: Fold>(index: usize) -> Option<Sweep> {
+/// The sweep of the `index`th tile, where that is compiled for this accumulator.
+pub(super) fn compiled<A: Accumulator>(index: usize) -> Option<Sweep> {
     macro_rules! table {
         ($($tens:literal)*) => {
             const { assert!(TILES.len() <= 10 * [$($tens),*].len()) };
@@ -41,7 +40,7 @@ pub(super) fn compiled<F: Fold>(index: usize) -> Option<Sweep> {
         };
         ($tens:literal: $($ones:literal)*) => {$(
             if index == $tens + $ones {
-                return entry::<F, { if $tens + $ones < TILES.len() { $tens + $ones } else { 0 } }>();
+                return entry::<A, { if $tens + $ones < TILES.len() { $tens + $ones } else { 0 } }>();
             }
         )*};
     }
@@ -49,25 +48,26 @@ pub(super) fn compiled<F: Fold>(index: usize) -> Option<Sweep> {
     None
 }
 
-fn entry<F: Fold, const T: usize>() -> Option<Sweep> {
+fn entry<A: Accumulator, const T: usize>() -> Option<Sweep> {
     // As a constant, this keeps the compiler from looking into the tiles that are passed over.
     const {
-        if TILES[T].serves(F::ARITHMETIC, F::Simd::ISA) && F::ENABLED {
-            Some(sweep::<F, T> as Sweep)
+        if TILES[T].serves(A::ARITHMETIC, A::Simd::ISA) && A::ENABLED {
+            Some(sweep::<A, T> as Sweep)
         } else {
             None
         }
     }
 }
 
-unsafe fn sweep<F: Fold, const T: usize>(job: &Job<'_>) {
-    // SAFETY: the caller vouches for the CPU and the job.
+unsafe fn sweep<A: Accumulator, const T: usize>(job: &Job<'_>) {
+    // SAFETY: the caller has the CPU, and keeps the contract for the tiles of the job's spans. Those are
+    // the ones visited, each with `width` vectors that end within the block.
     unsafe {
-        let simd = F::Simd::assume();
+        let simd = A::Simd::assume();
         simd.enter(
             #[inline(always)]
             || {
-                let fold = F::new(simd, job.constants);
+                let accumulator = A::new(simd, job.constants);
                 let [depth, rows, columns] = job.spans;
                 let Job {
                     input,
@@ -104,8 +104,8 @@ unsafe fn sweep<F: Fold, const T: usize>(job: &Job<'_>) {
                                             } else {
                                                 next
                                             };
-                                            let site = Site::<F, T> {
-                                                fold,
+                                            let args = TileArgs::<A, T> {
+                                                accumulator,
                                                 input,
                                                 output,
                                                 channels: channels.add(vector),
@@ -113,10 +113,12 @@ unsafe fn sweep<F: Fold, const T: usize>(job: &Job<'_>) {
                                                     .wrapping_add(vector * weights_step),
                                                 weights_step,
                                                 kernel,
-                                                tracks: [depth, rows, columns],
+                                                depth,
+                                                rows,
+                                                columns,
                                             };
 
-                                            Site::COMPUTE(&site);
+                                            TileArgs::COMPUTE(&args);
                                             next += width;
                                         }
                                     },
@@ -135,11 +137,11 @@ fn each_tile(
     spans: &[Span],
     input: *const u8,
     output: *mut u8,
-    mut visit: impl FnMut(Track, *const u8, *mut u8),
+    mut visit: impl FnMut(AxisArgs, *const u8, *mut u8),
 ) {
     for span in spans {
         let (track, input_step, output_step) =
-            (Track::new(span), span.input_step, span.output_step);
+            (AxisArgs::new(span), span.input_step, span.output_step);
         let (mut input, mut output) = (
             input.wrapping_offset(span.input),
             output.wrapping_offset(span.output),

@@ -40,14 +40,12 @@ pub(crate) fn evaluate(
 
 /// The space of a built-in workload, or why the target has none.
 pub fn space(workload: &Workload, target: &Target) -> Result<Space, MeasureError> {
-    match target.gpu() {
-        Some(gpu) if workload.is_builtin() => {
-            rules::gpu::space(workload, gpu).map_err(|reason| MeasureError::CannotRun {
-                workload: workload.clone(),
-                reason: format!("not supported on the GPU: {reason}; use --device cpu"),
-            })
-        }
-        _ => (workload.space(target)).ok_or_else(|| MeasureError::NotBuiltIn(workload.clone())),
+    match target.gpu().zip(workload.op()) {
+        Some((gpu, op)) => rules::gpu::space(op, gpu).map_err(|reason| MeasureError::CannotRun {
+            workload: workload.clone(),
+            reason: format!("not supported on the GPU: {reason}; use --device cpu"),
+        }),
+        None => (workload.space(target)).ok_or_else(|| MeasureError::NotBuiltIn(workload.clone())),
     }
 }
 

@@ -159,7 +159,7 @@ impl Workload {
     pub fn space(&self, target: &Target) -> Option<Space> {
         let Builtin { op, least, .. } = self.0.builtin.as_ref()?;
         if let Some(gpu) = target.gpu() {
-            return rules::gpu::space(self, gpu).ok();
+            return rules::gpu::space(op, gpu).ok();
         }
         Some(least.as_ref().unwrap_or(op).space(target, least.is_some()))
     }

@@ -7,11 +7,11 @@ use super::Blocks;
 use crate::Element;
 use crate::simd::{MAX_LANES, Simd};
 use crate::window::driver::{Block, Stage};
-use crate::window::ruler::opaque_index;
+use crate::window::pointer::opaque_index;
 
 /// Rows of planes in scratch memory. Each extent is whole vectors.
 #[derive(Clone, Copy)]
-pub(super) struct Sheets {
+pub(super) struct PaddedPlanes {
     /// Before the first row of each plane.
     pub(super) front: usize,
     pub(super) row: usize,
@@ -25,15 +25,15 @@ pub(super) struct Inward {
     pub(super) rows: Vec<Range<usize>>,
     pub(super) columns: Vec<Range<usize>>,
     pub(super) row_step: usize,
-    pub(super) sheets: Sheets,
+    pub(super) padded: PaddedPlanes,
     pub(super) padding: f32,
 }
 
 /// The way out, which drops the lanes that hold no output.
 pub(super) struct Outward {
-    /// The byte at which the sheets start.
+    /// The byte at which the planes start.
     pub(super) at: usize,
-    pub(super) sheets: Sheets,
+    pub(super) padded: PaddedPlanes,
     /// The lanes that hold outputs, where they are not the first ones, and how many there are.
     pub(super) lanes: Option<[i32; MAX_LANES]>,
     pub(super) kept: usize,
@@ -57,13 +57,22 @@ pub(super) fn stages<S: Simd, Stored: Element, Staged: Element>(
 struct Typed<Way, S, Stored, Staged>(Way, S, PhantomData<(Stored, Staged)>);
 
 impl<S: Simd, Stored: Element, Staged: Element> Stage for Typed<Inward, S, Stored, Staged> {
-    unsafe fn run(&self, input: &[u8], _: *mut u8, scratch: &mut [u8], [_, h, w, c]: Block) {
+    unsafe fn run(
+        &self,
+        input: &[u8],
+        _: *mut u8,
+        scratch: &mut [u8],
+        Block {
+            spatial: [_, h, w],
+            channels: c,
+        }: Block,
+    ) {
         let Self(way, simd, _) = self;
-        let (simd, planes, rows, sheets, row_step) = (
+        let (simd, planes, rows, padded, row_step) = (
             *simd,
             &way.planes[c],
             way.rows[h].len(),
-            way.sheets,
+            way.padded,
             way.row_step,
         );
         let (first, len) = (
@@ -71,25 +80,25 @@ impl<S: Simd, Stored: Element, Staged: Element> Stage for Typed<Inward, S, Store
             way.columns[w].len(),
         );
         let (whole, reach) = (len - len % S::LANES, len.next_multiple_of(S::LANES));
-        assert!(reach <= sheets.row && sheets.front + rows * sheets.row <= sheets.plane);
+        assert!(reach <= padded.row && padded.front + rows * padded.row <= padded.plane);
         let input = bytemuck::cast_slice::<u8, Stored>(input);
         let scratch = bytemuck::cast_slice_mut::<u8, Staged>(scratch)
-            [..planes.len() * sheets.plane]
+            [..planes.len() * padded.plane]
             .as_mut_ptr();
         simd.enter(
             #[inline(always)]
             move || {
                 let (padding, inside) = (simd.splat(way.padding), simd.lanes_below(len - whole));
                 for (index, plane) in planes.iter().enumerate() {
-                    // SAFETY: the assertion covers each sheet, and a slice of its own each row's whole vectors.
+                    // SAFETY: the assertion covers each plane, and a slice of its own each row's whole vectors.
                     unsafe {
-                        let mut to = scratch.add(index * sheets.plane);
+                        let mut to = scratch.add(index * padded.plane);
                         each_vector::<S>(
-                            0..sheets.front,
+                            0..padded.front,
                             #[inline(always)]
                             |at| simd.store(to.add(at), padding),
                         );
-                        to = to.add(sheets.front);
+                        to = to.add(padded.front);
                         for row in 0..rows {
                             let (from, rest) =
                                 input[plane + first + row * row_step..].split_at(whole);
@@ -105,11 +114,11 @@ impl<S: Simd, Stored: Element, Staged: Element> Stage for Typed<Inward, S, Store
                                 );
                             }
                             each_vector::<S>(
-                                reach..sheets.row,
+                                reach..padded.row,
                                 #[inline(always)]
                                 |at| simd.store(to.add(at), padding),
                             );
-                            to = to.add(sheets.row);
+                            to = to.add(padded.row);
                         }
                     }
                 }
@@ -120,8 +129,14 @@ impl<S: Simd, Stored: Element, Staged: Element> Stage for Typed<Inward, S, Store
 
 impl<S: Simd, Stored: Element, Staged: Element> Stage for Typed<Outward, S, Stored, Staged> {
     unsafe fn run(&self, _: &[u8], output: *mut u8, scratch: &mut [u8], block: Block) {
-        let (Self(way, simd, _), [_, h, w, c]) = (self, block);
-        let (simd, blocks, sheets, kept) = (*simd, &way.blocks, way.sheets, way.kept);
+        let (
+            Self(way, simd, _),
+            Block {
+                spatial: [_, h, w],
+                channels: c,
+            },
+        ) = (self, block);
+        let (simd, blocks, padded, kept) = (*simd, &way.blocks, way.padded, way.kept);
         let (rows, len) = (blocks.rows[h].len(), blocks.columns[w].len());
         let scratch = bytemuck::cast_slice::<u8, Staged>(&scratch[way.at..]);
         let vectors = len.div_ceil(kept);
@@ -135,11 +150,11 @@ impl<S: Simd, Stored: Element, Staged: Element> Stage for Typed<Outward, S, Stor
                 for (index, plane) in blocks.planes[c].clone().enumerate() {
                     let mut patch = blocks.patch::<Stored>(output, plane, block);
                     for row in 0..rows {
-                        let from = &scratch[index * sheets.plane + row * sheets.row..]
+                        let from = &scratch[index * padded.plane + row * padded.row..]
                             [..vectors * S::LANES];
                         for (vector, from) in from.chunks_exact(S::LANES).enumerate() {
                             let x = simd.read(from);
-                            // SAFETY: the caller vouches for the block, and this vector starts within its row.
+                            // SAFETY: the block is this thread's, and this vector starts within its row.
                             unsafe {
                                 patch.put(
                                     simd,

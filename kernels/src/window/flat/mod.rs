@@ -2,6 +2,7 @@
 
 pub(super) mod conv;
 mod copies;
+mod frame;
 mod pick;
 pub(super) mod pool;
 
@@ -9,24 +10,25 @@ use std::ops::Range;
 use std::slice;
 
 use kerntune_space::op::Window;
-use kerntune_space::rules::window::route::planes;
+use kerntune_space::rules::window::data_path::planes;
 
-use super::cut::Cut;
-use super::driver::Block;
+use super::driver::{Block, Images};
+use super::partition::Partitions;
 use crate::Element;
 use crate::simd::{Simd, prefetch};
 
 /// How many bytes past a store to prefetch. One that crosses into a missing line holds up all later ones.
 const AHEAD: usize = 256;
 
-/// The bytes of one image of the input and of the output.
-fn image_bytes(window: &Window) -> [usize; 2] {
+/// The images of the input and of the output, which have no gaps.
+fn images(window: &Window) -> [Images; 2] {
     let ([_, rows, columns], channels) = (window.three_axes(), planes(window).1);
     [
         channels / window.multiplier() * rows.input * columns.input,
         channels * rows.output * columns.output,
     ]
     .map(|elements| elements * window.dtype.bytes())
+    .map(|bytes| Images { step: bytes, bytes })
 }
 
 /// The blocks of the output.
@@ -40,13 +42,13 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn new(window: &Window, cuts: &[Cut; 5], pixel: usize) -> Self {
+    fn new(window: &Window, partitions: &Partitions, pixel: usize) -> Self {
         let [_, rows, columns] = window.three_axes();
         let elements = |block: &Range<usize>| block.start * pixel..block.end * pixel;
         Self {
-            planes: cuts[4].blocks.clone(),
-            rows: cuts[2].blocks.clone(),
-            columns: cuts[3].blocks.iter().map(elements).collect(),
+            planes: partitions.channels.blocks.clone(),
+            rows: partitions.rows.blocks.clone(),
+            columns: partitions.columns.blocks.iter().map(elements).collect(),
             row_step: columns.output * pixel,
             plane_step: rows.output * columns.output * pixel,
         }
@@ -54,7 +56,14 @@ impl Blocks {
 
     /// One block of one plane of `output`.
     #[inline(always)]
-    fn patch<E>(&self, output: *mut u8, plane: usize, [_, h, w, _]: Block) -> Patch<E> {
+    fn patch<E>(
+        &self,
+        output: *mut u8,
+        plane: usize,
+        Block {
+            spatial: [_, h, w], ..
+        }: Block,
+    ) -> Patch<E> {
         let (rows, columns) = (&self.rows[h], &self.columns[w]);
         let row = output
             .cast::<E>()
@@ -66,7 +75,7 @@ impl Blocks {
         };
         Patch {
             row,
-            room: columns.len() + (rows.len() - 1) * spill,
+            left: columns.len() + (rows.len() - 1) * spill,
             spill,
             row_step: self.row_step,
         }
@@ -77,7 +86,7 @@ impl Blocks {
 struct Patch<E> {
     row: *mut E,
     /// The patch's elements that follow each other from the start of the row, and how many fewer the next row has.
-    room: usize,
+    left: usize,
     spill: usize,
     row_step: usize,
 }
@@ -87,15 +96,15 @@ impl<E: Element> Patch<E> {
     /// The patch must be valid and this thread's alone, and `at` within the row.
     #[inline(always)]
     unsafe fn put<S: Simd>(&self, simd: S, at: usize, x: S::F) {
-        // SAFETY: both stay within the room.
+        // SAFETY: both stay within the `left` elements of the patch.
         unsafe {
             prefetch(self.row.wrapping_add(at).wrapping_byte_add(AHEAD));
-            if at + S::LANES <= self.room {
+            if at + S::LANES <= self.left {
                 simd.store(self.row.add(at), x);
             } else {
                 put_short(
                     simd,
-                    slice::from_raw_parts_mut(self.row.add(at), self.room - at),
+                    slice::from_raw_parts_mut(self.row.add(at), self.left - at),
                     &{ x },
                 );
             }
@@ -105,7 +114,7 @@ impl<E: Element> Patch<E> {
     #[inline(always)]
     fn next_row(&mut self) {
         self.row = self.row.wrapping_add(self.row_step);
-        self.room = self.room.wrapping_sub(self.spill);
+        self.left = self.left.wrapping_sub(self.spill);
     }
 }
 

@@ -78,13 +78,20 @@ struct Typed<S, E, const MAX: bool> {
 
 impl<S: Simd, E: Element, const MAX: bool> Stage for Typed<S, E, MAX> {
     unsafe fn run(&self, input: &[u8], output: *mut u8, _: &mut [u8], block: Block) {
-        let (simd, picker, [_, h, w, c]) = (self.simd, &self.picker, block);
+        let (
+            simd,
+            picker,
+            Block {
+                spatial: [_, h, w],
+                channels: c,
+            },
+        ) = (self.simd, &self.picker, block);
         let (rows, groups) = (
             &picker.rows[picker.blocks.rows[h].clone()],
             &picker.groups[w][..],
         );
         let (input, reach) = (bytemuck::cast_slice::<u8, E>(input), self.reaches[w]);
-        let line = Line::<S, MAX> {
+        let pooler = RowPooler::<S, MAX> {
             simd,
             groups,
             tables: picker.tables.as_ptr(),
@@ -102,10 +109,10 @@ impl<S: Simd, E: Element, const MAX: bool> Stage for Typed<S, E, MAX> {
                         divisor,
                     } in rows
                     {
-                        // SAFETY: the caller vouches for the block, and the test for every load.
+                        // SAFETY: the block is this thread's. The plain loads run only where the furthest is within `input`.
                         unsafe {
-                            if offset + (taps - 1) * line.tap_step + reach > input.len() {
-                                line.near_the_end(
+                            if offset + (taps - 1) * pooler.tap_step + reach > input.len() {
+                                pooler.near_the_end(
                                     &input[offset..],
                                     [taps, picker.taps],
                                     divisor,
@@ -115,7 +122,7 @@ impl<S: Simd, E: Element, const MAX: bool> Stage for Typed<S, E, MAX> {
                                 let from = input.as_ptr().add(offset);
                                 macro_rules! fold {
                                     ($taps:expr) => {
-                                        line.fold(
+                                        pooler.fold(
                                             $taps,
                                             divisor,
                                             &patch,
@@ -144,14 +151,14 @@ impl<S: Simd, E: Element, const MAX: bool> Stage for Typed<S, E, MAX> {
 
 /// What all rows of a block share.
 #[derive(Clone, Copy)]
-struct Line<'a, S, const MAX: bool> {
+struct RowPooler<'a, S, const MAX: bool> {
     simd: S,
     groups: &'a [Group],
     tables: *const Lanes,
     tap_step: usize,
 }
 
-impl<S: Simd, const MAX: bool> Line<'_, S, MAX> {
+impl<S: Simd, const MAX: bool> RowPooler<'_, S, MAX> {
     /// # Safety
     /// The patch must be valid and this thread's alone.
     #[inline(always)]
@@ -173,7 +180,7 @@ impl<S: Simd, const MAX: bool> Line<'_, S, MAX> {
                     self.step(high, load(at + S::LANES)),
                 );
             }
-            // SAFETY: each group's table was checked, and the caller vouches for the patch.
+            // SAFETY: `stage` checked each group's table, and a group starts within a row of the caller's patch.
             unsafe {
                 let table = self.tables.add(group.table);
                 let mut result = simd.pick(low, high, simd.load_i32(table.cast()));
@@ -215,7 +222,7 @@ impl<S: Simd, const MAX: bool> Line<'_, S, MAX> {
         divisor: f32,
         patch: &Patch<E>,
     ) {
-        // SAFETY: the caller vouches for the patch.
+        // SAFETY: the patch is the caller's, and these loads are checked.
         self.simd.enter(
             #[inline(always)]
             || unsafe {

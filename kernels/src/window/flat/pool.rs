@@ -4,23 +4,24 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use half::{bf16, f16};
+use kerntune_space::Dtype;
 use kerntune_space::op::{Axis, Fold, Window};
+use kerntune_space::rules::window::data_path::planes;
 use kerntune_space::rules::window::flat::Flat;
-use kerntune_space::rules::window::route::planes;
-use kerntune_space::{Dtype, Schedule};
+use kerntune_space::rules::window::schedule::WindowSchedule;
 
+use super::Blocks;
 use super::pick::{Group, Lanes, Picker, Row};
-use super::{Blocks, image_bytes};
 use crate::Element;
+use crate::features::NARROW;
 use crate::simd::{MAX_LANES, Simd};
-use crate::window::NARROW;
-use crate::window::cut::cuts;
 use crate::window::driver::{Driver, Stage};
+use crate::window::partition::Partitions;
 
 pub(in crate::window) fn driver<S: Simd>(
     simd: S,
     window: &Window,
-    schedule: &Schedule,
+    schedule: &WindowSchedule,
     flat: Flat,
 ) -> Driver {
     let ([_, rows, columns], (images, channels)) = (window.three_axes(), planes(window));
@@ -32,7 +33,7 @@ pub(in crate::window) fn driver<S: Simd>(
         columns.output,
         channels / flat.pixel,
     ];
-    let cuts = cuts(schedule, extents.map(|extent| (extent, 1, None)), |_| true);
+    let partitions = Partitions::new(schedule, extents.map(|extent| (extent, 1, None)), |_| true);
     let row_step = columns.input * flat.pixel;
     let row = |at: usize| {
         let inside = positions(&rows, at);
@@ -49,7 +50,8 @@ pub(in crate::window) fn driver<S: Simd>(
         places: HashMap::new(),
         all: Vec::new(),
     };
-    let groups = cuts[3]
+    let groups = partitions
+        .columns
         .blocks
         .iter()
         .map(|block| tables.groups(block))
@@ -61,7 +63,7 @@ pub(in crate::window) fn driver<S: Simd>(
         taps: columns.kernel,
         tap_step: rows.dilation.saturating_mul(row_step),
         plane_step: rows.input * row_step,
-        blocks: Blocks::new(window, &cuts, flat.pixel),
+        blocks: Blocks::new(window, &partitions, flat.pixel),
     };
     let stage = match window.dtype {
         Dtype::F16 if NARROW => typed::<S, f16>,
@@ -70,11 +72,13 @@ pub(in crate::window) fn driver<S: Simd>(
         Dtype::U8 if NARROW => typed::<S, u8>,
         _ => typed::<S, f32>,
     };
+    let [input, output] = super::images(window);
     Driver {
-        cuts,
+        partitions,
         channels_outermost: true,
         stages: vec![stage(simd, window.fold, picker)],
-        image_bytes: image_bytes(window),
+        input,
+        output,
         scratch_per_part: 0,
     }
 }
@@ -82,7 +86,8 @@ pub(in crate::window) fn driver<S: Simd>(
 fn typed<S: Simd, E: Element>(simd: S, fold: Fold, picker: Picker) -> Box<dyn Stage> {
     match fold {
         Fold::Max => picker.stage::<S, E, true>(simd),
-        _ => picker.stage::<S, E, false>(simd),
+        Fold::Avg { .. } => picker.stage::<S, E, false>(simd),
+        Fold::Depthwise(_) => unreachable!("a convolution is no pooling"),
     }
 }
 

@@ -1,19 +1,39 @@
-//! The bodies of the register tiles. `T` is a tile's place in [`TILES`], so that its shape is constant.
+//! The microkernels: each computes one register tile. `T` is the tile's place in [`TILES`], so that its
+//! shape is constant, and an [`Accumulator`] gives its arithmetic.
+//!
+//! # The contract
+//!
+//! A microkernel checks no bounds. Every `unsafe` method of [`TileArgs`] requires these of `self`:
+//!
+//! - **Tables.** `channels` points to `C` entries. Each axis comes from a live
+//!   [`Span`](super::span::Span) that was laid out for tile `T`, and so has a divisor for each output
+//!   of the tile, an offset for each input of an unrolled axis, and one for each tap and output of a
+//!   looped axis. Its `padding` marks every input that is off the tensor, and on an unrolled axis
+//!   those lie within the tile's margin.
+//! - **Inputs.** A whole vector can be read at each input that is not padding, for each of the `C`
+//!   vectors of channels. Padding is never read: its taps are skipped.
+//! - **Outputs.** A whole vector can be written at each of the tile's outputs, which no other thread
+//!   uses. They are written once and never read, so tiles may overlap.
+//! - **Weights.** Each of the `C` vectors of channels has `HEADER` packed vectors and then one for each
+//!   tap, `weights_step` bytes after the one before. Where `HEADER` is 0, none is read.
+//!
+//! [`Walk`](super::span::Walk) makes the tables, [`Pass::new`](super::pass::Pass::new) checks them
+//! against the memory that they reach, and [`Packed`](super::pack::Packed) lays out the weights.
 //!
 //! Positions within a tile are constant parameters too, so that only the steps that a tile really
 //! takes ever reach the optimiser.
 
 use kerntune_space::rules::window::tile::{LONG, TILES, Unroll};
 
-use super::fold::Fold;
-use super::ruler::opaque;
-use super::site::{LONGEST, Line, Site};
+use super::accumulator::Accumulator;
+use super::pointer::opaque;
+use super::tile_args::{LONGEST, Registers, TileArgs};
 use crate::simd::unroll;
 
 /// The most rows, or vectors of channels, that a tile holds registers for.
 const TALLEST: usize = 8;
 
-type Grid<F> = [Line<F>; TALLEST];
+type Grid<A> = [Registers<A>; TALLEST];
 type Offsets = [isize; LONGEST];
 
 /// Evaluates `step` with `I` as each constant below `count`, which is at most the length of the list.
@@ -49,10 +69,10 @@ macro_rules! call_for_constant {
 mod loops;
 mod slide;
 
-impl<F: Fold, const T: usize> Site<F, T> {
-    /// Computes the tile. The site must be valid, here and in each method below.
+impl<A: Accumulator, const T: usize> TileArgs<A, T> {
+    /// Computes the tile, under the [contract](self).
     pub(super) const COMPUTE: unsafe fn(&Self) = match TILES[T].unroll {
-        Unroll::Window if F::HEADER > 0 => Self::weighted_window,
+        Unroll::Window if A::HEADER > 0 => Self::weighted_window,
         Unroll::Window => Self::separable_window,
         Unroll::Row | Unroll::Column if Self::KERNEL == LONG => Self::long_rows,
         Unroll::Row | Unroll::Column => Self::rows,
@@ -61,11 +81,16 @@ impl<F: Fold, const T: usize> Site<F, T> {
 
     /// Adds the input of column `X` to each sum whose window holds it.
     #[inline(always)]
-    fn spread<const X: usize>(&self, value: F::Vector, sums: &mut Line<F>, weights: &Line<F>) {
+    fn accumulate<const X: usize>(
+        &self,
+        value: A::Vector,
+        sums: &mut Registers<A>,
+        weights: &Registers<A>,
+    ) {
         for_constant!(J in Self::W, if const { Self::holds(J, X) } {
-            sums[J] = self.fold.step(sums[J], value, weights[const { Self::tap(J, X) }]);
+            sums[J] = self.accumulator.step(sums[J], value, weights[const { Self::tap(J, X) }]);
             if const { Self::tap(J, X) + 1 == Self::KERNEL } {
-                sums[J] = self.fold.pin(sums[J]);
+                sums[J] = self.accumulator.pin(sums[J]);
             }
         }; 0 1 2 3 4 5 6 7 8 9 10 11 12 13);
     }
@@ -73,7 +98,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
     /// The fold of window `index` along a line. At stride 1, an even window and the next share all but
     /// one input; both fold those first, in the same order, and the compiler computes that once.
     #[inline(always)]
-    fn fold_line(&self, line: &Line<F>, index: usize) -> F::Vector {
+    fn fold_line(&self, line: &Registers<A>, index: usize) -> A::Vector {
         let first = index * Self::STRIDE;
         let odd = Self::STRIDE == 1 && index % 2 == 1;
         let (shared, own) = if odd {
@@ -82,21 +107,22 @@ impl<F: Fold, const T: usize> Site<F, T> {
             (first + 1, first)
         };
         let mut result = line[shared];
-        unroll!(Self::KERNEL.saturating_sub(2), |tap| result =
-            self.fold.step(result, line[shared + 1 + tap], result));
-        self.fold.step(result, line[own], result)
+        unroll!(Self::KERNEL.saturating_sub(2), |tap| result = self
+            .accumulator
+            .step(result, line[shared + 1 + tap], result));
+        self.accumulator.step(result, line[own], result)
     }
 
     #[inline(always)]
-    unsafe fn clear(&self, c: usize, sums: &mut Line<F>) {
-        // SAFETY: the site is valid.
+    unsafe fn clear(&self, c: usize, sums: &mut Registers<A>) {
+        // SAFETY: callers give one of the tile's `C` vectors, whose header is among the weights.
         let start = unsafe { self.start(c) };
         unroll!(Self::W, |j| sums[j] = start);
     }
 
     #[inline(always)]
-    unsafe fn load_weights(&self, header: *const u8, first_tap: usize, weights: &mut Line<F>) {
-        // SAFETY: the site is valid.
+    unsafe fn load_weights(&self, header: *const u8, first_tap: usize, weights: &mut Registers<A>) {
+        // SAFETY: callers give a header of the tile's, and the first tap of a row of `KERNEL`.
         unroll!(Self::KERNEL, |tap| weights[tap] =
             unsafe { self.weight(header, first_tap + tap) });
     }
@@ -105,21 +131,21 @@ impl<F: Fold, const T: usize> Site<F, T> {
     #[inline(always)]
     unsafe fn column_offsets(&self) -> Offsets {
         let mut offsets = [0; LONGEST];
-        // SAFETY: an unrolled track has an offset for each of the tile's inputs.
+        // SAFETY: the tables have an offset for each input of an unrolled axis.
         unroll!(Self::INPUT_COLUMNS, |x| offsets[x] =
-            unsafe { *self.tracks[2].offsets.add(x) });
+            unsafe { *self.columns.offsets.add(x) });
         offsets
     }
 
     /// One row of inputs, with the result of an empty window in place of padding.
     #[inline(always)]
-    unsafe fn load_row(&self, row: *const u8, offsets: &Offsets, values: &mut Line<F>) {
+    unsafe fn load_row(&self, row: *const u8, offsets: &Offsets, values: &mut Registers<A>) {
         let row = opaque(row);
         unroll!(Self::INPUT_COLUMNS, |x| {
-            // SAFETY: the site and the row are valid.
+            // SAFETY: the caller gives a row that is on the input, and `has_column` rules out padding.
             values[x] = unsafe {
                 if self.has_column(x) {
-                    self.fold.load(row.wrapping_offset(offsets[x]))
+                    self.accumulator.load(row.wrapping_offset(offsets[x]))
                 } else {
                     self.start(0)
                 }

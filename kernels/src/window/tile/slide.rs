@@ -2,11 +2,11 @@
 
 use super::{Grid, Offsets, TALLEST};
 use crate::simd::{Simd, unroll};
-use crate::window::fold::Fold;
-use crate::window::ruler::opaque;
-use crate::window::site::{Site, blank};
+use crate::window::accumulator::Accumulator;
+use crate::window::pointer::opaque;
+use crate::window::tile_args::{TileArgs, blank};
 
-impl<F: Fold, const T: usize> Site<F, T> {
+impl<A: Accumulator, const T: usize> TileArgs<A, T> {
     /// Whether the weights that a tile will need again fit in registers beside its sums.
     const HOLDS_WEIGHTS: bool = {
         let (kernel, stride) = (Self::KERNEL, Self::STRIDE);
@@ -20,14 +20,14 @@ impl<F: Fold, const T: usize> Site<F, T> {
         } else {
             kernel.div_ceil(stride)
         };
-        weight_rows * kernel + sum_rows * Self::W < F::Simd::REGISTERS
+        weight_rows * kernel + sum_rows * Self::W < A::Simd::REGISTERS
     };
 
     #[inline(always)]
     pub(super) unsafe fn weighted_window(&self) {
-        let (mut sums, mut weights) = (blank::<F, TALLEST>(), blank::<F, TALLEST>());
-        let [_, rows, columns] = self.tracks;
-        // SAFETY: the site is valid.
+        let (mut sums, mut weights) = (blank::<A, TALLEST>(), blank::<A, TALLEST>());
+        let (rows, columns) = (self.rows, self.columns);
+        // SAFETY: the tile has one vector of channels, and its rows are visited in order from the first.
         unsafe {
             let mut at = [
                 self.input(0)
@@ -40,8 +40,8 @@ impl<F: Fold, const T: usize> Site<F, T> {
 
     #[inline(always)]
     pub(super) unsafe fn separable_window(&self) {
-        let mut columns = blank::<F, TALLEST>();
-        // SAFETY: the site is valid.
+        let mut columns = blank::<A, TALLEST>();
+        // SAFETY: the tile has one vector of channels, its columns are unrolled, and its rows are visited in order.
         unsafe {
             let (mut at, offsets) = ([self.input(0), self.output(0)], self.column_offsets());
             call_for_constant!(Y in Self::INPUT_ROWS, Self::separable_row::<Y>, (self, &mut at, &offsets, &mut columns));
@@ -54,10 +54,11 @@ impl<F: Fold, const T: usize> Site<F, T> {
     unsafe fn weighted_row<const Y: usize>(
         &self,
         [input, output]: &mut [*const u8; 2],
-        sums: &mut Grid<F>,
-        weights: &mut Grid<F>,
+        sums: &mut Grid<A>,
+        weights: &mut Grid<A>,
     ) {
-        // SAFETY: the site is valid.
+        // SAFETY: the taps are below `KERNEL` squared, so among the weights. `has_row` rules out padding,
+        // and `output` has moved on once for each row stored, to row `i` of the tile.
         unsafe {
             if const { !Self::HOLDS_WEIGHTS } {
                 let header = opaque(self.header(0));
@@ -71,7 +72,7 @@ impl<F: Fold, const T: usize> Site<F, T> {
                 self.clear(0, &mut sums[Y / Self::STRIDE]);
             }
             let mut cursor = opaque(*input);
-            *input = cursor.wrapping_offset(self.tracks[1].spacing);
+            *input = cursor.wrapping_offset(self.rows.spacing);
             if self.has_row(Y) {
                 call_for_constant!(X in Self::INPUT_COLUMNS, Self::weighted_input::<Y, X>, (self, &mut cursor, sums, weights));
             }
@@ -86,16 +87,16 @@ impl<F: Fold, const T: usize> Site<F, T> {
     unsafe fn weighted_input<const Y: usize, const X: usize>(
         &self,
         cursor: &mut *const u8,
-        sums: &mut Grid<F>,
-        weights: &Grid<F>,
+        sums: &mut Grid<A>,
+        weights: &Grid<A>,
     ) {
-        let at = self.tracks[2].inputs.at(cursor, X);
+        let at = self.columns.inputs.at(cursor, X);
         if self.has_column(X) {
-            // SAFETY: the site is valid.
-            let value = unsafe { self.fold.load(at) };
+            // SAFETY: the caller has ruled out a row of padding and `has_column` a column, so `at` is an input.
+            let value = unsafe { self.accumulator.load(at) };
             for_constant!(I in Self::H, if const { Self::holds(I, Y) } {
                 let tap = const { Self::tap(I, Y) };
-                self.spread::<X>(value, &mut sums[I], &weights[tap]);
+                self.accumulate::<X>(value, &mut sums[I], &weights[tap]);
             }; 0 1 2 3 4 5 6);
         }
     }
@@ -106,13 +107,14 @@ impl<F: Fold, const T: usize> Site<F, T> {
         &self,
         [input, output]: &mut [*const u8; 2],
         offsets: &Offsets,
-        columns: &mut Grid<F>,
+        columns: &mut Grid<A>,
     ) {
-        let [mut line] = blank::<F, 1>();
-        // SAFETY: the site is valid.
+        let [mut line] = blank::<A, 1>();
+        // SAFETY: the tables have an offset for row `Y`, and `has_row` rules out padding. `output` has moved
+        // on once for each row stored, to the one that `Y` completes.
         unsafe {
             if self.has_row(Y) {
-                let row = input.wrapping_offset(*self.tracks[1].offsets.add(Y));
+                let row = input.wrapping_offset(*self.rows.offsets.add(Y));
 
                 self.load_row(row, offsets, &mut line);
                 unroll!(Self::W, |j| columns[j][Y] = self.fold_line(&line, j));

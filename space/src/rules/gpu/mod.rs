@@ -16,14 +16,14 @@ pub use sums::Sums;
 pub use window::{Tiling, is_unrolled};
 
 use crate::op::{Axis, Op, Reduction, Window};
-use crate::{Dtype, Gpu, Layout, Schedule, Space, SpaceBuilder, Workload};
+use crate::{Dtype, Gpu, Layout, Schedule, Space, SpaceBuilder};
 
 /// The most taps in a window, all of which one thread reads.
 const MOST_TAPS: usize = 1 << 18;
 
-/// The space of `workload` at its largest shape, or why a GPU has no kernel for it.
-pub fn space(workload: &Workload, gpu: &Gpu) -> Result<Space, &'static str> {
-    let (space, wish) = match Family::of(workload)? {
+/// The space of `op`, or why a GPU has no kernel for it.
+pub fn space(op: &Op, gpu: &Gpu) -> Result<Space, &'static str> {
+    let (space, wish) = match Family::of(op)? {
         Family::Window(window) => window::space(window, gpu),
         Family::Reduce(reduction) => reduce::space(&Sums::of(&reduction), gpu),
     };
@@ -40,10 +40,10 @@ pub enum Family<'a> {
 }
 
 impl<'a> Family<'a> {
-    /// The one that runs `workload`, or why a GPU has no kernel for it.
-    pub fn of(workload: &'a Workload) -> Result<Self, &'static str> {
+    /// The one that runs `op`, or why a GPU has no kernel for it.
+    pub fn of(op: &'a Op) -> Result<Self, &'static str> {
         const CPU_ONLY: &str = "its rule runs only on the CPU";
-        match workload.op().ok_or("its rule is not built in")? {
+        match op {
             Op::Reduce(reduce) if reduce.backward => Err(CPU_ONLY),
             Op::Reduce(reduce) if matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => {
                 Ok(Self::Reduce(reduce.into()))

@@ -30,7 +30,7 @@ fn reductions() -> impl Iterator<Item = Workload> {
 fn the_default_of_a_large_tensor_fills_a_large_card() {
     let gpu = large_card();
     for workload in reductions() {
-        let Ok(Family::Reduce(reduction)) = Family::of(&workload) else {
+        let Ok(Family::Reduce(reduction)) = Family::of(workload.op().unwrap()) else {
             panic!("{workload} is no reduction")
         };
         let sums = Sums::of(&reduction);
@@ -76,7 +76,7 @@ fn what_has_no_kernel_has_no_space_and_a_reason() {
         ("adaptive_pool_avg shape=1x1x99999x1 out=1x77777", "32 bits"),
     ] {
         let workload: Workload = line.parse().unwrap();
-        let refusal = Family::of(&workload).unwrap_err();
+        let refusal = Family::of(workload.op().unwrap()).unwrap_err();
         assert!(refusal.contains(reason), "{line}: {refusal}");
         assert!(workload.space(&Target::of_gpu(large_card())).is_none());
     }

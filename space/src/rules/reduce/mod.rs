@@ -6,10 +6,12 @@
 pub(super) mod keys;
 pub(crate) mod op;
 pub(crate) mod reduction;
+pub mod schedule;
 
 use super::rule::{covering, thread_counts};
 use crate::op::{Operator, Reduce, Reduction, Statistic};
 use crate::{Dtype, Isa, Knob, Schedule, Space, SpaceBuilder, Target, TensorSpec};
+use schedule::{Split, Store};
 
 /// The fewest elements of each sum that a thread takes. It bounds the scratch memory for totals.
 const LEAST_SHARE: usize = 64;
@@ -46,7 +48,7 @@ impl Operator for Reduce {
 
 pub(super) fn space(reduction: &Reduction, target: &Target) -> Space {
     let bytes = reduction.kept() * reduction.count() * reduction.input.bytes();
-    let inner = reduction.runs[reduction.runs.len() - 1];
+    let inner = reduction.innermost();
     let (mut space, mut default) = if reduction.backward {
         backward(bytes, inner.extent * reduction.input.bytes(), target.isa())
     } else if inner.reduced {
@@ -65,11 +67,11 @@ pub(super) fn space(reduction: &Reduction, target: &Target) -> Space {
         default = default.with("threads", threads);
         if !reduction.backward {
             space = space
-                .knob(Knob::new("split", ["none", "kept", "reduced"]))
+                .knob(Knob::new("split", Split::ALL.map(Split::name)))
                 .condition("(threads == 1) == (split == 'none')")
                 .condition(format!("split != 'kept' or threads <= {}", most[0]))
                 .condition(format!("split != 'reduced' or threads <= {}", most[1]));
-            default = default.with("split", split(reduction, threads, most));
+            default = default.with("split", split(reduction, threads, most).name());
         }
     }
     space
@@ -79,28 +81,34 @@ pub(super) fn space(reduction: &Reduction, target: &Target) -> Space {
 }
 
 /// The split that gives each thread one stretch of memory, where the extents allow it.
-fn split(reduction: &Reduction, threads: usize, [kept, reduced]: [usize; 2]) -> &'static str {
+fn split(reduction: &Reduction, threads: usize, [kept, reduced]: [usize; 2]) -> Split {
     let outermost = reduction
         .loops()
         .into_iter()
         .find(|run| run.extent >= 4 * threads);
     match threads {
-        1 => "none",
+        1 => Split::None,
         _ if threads > kept || threads <= reduced && outermost.is_some_and(|run| run.reduced) => {
-            "reduced"
+            Split::Reduced
         }
-        _ => "kept",
+        _ => Split::Kept,
     }
 }
 
 fn backward(bytes: usize, row_bytes: usize, isa: Isa) -> (SpaceBuilder, Schedule) {
     let can_stream = matches!(isa, Isa::Avx2 | Isa::Avx512);
-    let stores = ["cached"]
+    let stores = Store::ALL
+        .map(Store::name)
         .into_iter()
-        .chain(can_stream.then_some("streaming"));
+        .take(1 + usize::from(can_stream));
     // Where a row ends within a cache line, that line is read after all.
     let streams = can_stream && bytes > FAR && (row_bytes.is_multiple_of(64) || row_bytes > 4096);
-    let default = Schedule::default().with("store", if streams { "streaming" } else { "cached" });
+    let store = if streams {
+        Store::Streaming
+    } else {
+        Store::Cached
+    };
+    let default = Schedule::default().with("store", store.name());
     (Space::builder().knob(Knob::new("store", stores)), default)
 }
 

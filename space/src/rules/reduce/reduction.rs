@@ -87,6 +87,11 @@ impl Reduction {
         merged(self.runs.iter().copied().filter(|run| run.extent > 1))
     }
 
+    /// The contiguous axis, even where its extent is one.
+    pub(super) fn innermost(&self) -> Run {
+        self.runs[self.runs.len() - 1]
+    }
+
     /// The elements of each sum.
     pub fn count(&self) -> usize {
         self.product(true)

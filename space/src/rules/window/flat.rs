@@ -1,12 +1,30 @@
 //! Lanes along the columns, for planes and for pixels of few channels.
 
-use super::route::Route;
+use super::data_path::DataPath;
 use super::tile::Arithmetic;
 use crate::op::Window;
 use crate::{Isa, Layout};
 
 /// The most channels in a pixel. More fill a vector well enough by themselves.
 const WIDEST_PIXEL: usize = 7;
+
+/// What a vector's lanes run along.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Lanes {
+    Channels,
+    Columns,
+}
+
+impl Lanes {
+    pub(super) const ALL: [Self; 2] = [Self::Channels, Self::Columns];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Channels => "channels",
+            Self::Columns => "columns",
+        }
+    }
+}
 
 /// How a vector holds neighbouring pixels of one row.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +37,7 @@ pub struct Flat {
 
 impl Flat {
     /// Whether `window` has a choice of lanes at some extents.
-    pub(super) fn suits(window: &Window) -> bool {
+    pub fn suits(window: &Window) -> bool {
         (window.layout == Layout::Nchw || window.channels <= WIDEST_PIXEL)
             && window.block.is_none()
             && window.axes.len() <= 2
@@ -35,7 +53,7 @@ impl Flat {
         };
         let room = isa.lanes() / pixel;
         let reach = (columns.kernel - 1).saturating_mul(columns.dilation);
-        let pixels = match Route::new(window, isa).arithmetic {
+        let pixels = match DataPath::new(window, isa).arithmetic {
             // Its windows are picked from two vectors of input.
             Arithmetic::Pool => {
                 let step = if columns.stride > 0 {

@@ -1,6 +1,6 @@
 //! The choices that a window's default schedule makes without timing anything.
 
-use super::route::{fills_lines, planes};
+use super::data_path::{fills_lines, planes};
 use super::tile::{Arithmetic, Tile, Unroll};
 use super::width::Width;
 use crate::Layout;
@@ -17,9 +17,9 @@ const TURN: usize = 12;
 pub(super) fn width<'a>(window: &Window, widths: &'a [Width]) -> &'a Width {
     let (first, [_, rows, columns]) = (&widths[0], window.three_axes());
     if let Some(flat) = widths.last().filter(|last| last.flat.is_some()) {
-        let few = planes(window).1 < first.route.lanes || window.layout == Layout::Nhwc;
+        let few = planes(window).1 < first.path.lanes || window.layout == Layout::Nhwc;
         // Transposing costs the same for any window, and lanes along the columns more for each tap.
-        let cheap = match first.route.arithmetic {
+        let cheap = match first.path.arithmetic {
             Arithmetic::Pool => columns.stride != 1 && columns.input >= 24,
             _ => rows.input == 1 && columns.stride == 1 && columns.output >= 128,
         };
@@ -30,7 +30,7 @@ pub(super) fn width<'a>(window: &Window, widths: &'a [Width]) -> &'a Width {
         };
     }
     // Loads that cross a line cost most where they miss the first cache.
-    let halves = !first.route.stages_input && columns.stride > 1 && columns.output >= 12;
+    let halves = !first.path.stages_input && columns.stride > 1 && columns.output >= 12;
     widths.get(1).filter(|_| halves).unwrap_or(first)
 }
 
@@ -54,7 +54,7 @@ pub(super) fn prefetches(window: &Window) -> bool {
 
 /// A guess at the instructions that a tile spends on each vector of results.
 fn cost(window: &Window, width: &Width, tile: &Tile) -> f64 {
-    let ([_, rows, columns], route) = (window.three_axes(), width.route);
+    let ([_, rows, columns], path) = (window.three_axes(), width.path);
     let (taps, results) = (window.taps(), tile.h * tile.w * tile.c);
     let lines = |kernel: usize, outputs: usize| {
         let inputs = (outputs - 1) * tile.stride + kernel;
@@ -66,7 +66,7 @@ fn cost(window: &Window, width: &Width, tile: &Tile) -> f64 {
         Unroll::Column => lines(rows.kernel, tile.h),
         Unroll::None => (taps * results, 1 + taps),
     };
-    let weights = if route.arithmetic == Arithmetic::Pool {
+    let weights = if path.arithmetic == Arithmetic::Pool {
         0
     } else {
         taps * tile.c
@@ -77,12 +77,12 @@ fn cost(window: &Window, width: &Width, tile: &Tile) -> f64 {
     for (outputs, size) in [
         (rows.output, tile.h),
         (columns.output.div_ceil(pixels), tile.w),
-        (planes(window).1.div_ceil(route.lanes), tile.c),
+        (planes(window).1.div_ceil(path.lanes), tile.c),
     ] {
         cost *= outputs.next_multiple_of(size) as f64 / outputs as f64;
     }
     // Only small windows of floats wait for memory rather than for arithmetic.
-    if window.dtype.is_float() && !route.stages_input && width.flat.is_none() && taps <= 9 {
+    if window.dtype.is_float() && !path.stages_input && width.flat.is_none() && taps <= 9 {
         let streamed = window.input().bytes() + window.output().bytes() > STREAMED && tile.w > 2;
         let crowded =
             (window.channels * window.dtype.bytes()).is_multiple_of(CROWDED) && tile.h > 2;

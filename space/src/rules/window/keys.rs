@@ -1,10 +1,10 @@
 //! The keys of pooling and depthwise convolution.
 
-use crate::op::{Axis, Depthwise, Fold, Window};
+use crate::op::{Axis, Depthwise, Epilogue, Fold, Window};
 use crate::rules::rule::Rule;
 use crate::workload::keys::{Keys, Role, check_size};
 use crate::workload::line::join;
-use crate::{Dtype, Layout, WorkloadError};
+use crate::{Activation, Dtype, Layout, WorkloadError};
 
 const MAX_DILATION: usize = 1 << 16;
 /// Another kernel or stride means other register tiles, so it counts for more than another extent.
@@ -30,6 +30,7 @@ const DEPTHWISE_CONV: Rule<Window> = Rule {
         "dilation",
         "pad",
         "multiplier",
+        "activation",
         "clamp",
         "in_zero",
         "out_zero",
@@ -227,13 +228,24 @@ fn depthwise(keys: &mut Keys<'_>) -> Result<Window, WorkloadError> {
     let window = sliding(keys)?;
     let multiplier = keys.per_axis("multiplier", 1, Some(1), WINDOW_WEIGHT)?[0];
     check_size("weights", &[window.taps(), window.channels, multiplier])?;
-    let clamp = clamp(keys, window.dtype)?;
+    let activation = keys.choice("activation", &Activation::ALL, Role::Size)?;
+    if activation != Activation::None && !window.dtype.is_float() {
+        return Err(keys.refuse(
+            "activation",
+            "only float types have one; `clamp` bounds an 8-bit output",
+        ));
+    }
+    let epilogue = Epilogue {
+        activation,
+        clamp: clamp(keys, window.dtype)?,
+        ..Epilogue::default()
+    };
     let in_zero = zero_point(keys, "in_zero", window.dtype)?;
     let out_zero = zero_point(keys, "out_zero", window.dtype)?;
     finish(Window {
         fold: Fold::Depthwise(Depthwise {
             multiplier,
-            clamp,
+            epilogue,
             in_zero,
             out_zero,
         }),

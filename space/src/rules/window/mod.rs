@@ -1,29 +1,21 @@
 //! The schedules of pooling and depthwise convolution.
 
+pub mod data_path;
+mod draft;
 pub mod flat;
 mod guess;
 pub(super) mod keys;
 pub(crate) mod op;
-pub mod route;
+pub mod schedule;
 mod threads;
 pub mod tile;
 mod width;
 
-use std::collections::BTreeSet;
-
-pub use threads::SPLITS;
-pub use width::{isa_of, tile_index};
-
 use super::reduce;
-use crate::op::{Axis, ConstantSpecs, Fold, Operator, Reduction, Window};
-use crate::{Dtype, Knob, Layout, Schedule, Space, SpaceBuilder, Target, TensorSpec, Value};
-use flat::Flat;
-use route::planes;
-use tile::{Arithmetic, Tile, Unroll};
+use crate::op::{ConstantSpecs, Fold, Operator, Reduction, Window};
+use crate::{Dtype, Space, Target, TensorSpec};
+use draft::Draft;
 use width::Width;
-
-/// The value of a block knob that leaves its axis whole.
-const ALL: &str = "all";
 
 impl Operator for Window {
     fn input(&self) -> TensorSpec {
@@ -66,242 +58,11 @@ impl Operator for Window {
 
 fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     let widths = Width::offered(window, target.isa());
-    let width = guess::width(window, &widths);
-    let mut draft = Draft {
-        window,
-        width,
-        tile: guess::tile(window, width),
-        widths: &widths,
-        space: Space::builder(),
-        default: Vec::new(),
-    };
+    let mut draft = Draft::new(window, &widths);
     draft.tiles();
     draft.blocks();
     draft.passes();
     draft.prefetch();
     draft.threads(target, is_range);
-    let default: Schedule = draft.default.into_iter().collect();
-    draft
-        .space
-        .default_schedule(default)
-        .build()
-        .expect("a window has a valid schedule")
-}
-
-/// A space and its default, knob by knob.
-struct Draft<'a> {
-    window: &'a Window,
-    /// The first has lanes along the channels.
-    widths: &'a [Width],
-    /// The default's.
-    width: &'a Width,
-    tile: Tile,
-    space: SpaceBuilder,
-    default: Vec<(&'static str, Value)>,
-}
-
-impl Draft<'_> {
-    fn knob<T: Into<Value>>(
-        &mut self,
-        name: &'static str,
-        values: impl IntoIterator<Item = T>,
-        default: T,
-    ) {
-        self.space = std::mem::take(&mut self.space).knob(Knob::new(name, values));
-        self.default.push((name, default.into()));
-    }
-
-    fn condition(&mut self, text: impl Into<String>) {
-        self.space = std::mem::take(&mut self.space).condition(text);
-    }
-
-    fn offered<T: Ord>(&self, of: impl Fn(&Tile) -> T) -> BTreeSet<T> {
-        self.widths
-            .iter()
-            .flat_map(|width| &width.tiles)
-            .map(of)
-            .collect()
-    }
-
-    /// The rows, columns and channels of a tile, as conditions write them.
-    fn tile_extents(&self) -> [String; 3] {
-        let lane_bits = self.widths[0].bits / self.widths[0].route.lanes;
-        [
-            "tile_h".into(),
-            "tile_w".into(),
-            format!("tile_c * vector // {lane_bits}"),
-        ]
-    }
-
-    fn tiles(&mut self) {
-        let (widths, tile) = (self.widths, self.tile);
-        let names_lanes = Flat::suits(self.window);
-        if names_lanes {
-            let lanes: BTreeSet<_> = widths.iter().map(Width::lanes).collect();
-            self.knob("lanes", lanes, self.width.lanes());
-        }
-        let bits: BTreeSet<_> = widths.iter().map(|width| width.bits).collect();
-        self.knob("vector", bits, self.width.bits);
-        self.knob(
-            "unroll",
-            self.offered(|tile| tile.unroll)
-                .into_iter()
-                .map(Unroll::name),
-            tile.unroll.name(),
-        );
-        self.knob("tile_h", self.offered(|tile| tile.h), tile.h);
-        self.knob("tile_w", self.offered(|tile| tile.w), tile.w);
-        self.knob("tile_c", self.offered(|tile| tile.c), tile.c);
-        for width in widths {
-            self.condition(width.condition(names_lanes));
-        }
-        if let [others @ .., last] = widths
-            && last.flat.is_some()
-        {
-            self.for_channels("vector", last.bits);
-            if others.iter().all(|other| other.bits != last.bits) {
-                self.condition(format!("lanes == 'columns' or vector != {}", last.bits));
-            }
-        }
-    }
-
-    /// Leaves lanes along the columns just one value of a knob that they have no use for.
-    fn for_channels(&mut self, name: &str, otherwise: impl Into<Value>) {
-        if self.widths.iter().any(|width| width.flat.is_some()) {
-            let value: Value = otherwise.into();
-            let text = match value.to_string() {
-                _ if value == false.into() => format!("not {name}"),
-                number if value.as_int().is_some() => format!("{name} == {number}"),
-                word => format!("{name} == '{word}'"),
-            };
-            self.condition(format!("lanes == 'channels' or {text}"));
-        }
-    }
-
-    fn blocks(&mut self) {
-        let [_, rows, columns] = self.window.three_axes();
-        let (route, channels) = (self.widths[0].route, planes(self.window).1);
-        let tiles = [
-            self.offered(|tile| tile.h),
-            self.offered(|tile| tile.w),
-            self.offered(|tile| tile.c * route.lanes),
-        ];
-        // One vector at a time pays only where its weights fill much of the first cache.
-        let heavy = route.arithmetic != Arithmetic::Pool && self.window.taps() > 49;
-        let (sizes, usual) = if route.stages_input {
-            // The default's block spans about as many input rows whatever the windows are.
-            let tall = rows.input / rows.output > 2;
-            let sizes = [
-                covering(&[2, 8, 32], rows.output),
-                covering(&[32, 128, 512], columns.output),
-                covering(&[16, 64], channels),
-            ];
-            // Longer strips of a plane spread the cost of starting a transposition.
-            let planar = self.window.layout == Layout::Nchw;
-            (sizes, [usize::from(!tall) << u8::from(planar), 1, 0])
-        } else {
-            (
-                [
-                    dividing(&[8], rows.output),
-                    dividing(&[8], columns.output),
-                    dividing(&[16, 64, 256][usize::from(!heavy)..], channels),
-                ],
-                [usize::MAX; 3],
-            )
-        };
-        for (i, name) in ["block_h", "block_w", "block_c"].into_iter().enumerate() {
-            // A block holds at least one tile. Only the largest size may have to grow for that.
-            let last = sizes[i].len() - 1;
-            let holds =
-                |size: &Value, tile: usize| size.as_int().is_none_or(|size| tile <= size as usize);
-            for size in sizes[i][..last]
-                .iter()
-                .filter(|size| !tiles[i].iter().all(|&tile| holds(size, tile)))
-            {
-                self.condition(format!(
-                    "{name} != {size} or {} <= {size}",
-                    self.tile_extents()[i]
-                ));
-            }
-            let own = [self.tile.h, self.tile.w, self.tile.c * route.lanes][i];
-            let default = (usual[i]..last)
-                .find(|&at| self.width.flat.is_none() && holds(&sizes[i][at], own))
-                .unwrap_or(last);
-            self.for_channels(name, sizes[i][last].clone());
-            self.knob(name, sizes[i].clone(), sizes[i][default].clone());
-        }
-        // Straight from the tensor, channels outermost never won.
-        let orders = &["chw", "hwc"][usize::from(!route.stages_input)..];
-        self.knob("order", orders.iter().copied(), orders[0]);
-        if route.stages_input {
-            self.for_channels("order", orders[0]);
-        }
-        // What these leave out would run the same loops as a simpler schedule.
-        if route.stages_input {
-            let outputs = self
-                .window
-                .axes
-                .iter()
-                .map(|axis| axis.output)
-                .product::<usize>();
-            self.condition(format!(
-                "order == 'chw' or block_c < {channels} and block_h * block_w < {outputs}"
-            ));
-        } else {
-            self.condition(format!("block_h == '{ALL}' or block_c != '{ALL}'"));
-        }
-    }
-
-    /// Overlapping pooling windows can be folded down the rows first, and then along the columns.
-    fn passes(&mut self) {
-        let [depth, rows, columns] = self.window.three_axes();
-        let overlaps = |axis: Axis| axis.stride > 0 && axis.kernel > axis.stride.max(2);
-        if self.widths[0].route.arithmetic == Arithmetic::Pool
-            && self.widths[0]
-                .tiles
-                .iter()
-                .any(|tile| tile.unroll == Unroll::None)
-            && overlaps(columns)
-            && (overlaps(rows) || overlaps(depth))
-        {
-            let down = depth.kernel.saturating_mul(rows.kernel);
-            let apart = down
-                .saturating_mul(columns.input.div_ceil(columns.output))
-                .saturating_add(columns.kernel);
-            let pays = self.width.flat.is_none()
-                && self.tile.unroll == Unroll::None
-                && apart <= self.window.taps() / 2;
-            self.knob("passes", [1usize, 2], if pays { 2 } else { 1 });
-            self.condition("passes == 1 or unroll == 'none'");
-            self.for_channels("passes", 1usize);
-        }
-    }
-
-    /// Tiles that write to the tensor itself can ask for the lines of the next vector of channels.
-    fn prefetch(&mut self) {
-        let direct = !self.widths[0].route.stages_input;
-        let pays = direct && self.width.flat.is_none() && guess::prefetches(self.window);
-        self.knob(
-            "prefetch",
-            [false, true].into_iter().take(1 + usize::from(direct)),
-            pays,
-        );
-        if direct {
-            self.for_channels("prefetch", false);
-        }
-    }
-}
-
-/// The sizes that cut `extent` into two or more blocks, and the whole.
-fn dividing(sizes: &[usize], extent: usize) -> Vec<Value> {
-    let sizes = sizes.iter().filter(|&&size| 2 * size <= extent);
-    sizes.map(|&size| size.into()).chain([ALL.into()]).collect()
-}
-
-/// The sizes up to the first that covers `extent`. Scratch memory holds a block, so none is unbounded.
-fn covering(sizes: &[usize], extent: usize) -> Vec<Value> {
-    super::rule::covering(sizes, extent)
-        .iter()
-        .map(|&size| size.into())
-        .collect()
+    draft.build()
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::epilogue::Epilogue;
 use crate::{Dtype, Layout, TensorSpec};
 
 /// A window that slides over the spatial axes of each channel.
@@ -44,8 +45,8 @@ pub enum Fold {
 pub struct Depthwise {
     /// Output channels for each input channel.
     pub multiplier: usize,
-    /// The least and the greatest output.
-    pub clamp: Option<(f32, f32)>,
+    /// The activation and the clamp. There is no residual.
+    pub epilogue: Epilogue,
     /// The input that stands for zero.
     pub in_zero: i32,
     /// The output that stands for zero.

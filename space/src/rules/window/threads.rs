@@ -1,12 +1,11 @@
 //! The knobs that share a window workload among threads.
 
-use super::Draft;
-use super::route::{fills_lines, pitch, planes};
+use super::data_path::{fills_lines, pitch, planes};
+use super::draft::Draft;
+use super::schedule::Split;
 use crate::rules::rule::thread_counts;
 use crate::{Layout, Target};
 
-/// The names of the `split` knob for the batch, depth, rows, columns and channels.
-pub const SPLITS: [&str; 5] = ["n", "d", "h", "w", "c"];
 /// The least work for each thread, in vectors loaded and quarters of taps folded. With less, whether
 /// a split pays depends on which cores the threads happen to get. The default wants twice as much.
 const WORK_PER_THREAD: usize = 1 << 12;
@@ -38,14 +37,14 @@ impl Draft<'_> {
             columns,
             channels,
         ];
-        let splits: Vec<usize> = (0..SPLITS.len()).filter(|&i| extents[i] > 1).collect();
+        let splits: Vec<usize> = (0..extents.len()).filter(|&i| extents[i] > 1).collect();
 
         let own = [
             1,
             1,
             self.tile.h,
             self.tile.w,
-            self.tile.c * self.widths[0].route.lanes,
+            self.tile.c * self.widths[0].path.lanes,
         ];
         let folded = self
             .window
@@ -53,7 +52,7 @@ impl Draft<'_> {
             .len()
             .saturating_mul(self.window.taps());
         let shares =
-            (self.window.input().len() + folded / 4) / self.widths[0].route.lanes / WORK_PER_THREAD;
+            (self.window.input().len() + folded / 4) / self.widths[0].path.lanes / WORK_PER_THREAD;
         let counts: Vec<usize> = thread_counts(target)
             .filter(|&count| count <= shares.max(1))
             .collect();
@@ -70,10 +69,10 @@ impl Draft<'_> {
         );
         self.knob(
             "split",
-            ["none"]
+            [Split::None.name()]
                 .into_iter()
-                .chain(splits.iter().map(|&i| SPLITS[i])),
-            default.map_or("none", |(_, i)| SPLITS[i]),
+                .chain(splits.iter().map(|&i| Split::AXES[i].name())),
+            default.map_or(Split::None.name(), |(_, i)| Split::AXES[i].name()),
         );
 
         let [h, w, c] = self
@@ -83,7 +82,9 @@ impl Draft<'_> {
         let enough = splits.iter().map(|&i| {
             format!(
                 " or split == '{}' and {} <= {}",
-                SPLITS[i], needs[i], extents[i]
+                Split::AXES[i].name(),
+                needs[i],
+                extents[i]
             )
         });
         self.condition("(threads == 1) == (split == 'none')");

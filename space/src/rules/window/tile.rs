@@ -16,8 +16,10 @@ pub enum Unroll {
 }
 
 impl Unroll {
+    pub(super) const ALL: [Self; 4] = [Self::Window, Self::Row, Self::Column, Self::None];
+
     /// The value of the `unroll` knob.
-    pub const fn name(self) -> &'static str {
+    pub(super) const fn name(self) -> &'static str {
         match self {
             Self::Window => "window",
             Self::Row => "row",

@@ -1,13 +1,13 @@
 //! The kinds of vector that a window workload is offered, and the tiles of each.
 
-use super::flat::Flat;
-use super::route::{Route, fills_lines, footprint, knows, planes};
+use super::data_path::{DataPath, fills_lines, footprint, knows, planes};
+use super::flat::{Flat, Lanes};
 use super::tile::{Arithmetic, LONG, TILES, Tile, Unroll};
 use crate::Isa;
 use crate::op::Window;
 
 /// The instruction set that runs vectors of this many bits on a target of `widest`.
-pub fn isa_of(bits: usize, widest: Isa) -> Isa {
+pub(super) fn isa_of(bits: usize, widest: Isa) -> Isa {
     match (bits, widest) {
         (512, _) => Isa::Avx512,
         (256, _) => Isa::Avx2,
@@ -17,9 +17,14 @@ pub fn isa_of(bits: usize, widest: Isa) -> Isa {
 }
 
 /// The tile that a schedule names, as its place in [`TILES`].
-pub fn tile_index(window: &Window, isa: Isa, unroll: &str, extents: [usize; 3]) -> Option<usize> {
+pub(super) fn tile_index(
+    window: &Window,
+    isa: Isa,
+    unroll: Unroll,
+    extents: [usize; 3],
+) -> Option<usize> {
     let listed = TILES.iter().flat_map(|tile| [*tile, tile.turned()]);
-    let named = |tile: &Tile| tile.unroll.name() == unroll && [tile.h, tile.w, tile.c] == extents;
+    let named = |tile: &Tile| tile.unroll == unroll && [tile.h, tile.w, tile.c] == extents;
     let tile = *known(window, isa, listed.filter(named)).first()?;
     TILES
         .iter()
@@ -29,15 +34,15 @@ pub fn tile_index(window: &Window, isa: Isa, unroll: &str, extents: [usize; 3]) 
 /// One kind of vector, and the tiles that it offers.
 pub(super) struct Width {
     pub(super) bits: usize,
-    pub(super) route: Route,
+    pub(super) path: DataPath,
     /// Where the lanes run along the columns, and not the channels.
     pub(super) flat: Option<Flat>,
     pub(super) tiles: Vec<Tile>,
 }
 
-/// Those of `tiles` that are compiled for this route and know its windows.
+/// Those of `tiles` that are compiled for this data path and know its windows.
 fn known(window: &Window, isa: Isa, tiles: impl Iterator<Item = Tile>) -> Vec<Tile> {
-    let (arithmetic, axes) = (Route::new(window, isa).arithmetic, window.three_axes());
+    let (arithmetic, axes) = (DataPath::new(window, isa).arithmetic, window.three_axes());
     let serves = |tile: &Tile| tile.serves(arithmetic, isa) && knows(tile, &axes);
     let mut known: Vec<Tile> = tiles.filter(serves).collect();
     let spelled =
@@ -61,18 +66,18 @@ fn drop_outdone(tiles: &mut Vec<Tile>, arithmetic: Arithmetic) {
 
 impl Width {
     fn new(window: &Window, isa: Isa) -> Self {
-        let (route, axes) = (Route::new(window, isa), window.three_axes());
+        let (path, axes) = (DataPath::new(window, isa), window.three_axes());
         let mut tiles = known(window, isa, TILES.iter().copied());
         tiles.retain(|tile| {
             let [height, width] = footprint(tile, &axes);
             height <= axes[1].output
                 && width <= axes[2].output
-                && (tile.c == 1 || !route.stages_input && tile.c * route.lanes <= planes(window).1)
+                && (tile.c == 1 || !path.stages_input && tile.c * path.lanes <= planes(window).1)
         });
-        drop_outdone(&mut tiles, route.arithmetic);
+        drop_outdone(&mut tiles, path.arithmetic);
         Self {
             bits: 32 * isa.lanes(),
-            route,
+            path,
             flat: None,
             tiles,
         }
@@ -80,9 +85,9 @@ impl Width {
 
     fn flat(window: &Window, isa: Isa) -> Option<Self> {
         let (flat, axes) = (Flat::new(window, isa)?, window.three_axes());
-        let route = Route::new(window, isa);
+        let path = DataPath::new(window, isa);
         let mut tiles = known(window, isa, TILES.iter().map(|tile| tile.turned()));
-        tiles.retain(|tile| match (route.arithmetic, tile.unroll) {
+        tiles.retain(|tile| match (path.arithmetic, tile.unroll) {
             _ if tile.c > 1 => false,
             (Arithmetic::Pool, unroll) => unroll == Unroll::None && tile.w == 1,
             (_, Unroll::Column) => footprint(tile, &axes)[0] <= axes[1].output,
@@ -91,7 +96,7 @@ impl Width {
         });
         Some(Self {
             bits: 32 * isa.lanes(),
-            route,
+            path,
             flat: Some(flat),
             tiles,
         })
@@ -106,10 +111,10 @@ impl Width {
         let mut widths: Vec<Self> = bits
             .map(|bits| Self::new(window, isa_of(bits, widest)))
             .collect();
-        let detours = |width: &Self| (width.route.stages_output, width.route.partial);
+        let detours = |width: &Self| (width.path.stages_output, width.path.partial);
         let fewest = widths.iter().map(detours).min();
         widths.retain(|width| Some(detours(width)) == fewest);
-        let (first, channels) = (widths[0].route, planes(window).1);
+        let (first, channels) = (widths[0].path, planes(window).1);
         // Half as wide, fewer loads cross a cache line. That pays where loads outnumber arithmetic.
         let splits = !first.stages_input && !fills_lines(window);
         let loads = first.arithmetic == Arithmetic::Pool
@@ -131,11 +136,11 @@ impl Width {
     }
 
     /// The value of the `lanes` knob.
-    pub(super) fn lanes(&self) -> &'static str {
+    pub(super) fn lanes(&self) -> Lanes {
         if self.flat.is_some() {
-            "columns"
+            Lanes::Columns
         } else {
-            "channels"
+            Lanes::Channels
         }
     }
 
@@ -154,7 +159,7 @@ impl Width {
             )
         });
         let lanes = if names_lanes {
-            format!("lanes != '{}' or ", self.lanes())
+            format!("lanes != '{}' or ", self.lanes().name())
         } else {
             String::new()
         };

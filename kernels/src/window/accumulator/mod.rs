@@ -1,18 +1,15 @@
 //! The arithmetic of each window operator: how a result starts, takes in a tap, and is stored.
 
-mod conv;
-mod max;
-mod mean;
+pub(super) mod conv;
+pub(super) mod max;
+pub(super) mod mean;
 
-use kerntune_space::op::{self, Window};
+use kerntune_space::op::{Fold, Window};
 use kerntune_space::rules::window::tile::Arithmetic;
 
-pub(super) use conv::{Conv, Quantised};
-pub(super) use max::{Max, MaxBytes};
-pub(super) use mean::{Mean, WideMean};
-
-use super::POOL;
+use super::epilogue::Share;
 use super::span::Divisor;
+use crate::features::POOL;
 use crate::simd::Simd;
 
 /// The values of a workload that change no loop.
@@ -29,13 +26,13 @@ impl Constants {
     /// Only the `last` pass divides an average.
     pub(super) fn new(window: &Window, last: bool) -> Self {
         match window.fold {
-            op::Fold::Depthwise(conv) => Self {
-                clamp: conv.clamp,
+            Fold::Depthwise(conv) => Self {
+                clamp: Share::of(conv.epilogue).tile_clamp,
                 in_zero: conv.in_zero,
                 out_zero: conv.out_zero,
                 whole: false,
             },
-            _ => Self {
+            Fold::Max | Fold::Avg { .. } => Self {
                 whole: last && !window.dtype.is_float(),
                 ..Self::default()
             },
@@ -54,8 +51,11 @@ pub(super) struct Destination {
     pub(super) column: *const Divisor,
 }
 
-/// Each `unsafe` method needs one whole vector behind each pointer that it is given.
-pub(super) trait Fold: Copy {
+/// The arithmetic of a [microkernel](super::tile).
+///
+/// Each `unsafe` method needs one whole vector behind each pointer that it is given: `HEADER` of them
+/// behind a header, and a divisor behind a [`Destination`]'s `column`.
+pub(super) trait Accumulator: Copy {
     type Simd: Simd;
     /// Plain numbers, for which zero bits are a value.
     type Vector: Copy;
@@ -64,8 +64,8 @@ pub(super) trait Fold: Copy {
     const ENABLED: bool = POOL;
     /// The packed vectors that come before a channel's weights; 0 where there are no weights.
     const HEADER: usize = 0;
-    /// Whether [`is_elaborate`](Self::is_elaborate) can be true.
-    const HAS_ELABORATE: bool = false;
+    /// Whether [`has_clamp_or_division`](Self::has_clamp_or_division) can be true.
+    const MAY_CLAMP_OR_DIVIDE: bool = false;
 
     fn new(simd: Self::Simd, constants: &Constants) -> Self;
 
@@ -76,11 +76,11 @@ pub(super) trait Fold: Copy {
 
     #[inline(always)]
     unsafe fn weight(self, from: *const u8) -> Self::Vector {
-        // SAFETY: a fold without weights reads nothing when it starts.
+        // SAFETY: with weights, `start` loads the one vector that the caller gives; without, it reads nothing.
         unsafe { self.start(from) }
     }
 
-    /// Takes in one tap. A fold without weights takes in partial results this way too.
+    /// Takes in one tap. An accumulator without weights takes in partial results this way too.
     fn step(self, sum: Self::Vector, x: Self::Vector, weight: Self::Vector) -> Self::Vector;
 
     /// The same sum, computed here and not later. The compiler would put steps off until after the next
@@ -90,11 +90,11 @@ pub(super) trait Fold: Copy {
         sum
     }
 
-    /// Whether to finish in the costlier of two ways. A tile asks once for a row of results.
+    /// Whether `finish` needs its costlier form. A tile asks once for a row of results.
     #[inline(always)]
-    fn is_elaborate(self) -> bool {
+    fn has_clamp_or_division(self) -> bool {
         false
     }
 
-    unsafe fn finish<const ELABORATE: bool>(self, sum: Self::Vector, to: Destination);
+    unsafe fn finish<const CLAMP_OR_DIVIDE: bool>(self, sum: Self::Vector, to: Destination);
 }

@@ -5,8 +5,16 @@ use std::ops::Range;
 use kerntune_space::Layout;
 use kerntune_space::op::Window;
 
-use super::cut::longest;
-use super::pass::Room;
+use super::driver::Images;
+use super::partition::longest;
+
+/// The memory that a pass reads, or writes.
+#[derive(Clone, Copy)]
+pub(super) struct Region {
+    /// The start within scratch memory; `None` for one image of the tensor.
+    pub(super) scratch_at: Option<usize>,
+    pub(super) bytes: usize,
+}
 
 /// How positions along one axis become offsets.
 #[derive(Clone)]
@@ -65,46 +73,51 @@ impl Stride {
 
 /// One image, or one block of it.
 #[derive(Clone)]
-pub(super) struct View {
+pub(super) struct Addressing {
     /// Depth, rows and columns.
     pub(super) axes: [Stride; 3],
     /// By channel in a tensor, and by vector of channels in scratch memory.
     pub(super) channels: Stride,
     /// The start within scratch memory; `None` for a tensor.
     pub(super) scratch_at: Option<usize>,
+    /// From the first element to the end of the last, and to the first of the next image.
     pub(super) bytes: usize,
+    image_step: usize,
 }
 
-impl View {
-    /// A tensor that is not stored in blocks.
+impl Addressing {
+    /// A tensor that is not stored in blocks. With the channels last, its pixels are `row_stride` elements apart.
     pub(super) fn plain(
         layout: Layout,
         [depth, rows, columns]: [usize; 3],
         channels: usize,
+        row_stride: usize,
         size: usize,
     ) -> Self {
         let pixels = depth * rows * columns;
-        let (pixel, channel) = if layout == Layout::Nchw {
-            (size, pixels * size)
+        let (pixel, channel, image_step) = if layout == Layout::Nchw {
+            (size, pixels * size, channels * pixels * size)
         } else {
-            (channels * size, size)
+            (row_stride * size, size, pixels * row_stride * size)
         };
         Self {
             axes: [rows * columns * pixel, columns * pixel, pixel].map(Stride::plain),
             channels: Stride::plain(channel),
             scratch_at: None,
-            bytes: pixels * channels * size,
+            bytes: (pixels - 1) * pixel + (channels - 1) * channel + size,
+            image_step,
         }
     }
 
     /// The input of `window`, whose images have `channels` each.
-    pub(super) fn input(window: &Window, channels: usize) -> Self {
+    pub(super) fn input(window: &Window, channels: usize, row_stride: usize) -> Self {
         let size = window.dtype.bytes();
         let Some([rows, columns, run]) = window.block else {
             return Self::plain(
                 window.layout,
                 window.three_axes().map(|axis| axis.input),
                 channels,
+                row_stride,
                 size,
             );
         };
@@ -120,10 +133,11 @@ impl View {
             channels: stride(3, run),
             scratch_at: None,
             bytes: step(0),
+            image_step: step(0),
         }
     }
 
-    /// Room for any one block, from `at` on: a plane of pixels for each vector of channels.
+    /// Scratch memory for any one block, from `at` on: a plane of pixels for each vector of channels.
     pub(super) fn scratch(
         at: usize,
         axes: [&[Range<usize>]; 3],
@@ -141,11 +155,19 @@ impl View {
             channels,
             scratch_at: Some(at),
             bytes,
+            image_step: 0,
         }
     }
 
-    pub(super) fn room(&self) -> Room {
-        Room {
+    pub(super) fn images(&self) -> Images {
+        Images {
+            step: self.image_step,
+            bytes: self.bytes,
+        }
+    }
+
+    pub(super) fn region(&self) -> Region {
+        Region {
             scratch_at: self.scratch_at,
             bytes: self.bytes,
         }

@@ -2,20 +2,17 @@
 
 use std::ops::Range;
 
-use kerntune_space::Schedule;
 use kerntune_space::op::Axis;
-use kerntune_space::rules::window::SPLITS;
-
-use crate::kernel::{number, word};
+use kerntune_space::rules::window::schedule::{Split, WindowSchedule};
 
 /// Disjoint blocks that cover an axis in order.
-pub(super) struct Cut {
+pub(super) struct Partition {
     pub(super) blocks: Vec<Range<usize>>,
     /// The blocks of each thread, or one range of all of them.
     pub(super) parts: Vec<Range<usize>>,
 }
 
-impl Cut {
+impl Partition {
     /// No block is shorter than `tile`, which is at most `extent`. `block` is rounded down to
     /// whole tiles. A part starts only where `separable` holds, or else one before.
     pub(super) fn new(
@@ -38,24 +35,24 @@ impl Cut {
         starts.push(extent);
 
         let step = block.map_or(extent, |block| (block / tile).max(1) * tile);
-        let mut cut = Self {
+        let mut partition = Self {
             blocks: Vec::new(),
             parts: Vec::new(),
         };
         for part in starts.windows(2) {
-            let (first, mut start) = (cut.blocks.len(), part[0]);
+            let (first, mut start) = (partition.blocks.len(), part[0]);
             while start < part[1] {
                 let end = if start + step + tile <= part[1] {
                     start + step
                 } else {
                     part[1]
                 };
-                cut.blocks.push(start..end);
+                partition.blocks.push(start..end);
                 start = end;
             }
-            cut.parts.push(first..cut.blocks.len());
+            partition.parts.push(first..partition.blocks.len());
         }
-        cut
+        partition
     }
 
     /// The blocks that thread `part` works on.
@@ -64,20 +61,58 @@ impl Cut {
     }
 }
 
-/// Cuts images, depth, rows, columns and vectors, each given as its extent, its tile and its block.
-/// Threads share the axis that `schedule` splits, and part vectors only where `separable` holds.
-pub(super) fn cuts(
-    schedule: &Schedule,
-    axes: [(usize, usize, Option<usize>); 5],
-    separable: impl Fn(usize) -> bool,
-) -> [Cut; 5] {
-    std::array::from_fn(|i| {
-        let (extent, tile, block) = axes[i];
-        let parts = number(schedule, "threads").filter(|_| word(schedule, "split") == SPLITS[i]);
-        Cut::new(extent, tile, block, parts.unwrap_or(1), |at| {
-            SPLITS[i] != "c" || separable(at)
-        })
-    })
+/// The partition of each axis of the output.
+pub(super) struct Partitions {
+    pub(super) images: Partition,
+    pub(super) depth: Partition,
+    pub(super) rows: Partition,
+    pub(super) columns: Partition,
+    /// In vectors of channels, or in planes where the lanes run along the columns.
+    pub(super) channels: Partition,
+}
+
+impl Partitions {
+    /// `axes` has the extent, the tile and the block of each field in turn. Threads share the one that
+    /// `schedule` splits, and part the channels only where `separable` holds.
+    pub(super) fn new(
+        schedule: &WindowSchedule,
+        axes: [(usize, usize, Option<usize>); 5],
+        separable: impl Fn(usize) -> bool,
+    ) -> Self {
+        let [images, depth, rows, columns, channels] = std::array::from_fn(|i| {
+            let ((extent, tile, block), axis) = (axes[i], Split::AXES[i]);
+            let parts = if axis == schedule.split {
+                schedule.threads
+            } else {
+                1
+            };
+            Partition::new(extent, tile, block, parts, |at| {
+                axis != Split::Channels || separable(at)
+            })
+        });
+        Self {
+            images,
+            depth,
+            rows,
+            columns,
+            channels,
+        }
+    }
+
+    pub(super) fn all(&self) -> [&Partition; 5] {
+        [
+            &self.images,
+            &self.depth,
+            &self.rows,
+            &self.columns,
+            &self.channels,
+        ]
+    }
+
+    /// The blocks of the depth, the rows and the columns.
+    pub(super) fn spatial_blocks(&self) -> [Vec<Range<usize>>; 3] {
+        [&self.depth, &self.rows, &self.columns].map(|partition| partition.blocks.clone())
+    }
 }
 
 /// The inputs from the first to the last that the windows of `outputs` span.
@@ -109,25 +144,31 @@ mod tests {
                 .into_iter()
                 .flat_map(|block| (1..6).map(move |parts| (block, parts)))
             {
-                let cut = Cut::new(extent, tile, block, parts, |at| at % 3 != 2);
+                let partition = Partition::new(extent, tile, block, parts, |at| at % 3 != 2);
                 let case = (extent, tile, block, parts);
                 assert!(
-                    cut.blocks.iter().cloned().flatten().eq(0..extent),
+                    partition.blocks.iter().cloned().flatten().eq(0..extent),
                     "{case:?}"
                 );
                 assert!(
-                    cut.blocks.iter().all(|block| block.len() >= tile),
+                    partition.blocks.iter().all(|block| block.len() >= tile),
                     "{case:?}"
                 );
                 assert!(
-                    cut.parts.iter().cloned().flatten().eq(0..cut.blocks.len()),
-                    "{case:?}"
-                );
-                assert!(cut.parts.len() <= parts, "{case:?}");
-                assert!(
-                    cut.parts
+                    partition
+                        .parts
                         .iter()
-                        .all(|part| cut.blocks[part.start].start % 3 != 2),
+                        .cloned()
+                        .flatten()
+                        .eq(0..partition.blocks.len()),
+                    "{case:?}"
+                );
+                assert!(partition.parts.len() <= parts, "{case:?}");
+                assert!(
+                    partition
+                        .parts
+                        .iter()
+                        .all(|part| partition.blocks[part.start].start % 3 != 2),
                     "{case:?}"
                 );
             }

@@ -1,4 +1,4 @@
-//! What a window workload and an instruction set settle between them, before any knob is turned.
+//! The compute type, lanes and staging. They depend only on the workload and the instruction set.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ const MOST_F32_TAPS: usize = 4096;
 
 /// How tensors reach the tiles, which read and write whole vectors of neighbouring channels.
 #[derive(Clone, Copy, Debug)]
-pub struct Route {
+pub struct DataPath {
     /// What the tiles compute with.
     pub arithmetic: Arithmetic,
     /// The type of the elements that the tiles read and write.
@@ -28,8 +28,8 @@ pub struct Route {
     pub partial: bool,
 }
 
-impl Route {
-    /// The route of `window` on `isa`.
+impl DataPath {
+    /// The data path of `window` on `isa`.
     pub fn new(window: &Window, isa: Isa) -> Self {
         let bytes = !window.dtype.is_float();
         let channels_last = window.layout == Layout::Nhwc;

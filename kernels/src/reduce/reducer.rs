@@ -1,42 +1,29 @@
-//! The innermost loops: a fold over vectors of one type, on one instruction set.
+//! The innermost loops: a reduction over vectors of one type, on one instruction set.
 
 use std::marker::PhantomData;
 
-use super::fold::{ByteFold, Fold};
+use super::op::{ByteReduceOp, ReduceOp};
+use super::steps::Steps;
 use crate::Element;
 use crate::simd::{MAX_LANES, Simd, prefetch, unroll};
 
 /// How many bytes ahead of a load to prefetch.
 const AHEAD: usize = 512;
 
-/// A number of evenly spaced positions.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Steps {
-    pub(super) count: usize,
-    pub(super) stride: usize,
-}
-
-impl Steps {
-    pub(super) const ONE: Self = Self {
-        count: 1,
-        stride: 0,
-    };
-}
-
-/// A fold of elements of type `E` on one instruction set.
+/// Reduces elements of type `E` on one instruction set.
 #[derive(Clone, Copy)]
-pub(super) struct Folder<S, E, F> {
+pub(super) struct Reducer<S, E, R> {
     pub(super) simd: S,
-    fold: F,
+    op: R,
     prefetches: bool,
     element: PhantomData<E>,
 }
 
-impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
-    pub(super) fn new(simd: S, fold: F, prefetches: bool) -> Self {
+impl<S: Simd, E: Element, R: ReduceOp> Reducer<S, E, R> {
+    pub(super) fn new(simd: S, op: R, prefetches: bool) -> Self {
         Self {
             simd,
-            fold,
+            op,
             prefetches,
             element: PhantomData,
         }
@@ -44,19 +31,22 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
 
     #[inline(always)]
     pub(super) fn identity(self) -> S::F {
-        self.simd.splat(F::IDENTITY)
+        self.simd.splat(R::IDENTITY)
     }
 
     #[inline(always)]
     pub(super) fn combine(self, so_far: S::F, x: S::F) -> S::F {
-        F::combine(self.simd, so_far, x)
+        R::combine(self.simd, so_far, x)
     }
 
-    /// The terms of the vector at `from`, which must be whole.
+    /// The terms of the vector at `from`.
+    ///
+    /// # Safety
+    /// A whole vector must be readable there.
     #[inline(always)]
     pub(super) unsafe fn load(self, from: *const E) -> S::F {
-        // SAFETY: the caller vouches for the elements.
-        self.fold.term(self.simd, unsafe { self.simd.load(from) })
+        // SAFETY: the caller gives a whole vector.
+        self.op.term(self.simd, unsafe { self.simd.load(from) })
     }
 
     /// The terms of the vector at `input[at]`. Lanes past the end of `input` hold anything.
@@ -79,7 +69,7 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
         self.simd.select(mask, x, self.identity())
     }
 
-    /// Prefetches ahead of `T` streams, if this folder does.
+    /// Prefetches ahead of `T` streams, if this reducer does.
     #[inline(always)]
     pub(super) fn prefetch<const T: usize>(self, from: *const E, pitch: usize) {
         if self.prefetches {
@@ -89,7 +79,10 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
         }
     }
 
-    /// Folds the vectors at `from + i * pitch + step * steps.stride` into `tile[i]`. All must be whole.
+    /// Folds the vectors at `from + i * pitch + step * steps.stride` into `tile[i]`.
+    ///
+    /// # Safety
+    /// Each of them must be readable whole.
     #[inline(always)]
     pub(super) unsafe fn sweep<const T: usize>(
         self,
@@ -98,7 +91,7 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
         pitch: usize,
         steps: Steps,
     ) {
-        // SAFETY: the caller vouches for the elements.
+        // SAFETY: both loops read just the vectors that the caller gives.
         unsafe {
             if self.prefetches {
                 self.steps::<T, true>(tile, from, pitch, steps);
@@ -108,6 +101,8 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
         }
     }
 
+    /// # Safety
+    /// As for [`sweep`](Self::sweep).
     #[inline(always)]
     unsafe fn steps<const T: usize, const PREFETCH: bool>(
         self,
@@ -122,7 +117,7 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
                 if PREFETCH {
                     prefetch(at.wrapping_byte_add(AHEAD));
                 }
-                // SAFETY: the caller vouches for the elements.
+                // SAFETY: `at` is `i` pitches and fewer than `count` steps on, where the caller gives a vector.
                 tile[i] = self.combine(tile[i], unsafe { self.load(at) });
             });
             from = from.wrapping_add(steps.stride);
@@ -130,6 +125,9 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
     }
 
     /// A [`sweep`](Self::sweep) of bytes, of at most 128 steps, that takes four vectors at each position.
+    ///
+    /// # Safety
+    /// `4 * LANES` bytes must be readable at each.
     #[inline(always)]
     pub(super) unsafe fn sweep_bytes<const T: usize>(
         self,
@@ -138,12 +136,12 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
         steps: Steps,
     ) -> [[S::F; 4]; T] {
         let (simd, mut results) = (self.simd, [[self.identity(); 4]; T]);
-        let mut tile = [F::Plain::no_bytes::<S, E>(simd); T];
+        let mut tile = [R::Plain::no_bytes::<S, E>(simd); T];
         for _ in 0..steps.count {
             self.prefetch::<T>(from, pitch);
-            // SAFETY: the caller vouches for the bytes.
+            // SAFETY: this is `i` pitches and fewer than `count` steps on, where the caller gives four vectors.
             unroll!(T, |i| tile[i] = unsafe {
-                F::Plain::take_bytes(simd, tile[i], from.add(i * pitch))
+                R::Plain::take_bytes(simd, tile[i], from.add(i * pitch))
             });
             from = from.wrapping_add(steps.stride);
         }
@@ -154,7 +152,7 @@ impl<S: Simd, E: Element, F: Fold> Folder<S, E, F> {
                 simd.store_bytes(stored[half].as_mut_ptr().cast(), tile[i][half])
             });
             unroll!(4, |j| results[i][j] =
-                F::Plain::widen::<S, E>(simd, &stored, j));
+                R::Plain::widen::<S, E>(simd, &stored, j));
         });
         results
     }

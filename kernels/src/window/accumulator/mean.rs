@@ -1,10 +1,10 @@
-//! The folds of average pooling.
+//! The accumulators of average pooling.
 
 use std::marker::PhantomData;
 
 use kerntune_space::rules::window::tile::Arithmetic;
 
-use super::{Constants, Destination, Fold};
+use super::{Accumulator, Constants, Destination};
 use crate::simd::{MAX_LANES, Simd};
 
 /// The average, summed in `f32`.
@@ -14,11 +14,11 @@ pub(in crate::window) struct Mean<S> {
     whole: bool,
 }
 
-impl<S: Simd> Fold for Mean<S> {
+impl<S: Simd> Accumulator for Mean<S> {
     type Simd = S;
     type Vector = S::F;
     const ARITHMETIC: Arithmetic = Arithmetic::Pool;
-    const HAS_ELABORATE: bool = true;
+    const MAY_CLAMP_OR_DIVIDE: bool = true;
 
     #[inline(always)]
     fn new(simd: S, constants: &Constants) -> Self {
@@ -35,7 +35,7 @@ impl<S: Simd> Fold for Mean<S> {
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> S::F {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: the caller gives a whole vector of inputs.
         unsafe { self.simd.load_f32(from.cast()) }
     }
 
@@ -45,14 +45,14 @@ impl<S: Simd> Fold for Mean<S> {
     }
 
     #[inline(always)]
-    fn is_elaborate(self) -> bool {
+    fn has_clamp_or_division(self) -> bool {
         self.whole
     }
 
     #[inline(always)]
     unsafe fn finish<const DIVIDE: bool>(self, sum: S::F, to: Destination) {
         let simd = self.simd;
-        // SAFETY: the caller vouches for the divisors and the vector.
+        // SAFETY: the caller gives a divisor for the column, and a whole vector of outputs.
         unsafe {
             let (row, column) = (to.row, *to.column);
             let mean = if DIVIDE {
@@ -72,7 +72,7 @@ impl<S: Simd> Fold for Mean<S> {
 #[derive(Clone, Copy)]
 pub(in crate::window) struct WideMean<S>(bool, PhantomData<S>);
 
-impl<S: Simd> Fold for WideMean<S> {
+impl<S: Simd> Accumulator for WideMean<S> {
     type Simd = S;
     type Vector = [f64; MAX_LANES];
     const ARITHMETIC: Arithmetic = Arithmetic::Wide;
@@ -91,7 +91,7 @@ impl<S: Simd> Fold for WideMean<S> {
     unsafe fn load(self, from: *const u8) -> Self::Vector {
         std::array::from_fn(|i| {
             if i < S::LANES {
-                // SAFETY: the caller vouches for the vector.
+                // SAFETY: lane `i` is within the vector that the caller gives.
                 unsafe { from.cast::<f32>().add(i).read().into() }
             } else {
                 0.0
@@ -105,8 +105,8 @@ impl<S: Simd> Fold for WideMean<S> {
     }
 
     #[inline(always)]
-    unsafe fn finish<const ELABORATE: bool>(self, sum: Self::Vector, to: Destination) {
-        // SAFETY: the caller vouches for the divisors and the vector.
+    unsafe fn finish<const CLAMP_OR_DIVIDE: bool>(self, sum: Self::Vector, to: Destination) {
+        // SAFETY: the caller gives a divisor for the column, and a whole vector of outputs.
         unsafe {
             let count = to.row.count * (*to.column).count;
             for (i, sum) in sum[..S::LANES].iter().enumerate() {

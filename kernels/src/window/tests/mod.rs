@@ -1,108 +1,47 @@
-//! Holds the schedules of random workloads against the reference, between guard pages.
+//! Checks the schedules of random workloads against the reference, between guard pages.
+
+mod row_strides;
+mod weights;
+mod workloads;
 
 use std::collections::BTreeSet;
 
-use kerntune_space::op::Op;
+use kerntune_space::op::{Op, Window};
+use kerntune_space::rules::window::schedule::{Split, WindowSchedule};
 use kerntune_space::rules::window::tile::{Arithmetic, LONG, TILES};
-use kerntune_space::rules::window::{SPLITS, isa_of, tile_index};
 use kerntune_space::{Isa, Schedule, Target, Workload};
-use rand::{RngExt, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::Build;
 use crate::Plan;
-use crate::kernel::{number, word};
 use crate::simd::{Portable, WithSimd};
-use crate::testing::{DTYPES, hold, hold_random_schedules, pick};
+use crate::testing::{assert_matches_reference, assert_random_schedules_match};
 use crate::trial::{Data, Trial};
+use workloads::random_workload;
 
-fn random_line(rule: &str, rng: &mut ChaCha8Rng) -> String {
-    let rank = pick(rng, &[1, 2, 2, 2, 3]);
-    let list = |rng: &mut ChaCha8Rng, len: usize, items: &[usize]| {
-        let len = if rng.random_bool(0.5) { 1 } else { len };
-        (0..len)
-            .map(|_| pick(rng, items).to_string())
-            .collect::<Vec<_>>()
-            .join(",")
+fn window(workload: &Workload) -> &Window {
+    let Some(Op::Window(window)) = workload.op() else {
+        panic!("{workload} has no window")
     };
-    let longest = [0, 300, 20, 7][rank];
-    let spatial: Vec<String> = (0..rank)
-        .map(|_| rng.random_range(1..=longest).to_string())
-        .collect();
-    let (spatial, batch) = (spatial.join("x"), pick(rng, &[1, 1, 2, 3]));
-    let channels = pick(rng, &[1, 2, 3, 5, 8, 12, 16, 17, 24, 32, 35, 64, 70, 130]);
-    let dtype = pick(rng, &DTYPES);
-    let mut line = format!("{rule} dtype={dtype} ");
-    if rng.random_bool(0.3) {
-        line += &format!("layout=nchw shape={batch}x{channels}x{spatial}");
-    } else {
-        line += &format!("shape={batch}x{spatial}x{channels}");
-        if rank == 2 && rule != "depthwise_conv" && rng.random_bool(0.4) {
-            line += pick(
-                rng,
-                &[
-                    " block=8x8x32",
-                    " block=4x2x16",
-                    " block=3x5x20",
-                    " block=1x1x64",
-                    " block=2x2x3",
-                ],
-            );
-        }
-    }
-    if rule.starts_with("adaptive") {
-        return line + &format!(" out={}", list(rng, rank, &[2, 3, 4, 6, 7, 9]));
-    }
-    line += &format!(" kernel={}", list(rng, rank, &[1, 2, 3, 3, 3, 4, 5, 7, 9]));
-    line += &format!(" stride={}", list(rng, rank, &[1, 1, 1, 2, 2, 3]));
-    line += &format!(" dilation={}", list(rng, rank, &[1, 1, 1, 1, 2, 3]));
-    line += &format!(" pad={}", list(rng, 2 * rank, &[0, 1, 1, 2, 3, 5]));
-    if rule != "depthwise_conv" {
-        line += pick(rng, &["", " ceil=true"]);
-        return line
-            + if rule == "pool_avg" {
-                pick(rng, &["", " count_include_pad=true"])
-            } else {
-                ""
-            };
-    }
-    line += pick(rng, &["", "", "", " multiplier=2", " multiplier=3"]);
-    line += pick(rng, &["", " clamp=0,60", " clamp=-1,1"]);
-    if dtype.ends_with('8') {
-        line += &format!(
-            " in_zero={} out_zero={}",
-            rng.random_range(0..128),
-            rng.random_range(0..128)
-        );
-    }
-    line
-}
-
-fn random_workload(rule: &str, rng: &mut ChaCha8Rng) -> Workload {
-    let small = |workload: &Workload| match workload.op() {
-        Some(Op::Window(window)) => workload.output().unwrap().len() * window.taps() < 150_000,
-        _ => false,
-    };
-    std::iter::repeat_with(|| random_line(rule, rng))
-        .find_map(|line| line.parse().ok().filter(small))
-        .unwrap()
+    window
 }
 
 #[test]
 fn depthwise_matches_the_reference() {
-    hold_random_schedules("depthwise_conv", random_workload);
+    assert_random_schedules_match("depthwise_conv", random_workload);
 }
 
 #[test]
 fn max_pooling_matches_the_reference() {
-    hold_random_schedules("pool_max", random_workload);
-    hold_random_schedules("adaptive_pool_max", random_workload);
+    assert_random_schedules_match("pool_max", random_workload);
+    assert_random_schedules_match("adaptive_pool_max", random_workload);
 }
 
 #[test]
 fn average_pooling_matches_the_reference() {
-    hold_random_schedules("pool_avg", random_workload);
-    hold_random_schedules("adaptive_pool_avg", random_workload);
+    assert_random_schedules_match("pool_avg", random_workload);
+    assert_random_schedules_match("adaptive_pool_avg", random_workload);
 }
 
 #[test]
@@ -120,6 +59,9 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
         "depthwise_conv layout=nchw shape=2x3x19x21 kernel=8x3 pad=7,1,0,1 multiplier=2",
         "depthwise_conv layout=nchw shape=1x2x2003 kernel=4 pad=3,0",
         "depthwise_conv dtype=i8 shape=1x17x37x3 kernel=3 stride=2 pad=1 in_zero=-7",
+        "depthwise_conv shape=1x17x16x139 kernel=2 activation=sigmoid clamp=0.2,0.9",
+        "depthwise_conv layout=nchw shape=1x3x9x37 kernel=3 pad=1 activation=leaky_relu",
+        "depthwise_conv shape=1x1001x20 kernel=3 activation=gelu",
         "pool_avg dtype=u8 shape=1x4x1001x3 kernel=3 stride=2 pad=1 ceil=true",
     ] {
         let workload: Workload = line.parse().unwrap();
@@ -127,7 +69,7 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
         for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
             for schedule in workload.space(&target).unwrap().iter() {
                 let plan = trial.plan(&schedule, &target).unwrap();
-                hold(&mut trial, &plan, &target);
+                assert_matches_reference(&mut trial, &plan, &target);
             }
         }
     }
@@ -146,7 +88,7 @@ fn every_schedule_of_a_range_runs_on_its_largest_shape() {
         let largest = trial.workload().space(&target).unwrap();
         for schedule in range.space(&target).unwrap().iter() {
             let plan = trial.plan(&largest.nearest(&schedule), &target).unwrap();
-            hold(&mut trial, &plan, &target);
+            assert_matches_reference(&mut trial, &plan, &target);
         }
     }
 }
@@ -156,40 +98,41 @@ fn every_schedule_of_a_range_runs_on_its_largest_shape() {
 fn every_split_matches_the_reference() {
     let mut splits = BTreeSet::new();
     for line in [
-        "depthwise_conv shape=3x11x23x80 kernel=7 pad=3 dilation=2x1",
+        "depthwise_conv shape=3x11x23x80 kernel=7 pad=3 dilation=2x1 activation=silu",
         "depthwise_conv dtype=f16 layout=nchw shape=1x19x29x31 kernel=5 pad=2 multiplier=3",
         "pool_avg shape=1x5x9x9x48 kernel=5 pad=2",
         "pool_max shape=1x21x21x80 block=3x5x20 kernel=7 pad=3",
         "pool_max dtype=bf16 shape=1x3001x17 kernel=16 stride=1",
         "pool_avg shape=1x50001x3 kernel=3 stride=2 pad=1",
         "depthwise_conv layout=nchw shape=1x1x70001 kernel=3 pad=1",
-        "depthwise_conv shape=1x151x153x3 kernel=3 pad=1",
+        "depthwise_conv shape=1x151x153x3 kernel=3 pad=1 activation=sigmoid",
     ] {
         let workload: Workload = line.parse().unwrap();
         let mut trial = Trial::new(&workload, Data::Random, 3).unwrap();
         let (target, mut rng) = (Target::host().with_threads(3), ChaCha8Rng::seed_from_u64(3));
         let mut seen = BTreeSet::new();
         for schedule in workload.space(&target).unwrap().sample_with(200, &mut rng) {
-            let split = word(&schedule, "split").to_owned();
-            if split != "none"
+            let typed = WindowSchedule::of(window(&workload), &schedule, target.isa());
+            let split = typed.split;
+            if split != Split::None
                 && seen.insert((
-                    split.clone(),
-                    number(&schedule, "threads"),
-                    number(&schedule, "vector"),
-                    word(&schedule, "lanes").to_owned(),
+                    split,
+                    typed.threads,
+                    typed.isa.lanes(),
+                    typed.flat.is_some(),
                 ))
             {
                 let plan = trial.plan(&schedule, &target).unwrap();
-                hold(&mut trial, &plan, &target);
+                assert_matches_reference(&mut trial, &plan, &target);
                 splits.insert(split);
             }
         }
     }
-    assert_eq!(splits, SPLITS.map(String::from).into());
+    assert_eq!(splits, Split::AXES.into());
 }
 
 /// Runs each tile of the table in each type, with padding on all sides and a last tile that overlaps.
-fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) -> Plan) {
+fn assert_every_tile_matches(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) -> Plan) {
     let mut seen = Vec::new();
     let mut windows: Vec<_> = TILES
         .iter()
@@ -226,22 +169,17 @@ fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) 
                 let workload: Workload = format!("{rule} dtype={dtype} {keys} stride={stride}")
                     .parse()
                     .unwrap();
-                let Some(Op::Window(window)) = workload.op() else {
-                    unreachable!()
-                };
                 let mut trial = Trial::new(&workload, Data::Random, 2).unwrap();
                 for schedule in workload.space(target).unwrap().iter() {
-                    let isa = isa_of(number(&schedule, "vector").unwrap(), target.isa());
-                    let extents =
-                        ["tile_h", "tile_w", "tile_c"].map(|knob| number(&schedule, knob).unwrap());
-                    let tile = tile_index(window, isa, word(&schedule, "unroll"), extents).unwrap();
+                    let WindowSchedule { isa, tile, .. } =
+                        WindowSchedule::of(window(&workload), &schedule, target.isa());
                     if isa == target.isa()
                         && !seen[start..].contains(&tile)
                         && (rule == "depthwise_conv" || kernel < 7)
                     {
                         seen.push(tile);
                         let plan = plan(&trial, &workload, &schedule);
-                        hold(&mut trial, &plan, target);
+                        assert_matches_reference(&mut trial, &plan, target);
                     }
                 }
             }
@@ -264,7 +202,7 @@ fn hold_every_tile(target: &Target, plan: impl Fn(&Trial, &Workload, &Schedule) 
 #[test]
 fn every_tile_matches_the_reference() {
     for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
-        hold_every_tile(&target, |trial, _, schedule| {
+        assert_every_tile_matches(&target, |trial, _, schedule| {
             trial.plan(schedule, &target).unwrap()
         });
     }
@@ -273,18 +211,13 @@ fn every_tile_matches_the_reference() {
 #[test]
 fn avx512_schedules_match_the_reference_on_any_cpu() {
     let target = Target::host().with_isa(Isa::Avx512);
-    hold_every_tile(&target, |trial, workload, schedule| {
+    assert_every_tile_matches(&target, |trial, workload, schedule| {
         let plan = Plan::builder(workload, schedule, &target, trial.shared_weights()).build_with(
             |op, request| {
                 let Op::Window(window) = op else {
                     unreachable!()
                 };
-                Build {
-                    window,
-                    schedule: request.schedule,
-                    weights: request.weights.views(),
-                }
-                .call(Portable::<16>)
+                Build::new(window, request)?.call(Portable::<16>)
             },
         );
         plan.unwrap()

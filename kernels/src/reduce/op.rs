@@ -6,12 +6,12 @@ use crate::Element;
 use crate::simd::{MAX_LANES, Simd};
 
 /// An associative operation. Every type is folded as `f32`, which holds each of them exactly.
-pub(super) trait Fold: Copy + Send + Sync + 'static {
+pub(super) trait ReduceOp: Copy + Send + Sync + 'static {
     /// The result for no elements.
     const IDENTITY: f32;
     const IS_MAX: bool = false;
     /// The same operation with each element as its own term.
-    type Plain: ByteFold + Default;
+    type Plain: ByteReduceOp + Default;
 
     /// The value that an element contributes.
     #[inline(always)]
@@ -25,7 +25,7 @@ pub(super) trait Fold: Copy + Send + Sync + 'static {
 }
 
 /// A fold that takes `4 * LANES` bytes at once, up to 128 times, before it widens them.
-pub(super) trait ByteFold: Fold {
+pub(super) trait ByteReduceOp: ReduceOp {
     fn no_bytes<S: Simd, E: Element>(simd: S) -> [S::B; 2];
     /// # Safety
     /// `4 * LANES` bytes must start at `from`.
@@ -45,7 +45,7 @@ pub(super) trait ByteFold: Fold {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sum;
 
-impl Fold for Sum {
+impl ReduceOp for Sum {
     const IDENTITY: f32 = 0.0;
     type Plain = Self;
 
@@ -61,7 +61,7 @@ impl Fold for Sum {
 }
 
 /// Bytes are summed in 16 bits.
-impl ByteFold for Sum {
+impl ByteReduceOp for Sum {
     #[inline(always)]
     fn no_bytes<S: Simd, E: Element>(simd: S) -> [S::B; 2] {
         [simd.splat_byte(0); 2]
@@ -74,7 +74,7 @@ impl ByteFold for Sum {
         from: *const E,
     ) -> [S::B; 2] {
         let (from, signed) = (from.cast::<u8>(), matches!(E::DTYPE, Dtype::I8));
-        // SAFETY: the caller vouches for both halves.
+        // SAFETY: each half is `2 * LANES` of the bytes that the caller gives.
         unsafe {
             [
                 simd.add_to_shorts(low, from, signed),
@@ -100,7 +100,7 @@ impl ByteFold for Sum {
 #[derive(Clone, Copy)]
 pub(super) struct OffsetSum(pub(super) f32);
 
-impl Fold for OffsetSum {
+impl ReduceOp for OffsetSum {
     const IDENTITY: f32 = Sum::IDENTITY;
     type Plain = Sum;
 
@@ -122,7 +122,7 @@ impl Fold for OffsetSum {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Max;
 
-impl Fold for Max {
+impl ReduceOp for Max {
     const IDENTITY: f32 = f32::NEG_INFINITY;
     const IS_MAX: bool = true;
     type Plain = Self;
@@ -140,7 +140,7 @@ impl Fold for Max {
 }
 
 /// Bytes stay bytes, in the first of the two vectors.
-impl ByteFold for Max {
+impl ByteReduceOp for Max {
     #[inline(always)]
     fn no_bytes<S: Simd, E: Element>(simd: S) -> [S::B; 2] {
         [simd.splat_byte(if matches!(E::DTYPE, Dtype::I8) {
@@ -156,7 +156,7 @@ impl ByteFold for Max {
         [most, unused]: [S::B; 2],
         from: *const E,
     ) -> [S::B; 2] {
-        // SAFETY: the caller vouches for the bytes.
+        // SAFETY: the caller gives a vector of bytes.
         let x = unsafe { simd.load_bytes(from.cast()) };
         [
             if matches!(E::DTYPE, Dtype::I8) {

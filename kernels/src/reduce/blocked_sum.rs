@@ -2,23 +2,22 @@
 
 use std::mem::swap;
 
-use super::Code;
+use super::code::Code;
 use super::columns::Columns;
-use super::folder::Steps;
 use super::nest::chunks;
 use super::part::{Block, Part, passes};
-use super::rows::Rows;
+use super::steps::{Rows, Steps};
 
-pub(super) struct Cascade<'a> {
+pub(super) struct BlockedSum<'a> {
     pub(super) code: &'a Code,
     pub(super) part: &'a Part,
     pub(super) input: &'a [u8],
-    /// Two buffers of [`Part::room`], which trade places.
+    /// Two buffers of [`Part::capacity`], which trade places.
     pub(super) partial: &'a mut [f32],
     pub(super) spare: &'a mut [f32],
 }
 
-impl Cascade<'_> {
+impl BlockedSum<'_> {
     /// Leaves the block's last partial results in `partial`. Any earlier ones go into `totals`, and
     /// the return value says whether there were some.
     pub(super) fn fold(&mut self, block: Block, totals: &mut [f64]) -> bool {

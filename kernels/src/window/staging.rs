@@ -40,7 +40,7 @@ pub(super) unsafe fn gather<S: Simd, Stored: Element, Staged: Element>(
     strip: &Strip,
     scratch: &mut [u8],
 ) {
-    // SAFETY: the caller vouches for the CPU.
+    // SAFETY: the caller has the instruction set.
     let simd = unsafe { S::assume() };
     let from = &bytemuck::cast_slice::<u8, Stored>(tensor)[strip.start..];
     let to = &mut bytemuck::cast_slice_mut::<u8, Staged>(scratch)[..strip.pixels * S::LANES];
@@ -114,11 +114,11 @@ pub(super) unsafe fn scatter<S: Simd, Stored: Element, Staged: Element>(
     strip: &Strip,
     tensor: *mut u8,
 ) {
-    // SAFETY: the caller vouches for the CPU.
+    // SAFETY: the caller has the instruction set.
     let simd = unsafe { S::assume() };
     let from = &bytemuck::cast_slice::<u8, Staged>(scratch)[..strip.pixels * S::LANES];
     let start = tensor.cast::<Stored>().wrapping_add(strip.start);
-    // SAFETY: each use below stays within the strip, which the caller vouches for.
+    // SAFETY: each use below stays within the strip, which the caller gives to this thread alone.
     let to = move |at: usize, len: usize| unsafe { slice::from_raw_parts_mut(start.add(at), len) };
     simd.enter(
         #[inline(always)]

@@ -1,13 +1,13 @@
-//! The folds of depthwise convolution.
+//! The accumulators of depthwise convolution.
 
 use std::marker::PhantomData;
 
 use kerntune_space::rules::window::tile::Arithmetic;
 
-use super::{Constants, Destination, Fold};
+use super::{Accumulator, Constants, Destination};
 use crate::Element;
+use crate::features::{DEPTHWISE, NARROW};
 use crate::simd::Simd;
-use crate::window::{DEPTHWISE, NARROW};
 
 /// Convolution of floats. The header is the bias.
 #[derive(Clone, Copy)]
@@ -16,13 +16,13 @@ pub(in crate::window) struct Conv<S: Simd> {
     clamp: Option<(f32, f32)>,
 }
 
-impl<S: Simd> Fold for Conv<S> {
+impl<S: Simd> Accumulator for Conv<S> {
     type Simd = S;
     type Vector = S::F;
     const ARITHMETIC: Arithmetic = Arithmetic::Conv;
     const ENABLED: bool = DEPTHWISE;
     const HEADER: usize = 1;
-    const HAS_ELABORATE: bool = true;
+    const MAY_CLAMP_OR_DIVIDE: bool = true;
 
     #[inline(always)]
     fn new(simd: S, constants: &Constants) -> Self {
@@ -34,13 +34,13 @@ impl<S: Simd> Fold for Conv<S> {
 
     #[inline(always)]
     unsafe fn start(self, header: *const u8) -> S::F {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: a header starts with a vector of biases, and the caller gives one.
         unsafe { self.load(header) }
     }
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> S::F {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: the caller gives a whole vector of inputs or weights.
         unsafe { self.simd.load_f32(from.cast()) }
     }
 
@@ -55,7 +55,7 @@ impl<S: Simd> Fold for Conv<S> {
     }
 
     #[inline(always)]
-    fn is_elaborate(self) -> bool {
+    fn has_clamp_or_division(self) -> bool {
         self.clamp.is_some()
     }
 
@@ -65,7 +65,7 @@ impl<S: Simd> Fold for Conv<S> {
         if CLAMP && let Some((low, high)) = self.clamp {
             sum = simd.clamp(sum, simd.splat(low), simd.splat(high));
         }
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: the caller gives a whole vector of outputs.
         unsafe { simd.store_f32(to.at.cast(), sum) }
     }
 }
@@ -81,7 +81,7 @@ pub(in crate::window) struct Quantised<S: Simd, T> {
     element: PhantomData<T>,
 }
 
-impl<S: Simd, T: Element> Fold for Quantised<S, T> {
+impl<S: Simd, T: Element> Accumulator for Quantised<S, T> {
     type Simd = S;
     type Vector = S::I;
     const ARITHMETIC: Arithmetic = Arithmetic::Quantised;
@@ -106,13 +106,13 @@ impl<S: Simd, T: Element> Fold for Quantised<S, T> {
 
     #[inline(always)]
     unsafe fn start(self, header: *const u8) -> S::I {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: a header starts with a vector of biases, and the caller gives one.
         unsafe { self.simd.load_i32(header.cast()) }
     }
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> S::I {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: the caller gives a whole vector of inputs.
         self.simd.add_int(
             unsafe { self.simd.load_int::<T>(from.cast()) },
             self.minus_in_zero,
@@ -130,9 +130,9 @@ impl<S: Simd, T: Element> Fold for Quantised<S, T> {
     }
 
     #[inline(always)]
-    unsafe fn finish<const ELABORATE: bool>(self, sum: S::I, to: Destination) {
+    unsafe fn finish<const CLAMP_OR_DIVIDE: bool>(self, sum: S::I, to: Destination) {
         let (simd, [low, high]) = (self.simd, self.bounds);
-        // SAFETY: the caller vouches for the header and the output.
+        // SAFETY: the scales are the second of the header's two vectors, and the caller gives a vector of outputs.
         unsafe {
             let scaled = simd.mul(
                 simd.to_float(sum),

@@ -3,14 +3,14 @@
 //! Left to itself, the compiler computes every multiple of a step ahead, runs out of registers and
 //! loads each one back from the stack.
 
-/// A step, and the one multiple of it below four that an x86 address can't scale to.
+/// The step of a strided pointer, and the one multiple of it below four that an x86 address can't scale to.
 #[derive(Clone, Copy)]
-pub(super) struct Ruler {
+pub(super) struct PointerStride {
     step: isize,
     triple: isize,
 }
 
-impl Ruler {
+impl PointerStride {
     #[inline(always)]
     pub(super) fn new(step: isize) -> Self {
         Self {

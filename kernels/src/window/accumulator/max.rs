@@ -1,20 +1,20 @@
-//! The folds of max pooling.
+//! The accumulators of max pooling.
 
 use std::marker::PhantomData;
 
 use kerntune_space::Dtype;
 use kerntune_space::rules::window::tile::Arithmetic;
 
-use super::{Constants, Destination, Fold};
+use super::{Accumulator, Constants, Destination};
 use crate::Element;
+use crate::features::{NARROW, POOL};
 use crate::simd::Simd;
-use crate::window::{NARROW, POOL};
 
 /// The maximum of floats.
 #[derive(Clone, Copy)]
 pub(in crate::window) struct Max<S>(S);
 
-impl<S: Simd> Fold for Max<S> {
+impl<S: Simd> Accumulator for Max<S> {
     type Simd = S;
     type Vector = S::F;
     const ARITHMETIC: Arithmetic = Arithmetic::Pool;
@@ -31,7 +31,7 @@ impl<S: Simd> Fold for Max<S> {
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> S::F {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: the caller gives a whole vector of inputs.
         unsafe { self.0.load_f32(from.cast()) }
     }
 
@@ -42,8 +42,8 @@ impl<S: Simd> Fold for Max<S> {
     }
 
     #[inline(always)]
-    unsafe fn finish<const ELABORATE: bool>(self, most: S::F, to: Destination) {
-        // SAFETY: the caller vouches for the vector.
+    unsafe fn finish<const CLAMP_OR_DIVIDE: bool>(self, most: S::F, to: Destination) {
+        // SAFETY: the caller gives a whole vector of outputs.
         unsafe { self.0.store_f32(to.at.cast(), most) }
     }
 }
@@ -66,7 +66,7 @@ impl<S: Simd, T: Element> MaxBytes<S, T> {
     }
 }
 
-impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
+impl<S: Simd, T: Element> Accumulator for MaxBytes<S, T> {
     type Simd = S;
     type Vector = S::B;
     const ARITHMETIC: Arithmetic = Arithmetic::Pool;
@@ -85,7 +85,7 @@ impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8) -> S::B {
-        // SAFETY: the caller vouches for the vector.
+        // SAFETY: the caller gives a whole vector of inputs.
         Self::flip(unsafe { self.0.load_bytes(from) })
     }
 
@@ -99,8 +99,8 @@ impl<S: Simd, T: Element> Fold for MaxBytes<S, T> {
     }
 
     #[inline(always)]
-    unsafe fn finish<const ELABORATE: bool>(self, most: S::B, to: Destination) {
-        // SAFETY: the caller vouches for the vector.
+    unsafe fn finish<const CLAMP_OR_DIVIDE: bool>(self, most: S::B, to: Destination) {
+        // SAFETY: the caller gives a whole vector of outputs.
         unsafe { self.0.store_bytes(to.at, Self::flip(most)) }
     }
 }

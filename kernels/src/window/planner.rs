@@ -1,0 +1,95 @@
+//! Makes the tables of a pass whose lanes run along the channels.
+
+use std::ops::Range;
+
+use kerntune_space::op::{Axis, Fold, Window};
+use kerntune_space::rules::window::tile::{TILES, Unroll};
+
+use super::accumulator::Constants;
+use super::addressing::Addressing;
+use super::code::Code;
+use super::pack::Packed;
+use super::pass::{Pass, Tables};
+use super::span::{Vector, Walk};
+
+/// Positions by axis and block.
+pub(super) type Blocks = [Vec<Range<usize>>; 3];
+
+pub(super) struct Planner<'a> {
+    pub(super) window: &'a Window,
+    pub(super) code: &'a Code,
+    pub(super) vectors: &'a [Range<usize>],
+    pub(super) vector_blocks: &'a [Range<usize>],
+    pub(super) vector_bytes: usize,
+    pub(super) prefetch: bool,
+}
+
+impl Planner<'_> {
+    /// Only the last pass has `weights`, which for a pooling are empty. It alone divides an average.
+    pub(super) fn pass(
+        &self,
+        index: usize,
+        axes: [Axis; 3],
+        outputs: &Blocks,
+        [from, to]: [&Addressing; 2],
+        weights: Option<Packed>,
+    ) -> Pass {
+        let last = weights.is_some();
+        let (tile, window) = (&TILES[index], self.window);
+        let spans = [0, 1, 2].map(|i| {
+            let whole = window.three_axes()[i];
+            let count = |at: usize| window.divisor(&whole, at).unwrap_or(1);
+            let unrolled = [
+                false,
+                tile.unroll == Unroll::Window,
+                tile.unroll != Unroll::None,
+            ][i];
+            let walk = Walk {
+                axis: axes[i],
+                outputs: [1, tile.h, tile.w][i],
+                unrolled: unrolled.then_some(tile),
+                from: &from.axes[i],
+                to: &to.axes[i],
+                count: (last && matches!(window.fold, Fold::Avg { .. })).then_some(&count),
+            };
+            (i, walk.blocks(&outputs[i]))
+        });
+        let blocks = self.vector_blocks.iter().enumerate();
+        let vectors = blocks.flat_map(|(block, vectors)| {
+            let offset = move |addressing: &Addressing, i: usize| {
+                addressing.vector(block, i, self.vectors[i].start) as isize
+            };
+            vectors.clone().map(move |i| {
+                let ahead = match (self.prefetch && last, i + tile.c < vectors.end) {
+                    (false, _) => 0,
+                    (true, true) => Vector::next_line(self.vector_bytes),
+                    // After its last vector, a tile moves on to its neighbour's first.
+                    (true, false) => {
+                        (tile.w * to.axes[2].step() + self.vector_bytes - 1) as isize
+                            + offset(to, vectors.start)
+                            - offset(to, i)
+                    }
+                };
+                Vector {
+                    input: offset(from, i),
+                    output: offset(to, i),
+                    ahead,
+                }
+            })
+        });
+        let tables = Tables {
+            spans,
+            vectors: vectors.collect(),
+            vector_blocks: self.vector_blocks.to_vec(),
+            vector_bytes: self.vector_bytes,
+            regions: [from.region(), to.region()],
+            kernel: [axes[1].kernel, axes[2].kernel],
+        };
+        Pass::new(
+            self.code.sweep(index),
+            tables,
+            weights.unwrap_or_default(),
+            Constants::new(window, last),
+        )
+    }
+}
