@@ -44,7 +44,7 @@ class Crate:
                 continue
             module = parts[:-1] if parts[-1] in ("mod", "lib") else parts
             code = re.split(r"#\[cfg\(.*test.*\)\]\nmod \w+ \{", NOT_CODE.sub("", file.read_text()))[0]
-            body = USE.sub("", code)
+            body = re.sub(r"pub\(in [\w:]+\)", "", USE.sub("", code))
             uses = [(bool(public), *leaf) for public, tree in USE.findall(code) for leaf in leaves(tree)]
             self.files[module] = file
             self.names[module] = {name: path for _, path, name in uses}

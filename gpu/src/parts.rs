@@ -87,12 +87,12 @@ impl Parts {
     }
 
     /// The most elements from `start` on that one binding holds.
-    pub(crate) fn room(&self, start: usize) -> usize {
+    pub(crate) fn capacity(&self, start: usize) -> usize {
         let within = start % self.part_len;
         (self.part_len - within).min(self.bound.saturating_sub(within % self.alignment))
     }
 
-    /// The binding of `len` elements from `start` on, for which there must be [`room`](Self::room).
+    /// The binding of `len` elements from `start` on, which must be within its [`capacity`](Self::capacity).
     pub(crate) fn span(&self, start: usize, len: usize) -> Span {
         let within = start % self.part_len;
         let skip = within % self.alignment;

@@ -19,6 +19,16 @@ FLOATS = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 BYTES = {"i8": torch.int8, "u8": torch.uint8}
 HALF_ULP = {"f32": 2.0**-24, "f16": 2.0**-11, "bf16": 2.0**-8}
 CHANNELS = [1, 3, 8, 16, 20, 33, 64, 70]
+ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "relu": F.relu,
+    "leaky_relu": F.leaky_relu,
+    "sigmoid": torch.sigmoid,
+    "hard_sigmoid": F.hardsigmoid,
+    "hard_swish": F.hardswish,
+    "silu": F.silu,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+}
 
 
 @dataclass
@@ -103,6 +113,12 @@ def adaptive(rng: random.Random, dtype: str) -> Case:
     return pooled(rng, f"adaptive_pool_{kind} out={text(out)}", dtype, x, lambda x: pool(x, out))
 
 
+def activate(case: Case, name: str) -> None:
+    """No slope is above 1.5, and an activation may add a tenth of a sum's relative error."""
+    case.line, case.expected = f"{case.line} activation={name}", ACTIVATIONS[name](case.expected)
+    case.magnitude = 1.5 * case.magnitude + 0.1 * case.expected.abs().clamp(min=1)
+
+
 def depthwise(rng: random.Random, dtype: str) -> Case:
     x, rank = image(rng, dtype)
     kernel, stride = some(rng, rank, [1, 2, 3, 3, 5, 7]), some(rng, rank, [1, 1, 2, 3])
@@ -123,6 +139,8 @@ def depthwise(rng: random.Random, dtype: str) -> Case:
     if dtype in FLOATS:
         magnitude = convolve(x.double().abs(), weights.abs(), bias.abs())
         case = Case(line, tensors, convolve(x.double(), weights, bias), magnitude, dtype)
+        if rng.random() < 0.5:
+            activate(case, rng.choice(list(ACTIVATIONS)))
     else:
         info = torch.iinfo(BYTES[dtype])
         in_zero, out_zero = rng.randint(info.min, info.max), rng.randint(info.min, info.max)

@@ -90,14 +90,14 @@ impl Driver<'_> {
             piece.output += done * output_step;
             let outputs = self
                 .output
-                .room(piece.output)
-                .min(self.totals.room(piece.output));
+                .capacity(piece.output)
+                .min(self.totals.capacity(piece.output));
             let by_output = match reduced {
                 true if outputs >= kept => extent,
                 true => 0,
                 false => outputs / output_step,
             };
-            let most = by_output.min(self.input.room(piece.input) / input_step);
+            let most = by_output.min(self.input.capacity(piece.input) / input_step);
             let taken = even_piece(extent - done, most.max(1));
             piece.sums.loops[axis].extent = taken;
             piece.is_first &= !reduced || done == 0;

@@ -42,12 +42,12 @@ impl Pass {
             pass.launch.width = 1;
         }
         let steps = pass.loads().div_ceil(pass.launch.lanes * launch.unroll);
-        let room = binding_limit(limits) / (4 * pass.sums.kept());
+        let capacity = binding_limit(limits) / (4 * pass.sums.kept());
         pass.launch.split = launch
             .split
             .max(steps.div_ceil(MOST_STEPS))
             .min(steps)
-            .min(room)
+            .min(capacity)
             .max(1);
         // Nine loads are three steps of three, and not of four.
         let each = pass.loads().div_ceil(pass.launch.lanes * pass.launch.split);

@@ -34,7 +34,7 @@ pub(crate) fn steps(
     let (mut image, mut row) = (0, 0);
     while image < window.batch {
         let (from, to) = (image * input_image, image * output_image + row * output_row);
-        let whole = (input.room(from) / input_image).min(output.room(to) / output_image);
+        let whole = (input.capacity(from) / input_image).min(output.capacity(to) / output_image);
         let (images, input_rows, output_rows) = if row == 0 && whole > 0 {
             (
                 even_piece(window.batch - image, whole),
@@ -44,8 +44,8 @@ pub(crate) fn steps(
         } else {
             let fits = |&end: &usize| {
                 let read = rows_read(rows, row..end);
-                read.len() * input_row <= input.room(from + read.start * input_row)
-                    && (end - row) * output_row <= output.room(to)
+                read.len() * input_row <= input.capacity(from + read.start * input_row)
+                    && (end - row) * output_row <= output.capacity(to)
             };
             let end =
                 (row + 1..=rows.output)

@@ -140,14 +140,14 @@ fn each_tile(
     mut visit: impl FnMut(AxisArgs, *const u8, *mut u8),
 ) {
     for span in spans {
-        let (track, input_step, output_step) =
+        let (args, input_step, output_step) =
             (AxisArgs::new(span), span.input_step, span.output_step);
         let (mut input, mut output) = (
             input.wrapping_offset(span.input),
             output.wrapping_offset(span.output),
         );
         for _ in 0..span.tiles {
-            visit(track, input, output);
+            visit(args, input, output);
             (input, output) = (
                 input.wrapping_offset(input_step),
                 output.wrapping_offset(output_step),

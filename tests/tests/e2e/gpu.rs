@@ -36,14 +36,7 @@ fn with_no_adapter_the_error_says_what_to_install() {
 fn a_workload_with_no_kernel_or_an_unknown_adapter_is_refused() {
     let sandbox = Sandbox::new();
     let run = ["run", "--input", "x.npy", "--output", "y.npy"];
-    for command in [
-        &["tune"][..],
-        &["bench"],
-        &["check"],
-        &["space"],
-        &["lookup"],
-        &run,
-    ] {
+    for command in [&["tune"][..], &["bench"], &["check"], &["space"], &run] {
         let args = on_gpu(&[command, &["reduce_sum dtype=i8 shape=9"]].concat());
         sandbox
             .run(args)

@@ -13,7 +13,7 @@ pub struct Reduce {
     pub axes: Vec<usize>,
     /// Whether the sum is divided by the count.
     pub mean: bool,
-    /// Whether this spreads a gradient over `shape`.
+    /// Whether this broadcasts a gradient over `shape`.
     pub backward: bool,
     /// A constant added to each element on its way into the sum.
     pub add: f32,

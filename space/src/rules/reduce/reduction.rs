@@ -34,7 +34,7 @@ pub struct Reduction {
     pub output: Dtype,
     /// A constant added to each element.
     pub add: f32,
-    /// Whether this spreads a gradient.
+    /// Whether this broadcasts a gradient.
     pub backward: bool,
     /// Whether its rule is one of pooling.
     pub pooling: bool,
