@@ -44,21 +44,6 @@ impl EpiloguePass {
         // SAFETY: `new` had proof of the instruction set, and the caller vouches for the rows.
         unsafe { (self.apply)(&self.epilogue, sums) }
     }
-
-    /// Finishes one row in place, for an epilogue with no residual.
-    pub(crate) fn run_on(&self, row: &mut [f32]) {
-        assert_eq!(self.epilogue.residual, Residual::None);
-        let sums = Sums {
-            rows: &[0],
-            len: row.len(),
-            output: row.as_mut_ptr(),
-            output_stride: 0,
-            residual: std::ptr::null(),
-            residual_stride: 0,
-        };
-        // SAFETY: the one row is `row`, and no residual is read.
-        unsafe { self.run(&sums) }
-    }
 }
 
 /// # Safety
@@ -268,7 +253,16 @@ mod tests {
                     },
                     inputs.clone(),
                 );
-                dispatch(isa, epilogue).unwrap().run_on(&mut outputs);
+                let sums = Sums {
+                    rows: &[0],
+                    len: outputs.len(),
+                    output: outputs.as_mut_ptr(),
+                    output_stride: 0,
+                    residual: std::ptr::null(),
+                    residual_stride: 0,
+                };
+                // SAFETY: the one row is `outputs`, and no residual is read.
+                unsafe { dispatch(isa, epilogue).unwrap().run(&sums) };
                 for (&x, found) in inputs.iter().zip(outputs) {
                     let expected = Expected::exactly(x.into()).activated(activation);
                     assert!(

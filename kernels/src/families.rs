@@ -8,5 +8,6 @@ pub(crate) fn of(op: &Op) -> &dyn Family {
     match op {
         Op::Window(window) => window,
         Op::Reduce(reduce) => reduce,
+        Op::Dense(dense) => dense,
     }
 }

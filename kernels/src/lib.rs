@@ -20,16 +20,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The cargo features `depthwise`, `pool` and `reduce` each compile a family of operators for
-//! `f32`, and `narrow` adds the other types. All four are on by default.
+//! The cargo features `dense`, `depthwise`, `pool` and `reduce` each compile a family of operators for
+//! `f32`, and `narrow` adds the other types. All five are on by default.
 
 mod buffer;
+mod caches;
 mod element;
 mod epilogue;
 mod error;
 mod evaluate;
 mod families;
 mod features;
+mod gemm;
 pub mod internal;
 mod kernel;
 mod plan;

@@ -68,6 +68,8 @@ def in_some_layout(rng: random.Random, case: Case) -> Case:
         case.line += f" layout=nchw shape={text(x.shape)}"
         return case
     x = case.tensors["input"] = x.movedim(1, -1)
+    if "residual" in case.tensors:
+        case.tensors["residual"] = case.tensors["residual"].movedim(1, -1)
     case.magnitude = case.magnitude.expand(case.expected.shape).movedim(1, -1)
     case.expected = case.expected.movedim(1, -1)
     case.line += f" shape={text(x.shape)}"
@@ -154,6 +156,53 @@ def depthwise(rng: random.Random, dtype: str) -> Case:
     return in_some_layout(rng, case)
 
 
+def with_epilogue(rng: random.Random, case: Case) -> Case:
+    """Adds a residual, an activation and a clamp, each or not."""
+    place, residual = rng.choice(["none", "before", "after"]), torch.randn(case.expected.shape)
+    if place != "none":
+        case.tensors["residual"], case.magnitude = residual, case.magnitude + residual.abs()
+    case.expected = case.expected + residual * (place == "before")
+    if rng.random() < 0.8:
+        activate(case, rng.choice(list(ACTIVATIONS)))
+    case.line, case.expected = f"{case.line} residual={place}", case.expected + residual * (place == "after")
+    if rng.random() < 0.3:
+        case.line, case.expected = f"{case.line} clamp=-0.5,6", case.expected.clamp(-0.5, 6)
+    return case
+
+
+def dense_conv(rng: random.Random, _dtype: str) -> Case:
+    x, rank = image(rng, "f32")
+    kernel, stride = some(rng, rank, [1, 1, 2, 3, 3, 5, 7]), some(rng, rank, [1, 1, 2, 3])
+    dilation, pad = some(rng, rank, [1, 1, 1, 2]), some(rng, 2 * rank, [0, 1, 1, 2, 3])
+    groups = rng.choice([1, 1, *(count for count in (2, 4, 5, 8, 11) if x.shape[1] % count == 0)])
+    if rng.random() < 0.4:  # as Winograd's algorithm needs it
+        kernel, stride, dilation, pad, groups = some(rng, rank, [3, 3, 3, 1, 5]), [1], [1], [0] * 2 * rank, 1
+        pad = [size // 2 for size in kernel] * 2
+    filters = groups * rng.choice([1, 4, 8] if groups > 1 else [*CHANNELS, 24, 100])
+    weights, bias = torch.randn(filters, x.shape[1] // groups, *kernel), torch.randn(filters)
+    weights /= weights[0].numel() ** 0.5
+    line = (f"nn:conv filters={filters} groups={groups} kernel={text(kernel)} stride={text(stride)} "
+            f"dilation={text(dilation)} pad={text(pad, ',')}")
+    sides = [pad[axis + side * rank] for axis in reversed(range(rank)) for side in (0, 1)]
+
+    def convolve(x: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        conv = getattr(F, f"conv{rank}d")
+        return conv(F.pad(x, sides).double(), weights.double(), bias.double(), stride, 0, dilation, groups)
+
+    tensors = {"input": x, "weights": weights.permute(*range(2, rank + 2), 1, 0), "bias": bias}
+    case = Case(line, tensors, convolve(x, weights, bias), convolve(x.abs(), weights.abs(), bias.abs()), "f32")
+    return in_some_layout(rng, with_epilogue(rng, case))
+
+
+def matmul(rng: random.Random, _dtype: str) -> Case:
+    leading = rng.choice([[], [1], [4], [rng.randint(1, 70)], [rng.randint(1, 5), rng.randint(1, 20)]])
+    terms, n = rng.choice([*CHANNELS, 600, 1100]), rng.randint(1, 200)
+    x, weights, bias = torch.randn(*leading, terms), torch.randn(terms, n) / terms**0.5, torch.randn(n)
+    line = f"nn:matmul shape={text(x.shape)} n={n} constant={rng.random() < 0.6}"
+    expected, magnitude = x.double() @ weights.double() + bias, x.double().abs() @ weights.double().abs() + bias.abs()
+    return with_epilogue(rng, Case(line, {"input": x, "weights": weights, "bias": bias}, expected, magnitude, "f32"))
+
+
 def reduction(rng: random.Random, dtype: str) -> Case:
     rank = rng.choice([1, 2, 2, 3, 4, 6, 8])
     shape = [rng.randint(1, math.ceil(60_000 ** (1 / rank))) for _ in range(rank)]
@@ -175,7 +224,7 @@ def reduction(rng: random.Random, dtype: str) -> Case:
 
 
 def draw(rng: random.Random) -> Case:
-    make, dtype = rng.choice([pooling, adaptive, depthwise, reduction]), rng.choice([*FLOATS, *BYTES])
+    make, dtype = rng.choice([pooling, adaptive, depthwise, reduction, dense_conv, matmul]), rng.choice([*FLOATS, *BYTES])
     while True:
         try:
             return make(rng, dtype)
@@ -202,7 +251,7 @@ def failure(kerntune: str, case: Case, folder: Path, rng: random.Random) -> str 
     found = torch.from_numpy(np.load(folder / "y.npy")).double()
     if found.shape != case.expected.shape:
         return f"the shape is {list(found.shape)}, not {list(case.expected.shape)}"
-    allowed = 1e-5 * case.magnitude
+    allowed = 1e-4 * case.magnitude.max() if "winograd" in schedule else 1e-5 * case.magnitude
     if case.rounded_to:
         allowed = allowed + HALF_ULP[case.rounded_to] * (case.expected.abs() + allowed + 2.0**-14)
     error = (found - case.expected).abs()

@@ -105,9 +105,13 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
         let weights = crate::SharedWeights::new(Weights::none());
         let plan =
             Plan::builder(&workload, &schedule, &target, &weights).build_with(|op, request| {
-                let reduction = &match op {
-                    Op::Window(window) => Reduction::from(window),
-                    Op::Reduce(reduce) => Reduction::from(reduce),
+                let reduction = &if let Op::Window(window) = op {
+                    Reduction::from(window)
+                } else {
+                    let Op::Reduce(reduce) = op else {
+                        unreachable!()
+                    };
+                    Reduction::from(reduce)
                 };
                 let schedule = request.schedule;
                 Ok(Build {

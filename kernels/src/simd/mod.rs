@@ -87,3 +87,30 @@ pub(crate) fn prefetch<T>(at: *const T) {
     }
     let _ = at;
 }
+
+/// Asks for the cache line at `at` in the second cache, which leaves the first to what is in use.
+#[inline(always)]
+pub(crate) fn prefetch_to_l2<T>(at: *const T) {
+    // SAFETY: a prefetch never faults and changes no memory.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.cast());
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) at, options(nostack, readonly, preserves_flags));
+    }
+    let _ = at;
+}
+
+/// The same number, of which the optimiser knows nothing.
+#[inline(always)]
+pub(crate) fn opaque(mut x: usize) -> usize {
+    // SAFETY: there is no instruction.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) x, options(pure, nomem, nostack, preserves_flags));
+    }
+    x
+}

@@ -1,5 +1,6 @@
 //! The families of operators, and the list of built-in rules.
 
+pub mod dense;
 pub mod gpu;
 mod reader;
 pub mod reduce;
@@ -21,6 +22,8 @@ pub enum Op {
     Window(window::op::Window),
     /// A reduction, or its gradient.
     Reduce(reduce::op::Reduce),
+    /// Dense convolution or matrix product.
+    Dense(dense::Dense),
 }
 
 impl Deref for Op {
@@ -30,6 +33,7 @@ impl Deref for Op {
         match self {
             Self::Window(window) => window,
             Self::Reduce(reduce) => reduce,
+            Self::Dense(dense) => dense,
         }
     }
 }
@@ -37,6 +41,7 @@ impl Deref for Op {
 pub(crate) static RULES: LazyLock<Vec<BuiltInRule>> = LazyLock::new(|| {
     let mut rules = family(window::keys::RULES, Op::Window);
     rules.extend(family(reduce::keys::RULES, Op::Reduce));
+    rules.extend(family(dense::keys::RULES, Op::Dense));
     rules
 });
 

@@ -61,8 +61,9 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// A knob of any other kind.
     #[track_caller]
-    fn read<T>(&mut self, knob: &str, convert: impl FnOnce(&Value) -> Option<T>) -> T {
+    pub(crate) fn read<T>(&mut self, knob: &str, convert: impl FnOnce(&Value) -> Option<T>) -> T {
         let at = self.0.iter().position(|(name, _)| *name == knob);
         match at.and_then(|at| convert(self.0.swap_remove(at).1)) {
             Some(typed) => typed,

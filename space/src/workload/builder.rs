@@ -2,7 +2,7 @@
 
 use super::line::{SplitLine, join};
 use super::{Workload, WorkloadError};
-use crate::{Dtype, Layout};
+use crate::{Activation, Dtype, Layout, Residual};
 
 /// A workload in the making. [`build`](Self::build) checks it just as its line would be.
 #[derive(Clone, Debug)]
@@ -14,6 +14,18 @@ pub struct WorkloadBuilder {
 
 /// Slices give one number for all spatial axes, or one for each.
 impl Workload {
+    /// Dense convolution.
+    pub fn conv(shape: &[usize], filters: usize, kernel: &[usize]) -> WorkloadBuilder {
+        WorkloadBuilder::new("nn:conv", shape)
+            .list("filters", &[filters])
+            .list("kernel", kernel)
+    }
+
+    /// The product of `shape`, whose last axis is K, and a matrix of K by `n`.
+    pub fn matmul(shape: &[usize], n: usize) -> WorkloadBuilder {
+        WorkloadBuilder::new("nn:matmul", shape).list("n", &[n])
+    }
+
     /// Depthwise convolution.
     pub fn depthwise_conv(shape: &[usize], kernel: &[usize]) -> WorkloadBuilder {
         WorkloadBuilder::new("depthwise_conv", shape).list("kernel", kernel)
@@ -120,7 +132,32 @@ impl WorkloadBuilder {
         self.list("multiplier", &[multiplier])
     }
 
-    /// The least and the greatest output of a convolution.
+    /// How many shares a dense convolution's channels and filters are cut into.
+    pub fn groups(self, groups: usize) -> Self {
+        self.list("groups", &[groups])
+    }
+
+    /// Whether a dense convolution may use Winograd's algorithm, which rounds more.
+    pub fn winograd(self, allowed: bool) -> Self {
+        self.list("winograd", &[allowed])
+    }
+
+    /// Whether a product's second matrix stays the same from call to call. If not, it is an input.
+    pub fn constant(self, constant: bool) -> Self {
+        self.list("constant", &[constant])
+    }
+
+    /// The activation of a convolution or a product.
+    pub fn activation(self, activation: Activation) -> Self {
+        self.list("activation", &[activation])
+    }
+
+    /// Where a dense convolution or a product adds its last input.
+    pub fn residual(self, residual: Residual) -> Self {
+        self.list("residual", &[residual])
+    }
+
+    /// The least and the greatest output of a convolution or a product.
     pub fn clamp(self, low: f32, high: f32) -> Self {
         self.list("clamp", &[low, high])
     }

@@ -96,6 +96,14 @@ impl<'a> Keys<'a> {
             .for_each(|(.., role)| *role = Role::Kind);
     }
 
+    /// Puts the key that was kept last right after `earlier`, in the canonical line.
+    pub(crate) fn move_after(&mut self, earlier: &str) {
+        let params = &mut self.canonical.params;
+        if let Some(at) = params.iter().position(|(name, ..)| name == earlier) {
+            params[at + 1..].rotate_right(1);
+        }
+    }
+
     fn place(&mut self, numbers: impl IntoIterator<Item = f64>, weight: f64) {
         self.canonical
             .position

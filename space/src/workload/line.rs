@@ -6,6 +6,8 @@ use super::error::WorkloadError;
 
 /// The longest line, in bytes.
 const MAX_LINE: usize = 4096;
+/// Only built-in rules start with this.
+pub(super) const BUILT_IN_PREFIX: &str = "nn:";
 /// What stands between extents.
 const TIMES: [char; 3] = ['x', 'X', '×'];
 
@@ -25,7 +27,7 @@ pub(super) fn split(text: &str) -> Result<SplitLine, WorkloadError> {
     let mut words = words(text).into_iter();
     let first = words.next().unwrap_or_default().to_ascii_lowercase();
     let rule = first.trim_start_matches("meta_schedule.");
-    if !is_name(rule) {
+    if !is_name(rule.strip_prefix(BUILT_IN_PREFIX).unwrap_or(rule)) {
         return Err(WorkloadError::invalid(format!(
             "a workload starts with the name of a rule, as in `pool_max shape=1x8x8x32 kernel=3`; found `{}`",
             first.escape_debug()

@@ -66,6 +66,7 @@ impl Workload {
     fn any(line: SplitLine) -> Result<Self, WorkloadError> {
         match RULES.iter().find(|rule| rule.name == line.rule) {
             Some(rule) => Self::builtin(rule, line),
+            None if line.rule.starts_with(line::BUILT_IN_PREFIX) => Err(unknown_rule(line.rule)),
             None => Ok(Self::assemble(custom::canonical(&line)?, line.rule, None)),
         }
     }
@@ -216,11 +217,15 @@ impl FromStr for Workload {
         if RULES.iter().any(|rule| rule.name == line.rule) {
             return Self::any(line);
         }
-        let names: Vec<&str> = RULES.iter().map(|rule| rule.name).collect();
-        Err(WorkloadError::UnknownRule {
-            hint: hint(&line.rule, &names),
-            rule: line.rule,
-        })
+        Err(unknown_rule(line.rule))
+    }
+}
+
+fn unknown_rule(rule: String) -> WorkloadError {
+    let names: Vec<&str> = RULES.iter().map(|rule| rule.name).collect();
+    WorkloadError::UnknownRule {
+        hint: hint(&rule, &names),
+        rule,
     }
 }
 

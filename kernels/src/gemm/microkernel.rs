@@ -1,0 +1,351 @@
+//! The one family of microkernels, which serves convolution, Winograd's products and matrix product.
+//!
+//! # The contract
+//!
+//! A microkernel keeps a tile of `ROWS` pixels by `VECTORS` vectors of filters in accumulators. They
+//! start from the bias. In each step, `DEPTH` terms of each pixel are broadcast, and multiplied by one
+//! vector of weights from each of `VECTORS` columns. A vector holds those terms for `LANES / DEPTH`
+//! filters, side by side, and their sums are folded at the end.
+//!
+//! Pixels are reached through a table of row numbers, and terms through [`Segment`]s. So a window is
+//! read where it lies, with no copy, and taps on padding are not read at all.
+//!
+//! A call is safe when, for each of [`Sweep::tiles`], with the pointers moved on by [`Sweep::next`]:
+//! - the CPU has the instruction set, and both tables have `ROWS` numbers;
+//! - every segment of every input row, and every step of each column of weights, can be read;
+//! - the bias has `VECTORS` whole vectors;
+//! - `filters` needs all `VECTORS` vectors, and each row of the output and of any residual has that
+//!   many elements. No other thread uses those of the output.
+
+use std::ptr;
+
+use kerntune_space::rules::dense::{MOST_ROWS, MOST_VECTORS, Tile};
+
+use crate::simd::{MAX_LANES, Simd, opaque, prefetch_to_l2, unroll};
+
+/// The bias of a tile that continues a sum.
+pub(super) static ZEROS: [f32; MOST_VECTORS * MAX_LANES] = [0.0; _];
+
+/// Terms that are consecutive both in the input and in the weights.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Segment {
+    /// The elements from a row's start to the first term.
+    pub(super) input: usize,
+    /// The number of the first step in the weights.
+    pub(super) first_step: usize,
+    pub(super) steps: usize,
+}
+
+/// The arguments of some tiles in a line. Strides are in elements.
+#[derive(Clone, Copy)]
+pub(super) struct Sweep<'a> {
+    pub(super) tiles: usize,
+    pub(super) next: Next,
+    pub(super) segments: &'a [Segment],
+    pub(super) input: *const f32,
+    pub(super) input_rows: *const u32,
+    pub(super) input_stride: usize,
+    pub(super) weights: *const f32,
+    pub(super) column_stride: usize,
+    pub(super) step_stride: usize,
+    pub(super) bias: *const f32,
+    pub(super) output: *mut f32,
+    pub(super) output_rows: *const u32,
+    pub(super) output_stride: usize,
+    pub(super) filters: usize,
+    /// Whether the output holds the sums of earlier terms.
+    pub(super) accumulate: bool,
+    /// Added to the sums, unless it is null. It has the output's row numbers.
+    pub(super) residual: *const f32,
+    pub(super) residual_stride: usize,
+    pub(super) clamp: Option<(f32, f32)>,
+    pub(super) ahead: Ahead,
+}
+
+/// How far each pointer moves from one tile to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Next {
+    /// In both tables.
+    pub(super) rows: usize,
+    pub(super) input: usize,
+    pub(super) weights: usize,
+    pub(super) bias: usize,
+    /// And the residual.
+    pub(super) output: usize,
+}
+
+/// Memory that is prefetched bit by bit among the multiply-adds, so that waiting for it overlaps with them.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead {
+    at: *const u8,
+    stride: usize,
+}
+
+impl Ahead {
+    /// Asks for a line that is at hand, over and over.
+    pub(super) fn none() -> Self {
+        Self {
+            at: ZEROS.as_ptr().cast(),
+            stride: 0,
+        }
+    }
+
+    /// Spreads `len` elements over so many steps, or as much of them as it can.
+    pub(super) fn new(at: *const f32, len: usize, steps: usize, lanes: usize) -> Self {
+        let prefetches = (steps / steps_per_prefetch(lanes)).max(1);
+        Self {
+            at: at.cast(),
+            stride: (4 * len).div_ceil(prefetches).min(crate::buffer::LINE),
+        }
+    }
+}
+
+/// Narrow vectors take fewer cycles a step, and have fewer loads to spare.
+const fn steps_per_prefetch(lanes: usize) -> usize {
+    if lanes < 16 { 2 } else { 1 }
+}
+
+impl Sweep<'_> {
+    /// One tile with no terms and no epilogue, whose pointers are yet to be set.
+    pub(super) fn new() -> Self {
+        Self {
+            tiles: 1,
+            next: Next::default(),
+            segments: &[],
+            input: ptr::null(),
+            input_rows: ptr::null(),
+            input_stride: 0,
+            weights: ptr::null(),
+            column_stride: 0,
+            step_stride: 0,
+            bias: ZEROS.as_ptr(),
+            output: ptr::null_mut(),
+            output_rows: ptr::null(),
+            output_stride: 0,
+            filters: 0,
+            accumulate: false,
+            residual: ptr::null(),
+            residual_stride: 0,
+            clamp: None,
+            ahead: Ahead::none(),
+        }
+    }
+}
+
+type Microkernel = unsafe fn(&mut Sweep<'_>);
+
+/// The microkernels of one instruction set and depth, by their vectors and rows.
+#[derive(Clone, Copy)]
+pub(super) struct Microkernels(&'static [[Option<Microkernel>; MOST_ROWS]; MOST_VECTORS]);
+
+impl Microkernels {
+    pub(super) fn new<S: Simd>(_: S, depth: usize) -> Self {
+        // What a `const` block passes over is not compiled.
+        macro_rules! table {
+            ($depth:literal) => { &const { table!($depth; 1 2 3 4 5 6 7 8) } };
+            ($depth:literal; $($vectors:literal)*) => { [$(table!($depth, $vectors; 1 2 3 4 5 6 7 8 9 10 11 12)),*] };
+            ($depth:literal, $vectors:literal; $($rows:literal)*) => {
+                [$(match $rows <= Tile::tallest(S::ISA, $vectors, $depth).rows {
+                    true => Some(sweep::<S, $rows, $vectors, $depth> as Microkernel),
+                    false => None,
+                }),*]
+            };
+        }
+        Self(match depth {
+            1 => table!(1),
+            2 => table!(2),
+            _ => table!(4),
+        })
+    }
+
+    /// Computes the tiles, and moves `sweep.ahead` on.
+    ///
+    /// # Safety
+    /// The sweep must meet the module's contract. `new` had proof of the instruction set.
+    #[inline]
+    pub(super) unsafe fn run(self, rows: usize, vectors: usize, sweep: &mut Sweep<'_>) {
+        let microkernel =
+            self.0[vectors - 1][rows - 1].expect("no tile is larger than the schedule's");
+        // SAFETY: the caller vouches for the sweep.
+        unsafe { microkernel(sweep) }
+    }
+}
+
+unsafe fn sweep<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: usize>(
+    sweep: &mut Sweep<'_>,
+) {
+    // SAFETY: the contract covers the CPU, and each tile.
+    unsafe {
+        let simd = S::assume();
+        simd.enter(
+            #[inline(always)]
+            || {
+                for tile in 0..sweep.tiles {
+                    let (sums, ahead) = multiply::<S, ROWS, VECTORS, DEPTH>(simd, sweep, tile);
+                    sweep.ahead.at = ahead;
+                    store::<S, ROWS, VECTORS, DEPTH>(simd, sweep, tile, sums);
+                }
+            },
+        );
+    }
+}
+
+/// The sums of one tile, and how far the prefetching got.
+#[inline(always)]
+unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: usize>(
+    simd: S,
+    sweep: &Sweep<'_>,
+    tile: usize,
+) -> ([[S::F; VECTORS]; ROWS], *const u8) {
+    const UNROLLED: usize = 4;
+    let Sweep {
+        next,
+        step_stride,
+        mut ahead,
+        ..
+    } = *sweep;
+    let (mut rows, mut columns) = ([ptr::null::<f32>(); ROWS], [ptr::null::<f32>(); VECTORS]);
+    let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
+    // SAFETY: these are the table entries, the bias, the segments and the steps that the contract names.
+    unsafe {
+        unroll!(ROWS, |row| {
+            let number = *sweep.input_rows.add(tile * next.rows + row) as usize;
+            rows[row] = sweep
+                .input
+                .wrapping_add(tile * next.input + number * sweep.input_stride);
+        });
+        unroll!(VECTORS, |column| {
+            columns[column] = sweep
+                .weights
+                .add(tile * next.weights + column * sweep.column_stride);
+            let bias = simd.load_f32(sweep.bias.add(tile * next.bias + column * S::LANES));
+            unroll!(ROWS, |row| sums[row][column] = bias);
+        });
+        // Two indices serve all rows and columns. Seeing through them, the compiler would step each pointer.
+        macro_rules! step {
+            ($input:expr, $weights:ident) => {{
+                let mut weights = [simd.splat(0.0); VECTORS];
+                unroll!(VECTORS, |column| weights[column] =
+                    simd.load_f32(columns[column].add($weights)));
+                unroll!(ROWS, |row| {
+                    let from = rows[row].add($input);
+                    let x = match DEPTH {
+                        1 => simd.splat(*from),
+                        2 => simd.repeat_pair(from),
+                        _ => simd.repeat_quad(from),
+                    };
+                    unroll!(VECTORS, |column| sums[row][column] =
+                        simd.mul_add(x, weights[column], sums[row][column]));
+                });
+                $weights = opaque($weights + step_stride);
+            }};
+        }
+        for segment in sweep.segments {
+            let (mut input, mut weights) = (
+                opaque(segment.input),
+                opaque(segment.first_step * step_stride),
+            );
+            let whole = input + segment.steps / UNROLLED * UNROLLED * DEPTH;
+            while input != whole {
+                unroll!(UNROLLED, |at| {
+                    if at % steps_per_prefetch(S::LANES) == 0 {
+                        prefetch_to_l2(ahead.at);
+                        ahead.at = ahead
+                            .at
+                            .with_addr(opaque(ahead.at.addr().wrapping_add(ahead.stride)));
+                    }
+                    step!(input + at * DEPTH, weights);
+                });
+                input = opaque(input + UNROLLED * DEPTH);
+            }
+            for _ in 0..segment.steps % UNROLLED {
+                step!(input, weights);
+                input = opaque(input + DEPTH);
+            }
+        }
+    }
+    (sums, ahead.at)
+}
+
+/// Folds the sums of one tile, adds what there is to add, clamps them and stores them.
+#[inline(always)]
+unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: usize>(
+    simd: S,
+    sweep: &Sweep<'_>,
+    tile: usize,
+    mut sums: [[S::F; VECTORS]; ROWS],
+) {
+    let fold = |a, b| {
+        simd.fold_pairs(
+            a,
+            b,
+            #[inline(always)]
+            |a, b| simd.add(a, b),
+        )
+    };
+    if const { DEPTH > 1 } {
+        const { assert!(DEPTH < 4 || VECTORS == 1 || Tile::tallest(S::ISA, VECTORS, DEPTH).rows == 0) };
+        unroll!(ROWS, |row| unroll!(VECTORS.div_ceil(2), |column| {
+            let pairs = fold(
+                sums[row][2 * column],
+                sums[row][(2 * column + 1).min(VECTORS - 1)],
+            );
+            sums[row][column] = if DEPTH == 4 {
+                fold(pairs, pairs)
+            } else {
+                pairs
+            };
+        }));
+    }
+    let last = VECTORS.div_ceil(DEPTH) - 1;
+    let last_lanes = sweep.filters - last * S::LANES;
+    let is_whole = |column| column < last || last_lanes == S::LANES;
+    let (numbers, offset) = (
+        sweep.output_rows.wrapping_add(tile * sweep.next.rows),
+        tile * sweep.next.output,
+    );
+    let earlier = if sweep.accumulate {
+        sweep.output.cast_const()
+    } else {
+        ptr::null()
+    };
+    // SAFETY: these are the table entries, and the first `filters` elements of the rows that they name.
+    unsafe {
+        if sweep.accumulate || !sweep.residual.is_null() {
+            for (addend, stride) in [
+                (earlier, sweep.output_stride),
+                (sweep.residual, sweep.residual_stride),
+            ] {
+                if addend.is_null() {
+                    continue;
+                }
+                unroll!(ROWS, |row| {
+                    let from = addend.add(offset + *numbers.add(row) as usize * stride);
+                    unroll!(VECTORS.div_ceil(DEPTH), |column| {
+                        let from = from.add(column * S::LANES);
+                        let x = if is_whole(column) {
+                            simd.load_f32(from)
+                        } else {
+                            simd.load_first(from, last_lanes)
+                        };
+                        sums[row][column] = simd.add(sums[row][column], x);
+                    });
+                });
+            }
+        }
+        if let Some((low, high)) = sweep.clamp {
+            let (low, high) = (simd.splat(low), simd.splat(high));
+            unroll!(ROWS, |row| unroll!(VECTORS.div_ceil(DEPTH), |column| {
+                sums[row][column] = simd.clamp(sums[row][column], low, high);
+            }));
+        }
+        let (output, stride) = (sweep.output.add(offset), sweep.output_stride);
+        unroll!(ROWS, |row| {
+            let to = output.add(*numbers.add(row) as usize * stride);
+            unroll!(VECTORS.div_ceil(DEPTH), |column| match is_whole(column) {
+                true => simd.store_f32(to.add(column * S::LANES), sums[row][column]),
+                false => simd.store_first(to.add(column * S::LANES), sums[row][column], last_lanes),
+            });
+        });
+    }
+}

@@ -1,0 +1,101 @@
+//! Dense convolution and matrix product, on one family of [microkernels](microkernel).
+
+mod direct;
+mod layer;
+mod microkernel;
+mod pack;
+mod partition;
+mod pixels;
+mod planar;
+#[cfg(feature = "trial")]
+mod reference;
+#[cfg(all(test, feature = "dense"))]
+mod tests;
+mod winograd;
+
+use kerntune_space::rules::dense::{Dense, DenseSchedule};
+use kerntune_space::{Layout, Schedule};
+
+use crate::PlanError;
+use crate::kernel::{Family, Kernel, Request};
+use crate::simd::{Simd, WithSimd, dispatch};
+use direct::Direct;
+use layer::Strides;
+use planar::Planar;
+use winograd::WinogradKernel;
+
+impl Family for Dense {
+    fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
+        let isa = request.target.isa();
+        dispatch(
+            isa,
+            Build {
+                dense: self,
+                request,
+            },
+        )
+        .ok_or(PlanError::Isa(isa))?
+    }
+
+    fn takes_row_stride(&self, _: &Schedule, _: usize) -> bool {
+        self.layout == Layout::Nhwc
+    }
+
+    #[cfg(feature = "trial")]
+    fn reference(&self) -> &dyn crate::reference::Reference {
+        self
+    }
+}
+
+struct Build<'a> {
+    dense: &'a Dense,
+    request: &'a Request<'a>,
+}
+
+impl WithSimd for Build<'_> {
+    type Output = Result<Box<dyn Kernel>, PlanError>;
+
+    fn call<S: Simd>(self, simd: S) -> Self::Output {
+        // What a `const` block passes over is not compiled.
+        let build = const {
+            if cfg!(feature = "dense") {
+                Some(build::<S> as fn(S, Build<'_>) -> _)
+            } else {
+                None
+            }
+        };
+        build.ok_or(PlanError::Feature("dense"))?(simd, self)
+    }
+}
+
+fn build<S: Simd>(
+    simd: S,
+    Build { dense, request }: Build<'_>,
+) -> Result<Box<dyn Kernel>, PlanError> {
+    let schedule = DenseSchedule::of(dense, request.schedule);
+    let is_planar = dense.layout == Layout::Nchw;
+    let strides = match is_planar {
+        true => Strides::new(dense, &[dense.channels, dense.filters, dense.filters]),
+        false => Strides::new(dense, request.row_strides),
+    };
+    let kernel: Box<dyn Kernel> = match schedule.winograd {
+        Some(winograd) => Box::new(WinogradKernel::new(
+            simd,
+            dense,
+            (winograd, schedule),
+            strides,
+            request.weights,
+        )?),
+        None => Box::new(Direct::new(
+            simd,
+            dense,
+            schedule,
+            strides,
+            request.weights,
+        )?),
+    };
+    Ok(match is_planar {
+        true => Box::new(Planar::new(simd, dense, schedule.threads, kernel)),
+        false => kernel,
+    })
+}
