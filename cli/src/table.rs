@@ -65,13 +65,18 @@ impl Table {
         if window.is_none_or(|window| widest(lines.iter().map(String::as_str)) <= window.into()) {
             return lines;
         }
-        let list = self.rows[1..].iter().flat_map(|row| {
+        let wrapped = |text, window| trimmed(&borderless([vec![text]].into_iter(), window));
+        let mut list = Vec::new();
+        for row in &self.rows[1..] {
+            list.extend(wrapped(row[0].clone(), window));
             let named = self.rows[0].iter().zip(row).skip(1);
-            let named = named.filter(|(_, cell)| !cell.is_empty());
-            let rest = named.map(|(heading, cell)| format!("  {heading}: {cell}"));
-            [row[0].clone()].into_iter().chain(rest)
-        });
-        trimmed(&borderless(list.map(|line| vec![line]), window))
+            for (heading, cell) in named.filter(|(_, cell)| !cell.is_empty()) {
+                let narrower = window.map(|window| window.saturating_sub(GAP));
+                let lines = wrapped(format!("{heading}: {cell}"), narrower);
+                list.extend(lines.iter().map(|line| format!("  {line}")));
+            }
+        }
+        list
     }
 }
 

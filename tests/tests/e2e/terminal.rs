@@ -114,7 +114,7 @@ fn control_characters_in_users_text_are_escaped() {
     const TEXT: &str = "a\x1b]0;b\x07\u{9b}\x7fz";
     let sandbox = Sandbox::new();
     let (workload, tag) = (format!("copy word={TEXT}"), format!("--tag=x={TEXT}"));
-    let (knob, flag) = (format!("--knob=k={TEXT}"), format!("--{TEXT}"));
+    let (knob, flag) = (format!("--knob=k=['{TEXT}']"), format!("--{TEXT}"));
     let mut printed = Vec::new();
     for args in [
         &[
