@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 use kerntune_space::Target;
+use kerntune_tuner::internal::STRATEGIES;
 use kerntune_tuner::internal::simulate;
-use kerntune_tuner::{Recording, STRATEGIES, Tuner};
+use kerntune_tuner::{Recording, Tuner};
 use serde::Serialize;
 
 use crate::error::{Result, Status};

@@ -11,7 +11,8 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 use kerntune_db::Db;
 use kerntune_measure::internal::{runnable_space, task_with_priors};
 use kerntune_space::{Target, Workload};
-use kerntune_tuner::{Measurer, STRATEGIES, Task, TuneError, Tuner};
+use kerntune_tuner::internal::STRATEGIES;
+use kerntune_tuner::{Measurer, Task, TuneError, Tuner};
 
 use self::results::Results;
 use super::setting::SettingFlags;
