@@ -15,8 +15,12 @@ fn equal_workloads_print_as_one_line() {
             &[
                 "Meta_Schedule.DEPTHWISE_CONV CLAMP=-0.0,6.0 pad=1,1,1,1 stride=2X2 kernel=3 shape=1x56x56x144",
                 " depthwise_conv\tshape = 1 x 56 x 56 x 144 kernel =3 stride= 2 pad=1x1 clamp=0, 6 dtype=F32\r",
-                "depthwise_conv shape=1,56,56,144 kernel=3 stride=2 pad=1 clamp=0,6 dilation=1 multiplier=1 layout=nhwc in_zero=0",
+                "depthwise_conv shape=1,56,56,144 kernel=3 stride=2 pad=1 clamp=0,6 dilation=1 multiplier=1 layout=nhwc in_zero=0 activation=none",
             ][..],
+        ),
+        (
+            "depthwise_conv shape=1x9x4 kernel=3 activation=hard_swish clamp=0,6",
+            &["depthwise_conv clamp=0,6 activation=HARD_SWISH kernel=3 shape=1x9x4"],
         ),
         (
             "pool_max dtype=i8 shape=1x9x9x4 block=8x8x32 kernel=3x1 pad=1x0",
@@ -51,6 +55,14 @@ fn a_bad_line_names_its_cause() {
             "did you mean `stride`?",
         ),
         ("pool_max shape=1x4x4 kernel=2 kernel=2", "given twice"),
+        (
+            "depthwise_conv shape=1x4x4 kernel=2 activation=swish",
+            "silu",
+        ),
+        (
+            "depthwise_conv dtype=u8 shape=1x4x4 kernel=2 activation=relu",
+            "only float types",
+        ),
         ("pool_max shape=1x4x4 kernel", "expected key=value"),
         ("pool_max shape=1x4x4", "needs the key `kernel`"),
         ("pool_max shape=1x0x4 kernel=2", "can't be zero"),
