@@ -19,12 +19,14 @@ const RETRY: Duration = Duration::from_millis(10);
 /// A workload may wait for cores this long, and this part of its time besides.
 const PATIENCE: Duration = Duration::from_millis(100);
 const PATIENT_SHARE: f64 = 0.1;
+/// Cores that come and go are gone during the samples too, however short each wait. So it counts as
+/// well how often there was a wait, once there have been this many occasions.
+const TELLING_OCCASIONS: u32 = 8;
 
 /// Whether all the threads of the current rayon pool can run at the same time, now.
 pub(crate) fn are_all_there() -> bool {
     let threads = rayon::current_num_threads();
-    // An affinity mask or a quota of CPU time.
-    if thread::available_parallelism().is_ok_and(|cores| cores.get() < threads) {
+    if exceeds_allowed_cores(threads) {
         return false;
     }
     let window = WINDOW + WINDOW_FOR_EACH_THREAD * threads as u32;
@@ -32,6 +34,22 @@ pub(crate) fn are_all_there() -> bool {
     let ran: Duration = rayon::broadcast(|_| spin_until(end)).into_iter().sum();
     let missing = threads as f64 - ran.div_duration_f64(window);
     missing < (0.1 * threads as f64).max(0.5)
+}
+
+/// The same for so many new threads, which stand in for those of a user's program.
+pub(crate) fn are_there_for(threads: usize) -> bool {
+    let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    !exceeds_allowed_cores(threads)
+        && pool().is_ok_and(|pool| {
+            // Starting a thread takes longer than waking it.
+            pool.broadcast(|_| ());
+            pool.install(are_all_there)
+        })
+}
+
+/// The machine, an affinity mask or a quota of CPU time may allow too few.
+fn exceeds_allowed_cores(threads: usize) -> bool {
+    thread::available_parallelism().is_ok_and(|cores| cores.get() < threads)
 }
 
 /// Gives the time for which this thread had a core.
@@ -53,6 +71,9 @@ pub(crate) struct CoreWatch {
     /// When the first probe was made, and the latest.
     probed: Option<(Instant, Instant)>,
     waited: Duration,
+    /// How often the cores were looked for, and how often they had to be waited for.
+    occasions: u32,
+    waits: u32,
     is_starved: bool,
 }
 
@@ -70,6 +91,7 @@ impl CoreWatch {
         let first = self.probed.map_or(now, |(first, _)| first);
         let patience = PATIENCE + (now - first).mul_f64(PATIENT_SHARE);
         let patience = patience.min(self.waited.saturating_add(limit / 4));
+        let before = self.waited;
         while !probe()? {
             self.waited += RETRY;
             if self.waited > patience {
@@ -78,6 +100,10 @@ impl CoreWatch {
             }
             thread::sleep(RETRY);
         }
+        self.occasions += 1;
+        self.waits += u32::from(self.waited > before);
+        self.is_starved |=
+            self.occasions >= TELLING_OCCASIONS && 5 * self.waits > 2 * self.occasions;
         self.probed = Some((first, Instant::now()));
         Ok(())
     }
@@ -111,6 +137,21 @@ mod tests {
     }
 
     #[test]
+    fn cores_that_come_and_go_are_reported() {
+        let is_starved_if_missing_every = |period: u32| {
+            let mut watch = CoreWatch::default();
+            for occasion in 0..16 {
+                watch.probed = None;
+                let mut is_missing = occasion % period == 0;
+                let probe = || Ok(!std::mem::take(&mut is_missing));
+                watch.wait(Duration::MAX, probe).unwrap();
+            }
+            watch.is_starved()
+        };
+        assert_eq!([2, 8].map(is_starved_if_missing_every), [true, false]);
+    }
+
+    #[test]
     fn a_budget_that_is_nearly_spent_is_not_waited_away() {
         assert_eq!(after(3, Duration::from_millis(20)), (true, 1));
     }
@@ -119,6 +160,6 @@ mod tests {
     fn more_threads_than_cores_are_not_all_there() {
         let threads = thread::available_parallelism().unwrap().get() + 1;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        assert!(!pool.unwrap().install(are_all_there));
+        assert!(!pool.unwrap().install(are_all_there) && !are_there_for(threads));
     }
 }

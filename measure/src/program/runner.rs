@@ -18,6 +18,7 @@ use super::template::{EXE, Filling, Template};
 use super::typos::likely_typos;
 use super::watch::{Step, Watch};
 use crate::cancel::Cancel;
+use crate::cores::{self, CoreWatch};
 
 /// Builds, times and checks the schedules of a [`Program`](super::Program). Each workload is made
 /// known to it first, through [`task`](Self::task) or [`add`](Self::add).
@@ -32,6 +33,8 @@ pub struct Runner {
     long_limit: Duration,
     began: Instant,
     watch: Watch,
+    threads: usize,
+    cores: CoreWatch,
 }
 
 /// One workload.
@@ -57,6 +60,8 @@ impl Runner {
             long_limit: Duration::MAX,
             began: Instant::now(),
             watch: Watch::default(),
+            threads: 1,
+            cores: CoreWatch::default(),
         })
     }
 
@@ -64,6 +69,13 @@ impl Runner {
     #[must_use]
     pub fn with_start(self, began: Instant) -> Self {
         Self { began, ..self }
+    }
+
+    /// Says how many threads the program may use. While the machine has fewer cores to give,
+    /// nothing is confirmed.
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 
     /// The task of tuning a workload. Results are held against the reference, or else against the
@@ -218,6 +230,7 @@ impl Measurer for Runner {
 
     fn open(&mut self, workload: &Workload, limit: Duration) -> Result<(), Failure> {
         (self.open, self.long_limit) = (Some(workload.clone()), limit);
+        self.cores = CoreWatch::default();
         let is_settled = self.job()?.1.standard.is_settled();
         let Some(reference) = self.commands.reference.clone().filter(|_| !is_settled) else {
             return Ok(());
@@ -250,11 +263,15 @@ impl Measurer for Runner {
             let default = job.probes[0].clone();
             self.consult(&default, self.long_limit)?;
         }
+        if self.threads > 1 {
+            (self.cores).wait(limit, || Ok(cores::are_there_for(self.threads)))?;
+        }
         self.run(schedule, limit)
     }
 
     fn remarks(&self) -> Remarks {
         let mut remarks = Remarks::default();
+        remarks.starved = self.cores.is_starved();
         if let Some(job) = self.open.as_ref().and_then(|open| self.jobs.get(open)) {
             remarks.timed_by = job.standard.timed_by();
             remarks.unchecked = job.standard.is_unchecked();

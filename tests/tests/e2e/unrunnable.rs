@@ -85,20 +85,24 @@ fn the_memory_of_a_slurm_job_is_a_limit() {
 fn without_a_core_for_each_thread_nothing_is_confirmed() {
     let sandbox = Sandbox::new();
     let threads = (std::thread::available_parallelism().unwrap().get() + 1).to_string();
-    let ran = sandbox.run([
-        "tune",
-        SMALL,
-        "--trials",
-        "3",
-        "--json",
-        "--threads",
-        &threads,
-    ]);
-    let row = ran.succeeds().says("held back cores").json().remove(0);
-    assert!(
-        row["confirmed"] == false && row["schedule"].is_object(),
-        "{row}"
-    );
+    let program = ["mine n=1", "--knob", "t=1,2", "--run", "echo time_us={t}"];
+    let subjects = [&[SMALL][..]]
+        .into_iter()
+        .chain(cfg!(unix).then_some(&program[..]));
+    for subject in subjects {
+        let ran = sandbox.run(
+            [
+                &["tune", "--trials", "3", "--json", "--threads", &threads],
+                subject,
+            ]
+            .concat(),
+        );
+        let row = ran.succeeds().says("held back cores").json().remove(0);
+        assert!(
+            row["confirmed"] == false && row["schedule"].is_object(),
+            "{row}"
+        );
+    }
 }
 
 #[test]

@@ -85,7 +85,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
             &mut worker::connect(&target, began)?,
         );
     };
-    let mut runner = runner.with_start(began);
+    let mut runner = runner.with_start(began).with_threads(target.threads());
     let tasks = tasks(&entries, |workload| {
         let task = setting.define(program, workload).and_then(|definition| {
             let priors = priors.of(definition.space());
