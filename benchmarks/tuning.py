@@ -1,6 +1,7 @@
 """Measure how good the tuner's picks are on this machine. Each figure compares schedules timed in turns.
 
     python3 benchmarks/tuning.py exhaustive depthwise
+    python3 benchmarks/tuning.py longer nn:resnet18
     python3 benchmarks/tuning.py repeat mobilenet_v2
     python3 benchmarks/tuning.py range 'reduce_sum shape=200..400x500..1000 axes=1'
     python3 benchmarks/tuning.py budget mobilenet_v2 --seconds 1
@@ -64,6 +65,18 @@ def exhaustive(lab: Lab) -> None:
     report("the pick against exhaustive's", {workload: row["diff_percent"] for workload, row in rows.items()})
 
 
+def longer(lab: Lab) -> None:
+    """The default search against one that has ten times as long."""
+    began = time.monotonic()
+    lines = lab.tune("default.ron", *lab.args.workloads)
+    seconds = time.monotonic() - began
+    longer_lines = lab.tune("longer.ron", *lab.args.workloads, "--budget", f"{seconds * 1e4:.0f}ms")
+    tried, more = (sum(line["trials"] for line in run) for run in (lines, longer_lines))
+    print(f"{len(lines)} workloads in {seconds:.1f} s, trying {tried} schedules, and {more} in ten times as long")
+    rows = lab.compare("longer.ron", "default.ron")
+    report("the pick against the longer search's", {workload: row["diff_percent"] for workload, row in rows.items()})
+
+
 def repeat(lab: Lab) -> None:
     """Ten runs, the last three beside a busy process, against each layer's best pick."""
     for run in range(10):
@@ -113,7 +126,8 @@ def budget(lab: Lab) -> None:
         print(f"{model}: total time {mean(changes):+.2f}% with half the budget, of which it took {min(kept):.0%} to {max(kept):.0%}")
 
 
-FIGURES: dict[str, Callable[[Lab], None]] = {"exhaustive": exhaustive, "repeat": repeat, "range": ranges, "budget": budget}
+FIGURES: dict[str, Callable[[Lab], None]] = {
+    "exhaustive": exhaustive, "longer": longer, "repeat": repeat, "range": ranges, "budget": budget}
 
 
 def main() -> None:
