@@ -42,7 +42,9 @@ impl Pair {
         self.barrier.wait();
         loop {
             self.barrier.wait();
-            let Some((parts, work)) = self.job.lock().unwrap().take() else { return };
+            let Some((parts, work)) = self.job.lock().unwrap().take() else {
+                return;
+            };
             (1..parts).for_each(work);
             self.barrier.wait();
         }
@@ -53,7 +55,9 @@ impl Threads for Pair {
     fn run(&self, parts: usize, work: Work<'_>) {
         self.jobs.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the other thread is done with `work` before it reaches the second barrier.
-        *self.job.lock().unwrap() = Some((parts, unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) }));
+        *self.job.lock().unwrap() = Some((parts, unsafe {
+            std::mem::transmute::<Work<'_>, Work<'static>>(work)
+        }));
         self.barrier.wait();
         work(0);
         self.barrier.wait();
@@ -74,7 +78,11 @@ fn ramp(len: usize) -> Vec<f32> {
 
 #[test]
 fn lent_threads_give_the_same_bits_and_allocate_nothing() {
-    static PAIR: Pair = Pair { job: Mutex::new(None), barrier: Barrier::new(2), jobs: AtomicUsize::new(0) };
+    static PAIR: Pair = Pair {
+        job: Mutex::new(None),
+        barrier: Barrier::new(2),
+        jobs: AtomicUsize::new(0),
+    };
     std::thread::spawn(|| PAIR.serve());
     PAIR.barrier.wait();
     let target = Target::host().with_threads(2);
@@ -88,23 +96,49 @@ fn lent_threads_give_the_same_bits_and_allocate_nothing() {
     ] {
         let workload: Workload = line.parse().unwrap();
         let space = workload.space(&target).unwrap();
-        let schedule = space.iter().find(|schedule| schedule.size("threads") == 2).unwrap();
+        let schedule = space
+            .iter()
+            .find(|schedule| schedule.size("threads") == 2)
+            .unwrap();
         let weights = workload.weights().map(|spec| ramp(spec.len()));
         let weights = SharedWeights::new(weights.as_deref().map_or(Weights::none(), Weights::new));
         // With gaps in the output, some of these go through a copy.
         let stride = workload.output().unwrap().row_len() + 3;
-        let plan = Plan::builder(&workload, &schedule, &target, &weights).row_stride("output", stride).build().unwrap();
-        let inputs: Vec<_> = workload.inputs().iter().map(|(_, spec)| ramp(spec.len())).collect();
+        let plan = Plan::builder(&workload, &schedule, &target, &weights)
+            .row_stride("output", stride)
+            .build()
+            .unwrap();
+        let inputs: Vec<_> = workload
+            .inputs()
+            .iter()
+            .map(|(_, spec)| ramp(spec.len()))
+            .collect();
         let inputs: Vec<_> = inputs.iter().map(|input| View::new(input)).collect();
 
-        let plain = Plan::builder(&workload, &schedule, &target, &weights).build().unwrap();
-        let (mut expected, mut scratch) = (vec![0f32; plain.output_len()], vec![0; plain.scratch_bytes()]);
-        plain.run_with(&inputs, ViewMut::new(&mut expected), &mut scratch, &InTurn).unwrap();
-        let expected = expected.chunks(stride - 3).collect::<Vec<_>>().join(&[0.5; 3][..]);
+        let plain = Plan::builder(&workload, &schedule, &target, &weights)
+            .build()
+            .unwrap();
+        let (mut expected, mut scratch) = (
+            vec![0f32; plain.output_len()],
+            vec![0; plain.scratch_bytes()],
+        );
+        plain
+            .run_with(&inputs, ViewMut::new(&mut expected), &mut scratch, &InTurn)
+            .unwrap();
+        let expected = expected
+            .chunks(stride - 3)
+            .collect::<Vec<_>>()
+            .join(&[0.5; 3][..]);
 
-        let (mut output, mut scratch) = (vec![0.5f32; plan.output_len()], vec![0; plan.scratch_bytes()]);
+        let (mut output, mut scratch) = (
+            vec![0.5f32; plan.output_len()],
+            vec![0; plan.scratch_bytes()],
+        );
         let counts = || [&ALLOCATIONS, &PAIR.jobs].map(|count| count.load(Ordering::Relaxed));
-        let mut run = || plan.run_with(&inputs, ViewMut::new(&mut output), &mut scratch, &PAIR).unwrap();
+        let mut run = || {
+            plan.run_with(&inputs, ViewMut::new(&mut output), &mut scratch, &PAIR)
+                .unwrap()
+        };
         // Some systems allocate a lock at its first use.
         run();
         let before = counts();

@@ -17,11 +17,16 @@
 //! - `filters` needs all `VECTORS` vectors, and each row of the output and of any residual has that
 //!   many elements. No other thread uses those of the output.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "loops of a constant count, which the compiler unrolls; `unroll!` would take minutes to build for so many tiles"
+)]
+
 use std::ptr;
 
 use kerntune_space::rules::dense::{MOST_ROWS, MOST_VECTORS, Tile};
 
-use crate::simd::{MAX_LANES, Simd, opaque, prefetch_to_l2, unroll};
+use crate::simd::{MAX_LANES, Simd, opaque, prefetch_to_l2};
 
 /// The bias of a tile that continues a sum.
 pub(super) static ZEROS: [f32; MOST_VECTORS * MAX_LANES] = [0.0; _];
@@ -208,37 +213,52 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
     let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
     // SAFETY: these are the table entries, the bias, the segments and the steps that the contract names.
     unsafe {
-        unroll!(ROWS, |row| {
+        for row in 0..ROWS {
             let number = *sweep.input_rows.add(tile * next.rows + row) as usize;
             rows[row] = sweep
                 .input
                 .wrapping_add(tile * next.input + number * sweep.input_stride);
-        });
-        unroll!(VECTORS, |column| {
+        }
+        for column in 0..VECTORS {
             columns[column] = sweep
                 .weights
                 .add(tile * next.weights + column * sweep.column_stride);
             let bias = simd.load_f32(sweep.bias.add(tile * next.bias + column * S::LANES));
-            unroll!(ROWS, |row| sums[row][column] = bias);
-        });
+            for row in 0..ROWS {
+                sums[row][column] = bias;
+            }
+        }
         // Two indices serve all rows and columns. Seeing through them, the compiler would step each pointer.
         macro_rules! step {
             ($input:expr, $weights:ident) => {{
                 let mut weights = [simd.splat(0.0); VECTORS];
-                unroll!(VECTORS, |column| weights[column] =
-                    simd.load_f32(columns[column].add($weights)));
-                unroll!(ROWS, |row| {
+                for column in 0..VECTORS {
+                    weights[column] = simd.load_f32(columns[column].add($weights));
+                }
+                for row in 0..ROWS {
                     let from = rows[row].add($input);
                     let x = match DEPTH {
                         1 => simd.splat(*from),
                         2 => simd.repeat_pair(from),
                         _ => simd.repeat_quad(from),
                     };
-                    unroll!(VECTORS, |column| sums[row][column] =
-                        simd.mul_add(x, weights[column], sums[row][column]));
-                });
+                    for column in 0..VECTORS {
+                        sums[row][column] = simd.mul_add(x, weights[column], sums[row][column]);
+                    }
+                }
                 $weights = opaque($weights + step_stride);
             }};
+        }
+        macro_rules! prefetching_step {
+            ($input:ident, $weights:ident, $at:expr) => {
+                if const { usize::is_multiple_of($at, steps_per_prefetch(S::LANES)) } {
+                    prefetch_to_l2(ahead.at);
+                    ahead.at = ahead
+                        .at
+                        .with_addr(opaque(ahead.at.addr().wrapping_add(ahead.stride)));
+                }
+                step!($input + const { $at * DEPTH }, $weights);
+            };
         }
         for segment in sweep.segments {
             let (mut input, mut weights) = (
@@ -247,15 +267,10 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
             );
             let whole = input + segment.steps / UNROLLED * UNROLLED * DEPTH;
             while input != whole {
-                unroll!(UNROLLED, |at| {
-                    if at % steps_per_prefetch(S::LANES) == 0 {
-                        prefetch_to_l2(ahead.at);
-                        ahead.at = ahead
-                            .at
-                            .with_addr(opaque(ahead.at.addr().wrapping_add(ahead.stride)));
-                    }
-                    step!(input + at * DEPTH, weights);
-                });
+                prefetching_step!(input, weights, 0);
+                prefetching_step!(input, weights, 1);
+                prefetching_step!(input, weights, 2);
+                prefetching_step!(input, weights, 3);
                 input = opaque(input + UNROLLED * DEPTH);
             }
             for _ in 0..segment.steps % UNROLLED {
@@ -267,6 +282,16 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
     (sums, ahead.at)
 }
 
+#[inline(always)]
+fn fold<S: Simd>(simd: S, a: S::F, b: S::F) -> S::F {
+    simd.fold_pairs(
+        a,
+        b,
+        #[inline(always)]
+        |a, b| simd.add(a, b),
+    )
+}
+
 /// Folds the sums of one tile, adds what there is to add, clamps them and stores them.
 #[inline(always)]
 unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: usize>(
@@ -275,27 +300,22 @@ unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: u
     tile: usize,
     mut sums: [[S::F; VECTORS]; ROWS],
 ) {
-    let fold = |a, b| {
-        simd.fold_pairs(
-            a,
-            b,
-            #[inline(always)]
-            |a, b| simd.add(a, b),
-        )
-    };
     if const { DEPTH > 1 } {
         const { assert!(DEPTH < 4 || VECTORS == 1 || Tile::tallest(S::ISA, VECTORS, DEPTH).rows == 0) };
-        unroll!(ROWS, |row| unroll!(VECTORS.div_ceil(2), |column| {
-            let pairs = fold(
-                sums[row][2 * column],
-                sums[row][(2 * column + 1).min(VECTORS - 1)],
-            );
-            sums[row][column] = if DEPTH == 4 {
-                fold(pairs, pairs)
-            } else {
-                pairs
-            };
-        }));
+        for row in 0..ROWS {
+            for column in 0..VECTORS.div_ceil(2) {
+                let pairs = fold(
+                    simd,
+                    sums[row][2 * column],
+                    sums[row][(2 * column + 1).min(VECTORS - 1)],
+                );
+                sums[row][column] = if DEPTH == 4 {
+                    fold(simd, pairs, pairs)
+                } else {
+                    pairs
+                };
+            }
+        }
     }
     let last = VECTORS.div_ceil(DEPTH) - 1;
     let last_lanes = sweep.filters - last * S::LANES;
@@ -319,9 +339,9 @@ unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: u
                 if addend.is_null() {
                     continue;
                 }
-                unroll!(ROWS, |row| {
+                for row in 0..ROWS {
                     let from = addend.add(offset + *numbers.add(row) as usize * stride);
-                    unroll!(VECTORS.div_ceil(DEPTH), |column| {
+                    for column in 0..VECTORS.div_ceil(DEPTH) {
                         let from = from.add(column * S::LANES);
                         let x = if is_whole(column) {
                             simd.load_f32(from)
@@ -329,23 +349,29 @@ unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: u
                             simd.load_first(from, last_lanes)
                         };
                         sums[row][column] = simd.add(sums[row][column], x);
-                    });
-                });
+                    }
+                }
             }
         }
         if let Some((low, high)) = sweep.clamp {
             let (low, high) = (simd.splat(low), simd.splat(high));
-            unroll!(ROWS, |row| unroll!(VECTORS.div_ceil(DEPTH), |column| {
-                sums[row][column] = simd.clamp(sums[row][column], low, high);
-            }));
+            for row in 0..ROWS {
+                for column in 0..VECTORS.div_ceil(DEPTH) {
+                    sums[row][column] = simd.clamp(sums[row][column], low, high);
+                }
+            }
         }
         let (output, stride) = (sweep.output.add(offset), sweep.output_stride);
-        unroll!(ROWS, |row| {
+        for row in 0..ROWS {
             let to = output.add(*numbers.add(row) as usize * stride);
-            unroll!(VECTORS.div_ceil(DEPTH), |column| match is_whole(column) {
-                true => simd.store_f32(to.add(column * S::LANES), sums[row][column]),
-                false => simd.store_first(to.add(column * S::LANES), sums[row][column], last_lanes),
-            });
-        });
+            for column in 0..VECTORS.div_ceil(DEPTH) {
+                match is_whole(column) {
+                    true => simd.store_f32(to.add(column * S::LANES), sums[row][column]),
+                    false => {
+                        simd.store_first(to.add(column * S::LANES), sums[row][column], last_lanes)
+                    }
+                }
+            }
+        }
     }
 }
