@@ -41,4 +41,6 @@ jobs:
         run: |
           rustup toolchain install 1.95.0 --profile minimal
           rustup default 1.95.0
+      # On Windows, Git's bash brings the `sh` and `echo` that some tests tune.
       - run: cargo test --locked --workspace --no-fail-fast
+        shell: bash

@@ -157,6 +157,7 @@ impl Ran {
 }
 
 /// Waits for something that another process does.
+#[cfg(unix)]
 #[track_caller]
 pub(crate) fn eventually(what: &str, holds: impl Fn() -> bool) {
     let held = (0..10_000).any(|_| {
@@ -166,15 +167,22 @@ pub(crate) fn eventually(what: &str, holds: impl Fn() -> bool) {
     assert!(held, "it never came true that {what}");
 }
 
+#[cfg(unix)]
 #[track_caller]
 pub(crate) fn assert_ends(pid: &str) {
-    let stat = || fs::read_to_string(format!("/proc/{pid}/stat"));
     eventually("the process has ended", || {
-        stat().map_or(true, |stat| stat.contains(") Z "))
+        if cfg!(target_os = "linux") {
+            let stat = fs::read_to_string(format!("/proc/{pid}/stat"));
+            stat.map_or(true, |stat| stat.contains(") Z "))
+        } else {
+            let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", pid])).stdout;
+            state.trim().chars().next().is_none_or(|state| state == 'Z')
+        }
     });
 }
 
 /// Sends a signal, such as `TERM`, to a process.
+#[cfg(unix)]
 pub(crate) fn send(signal: &str, pid: impl std::fmt::Display) {
     let sent = Command::new("sh")
         .args(["-c", &format!("kill -s {signal} {pid}")])

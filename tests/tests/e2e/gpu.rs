@@ -6,6 +6,7 @@ use npyz::{NpyFile, WriteOptions, WriterBuilder};
 use serde_json::json;
 
 use crate::fixture::{Ran, Sandbox};
+#[cfg(unix)]
 use crate::worker::assert_a_crash_or_a_hang_costs_one_trial;
 
 const SUM: &str = "reduce_sum shape=64x130 axes=0";
@@ -160,6 +161,7 @@ fn run_computes_from_files() {
 }
 
 #[test]
+#[cfg(unix)]
 #[ignore = "needs a Vulkan device"]
 fn losing_the_device_or_a_hang_costs_one_trial() {
     assert_a_crash_or_a_hang_costs_one_trial(&on_gpu(&[SUM]));

@@ -1,4 +1,5 @@
 //! How a program's times and results are judged.
+#![cfg(unix)]
 
 use serde_json::{Value, json};
 

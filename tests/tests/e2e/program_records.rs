@@ -1,4 +1,5 @@
 //! When a program's record goes stale, and what it and the log must not hold.
+#![cfg(unix)]
 
 use std::fs;
 

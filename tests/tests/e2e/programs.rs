@@ -1,4 +1,5 @@
 //! Users' own programs, with times that they make up, so that the winner is known.
+#![cfg(unix)]
 
 use std::fs;
 use std::process::{Command, Stdio};

@@ -1,4 +1,5 @@
 //! Slips with one's own program, and what is said about each.
+#![cfg(unix)]
 
 use crate::fixture::Sandbox;
 use crate::programs::{tune, with_script};

@@ -1,4 +1,5 @@
 //! The job-array script, on a real Slurm of two nodes.
+#![cfg(unix)]
 
 use std::collections::BTreeSet;
 

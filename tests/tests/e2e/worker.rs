@@ -1,11 +1,12 @@
 //! Signals to a run of `tune`, and to its worker.
+#![cfg(unix)]
 
 use std::fs;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::fixture::{Ran, SMALL, Sandbox, assert_ends, eventually, send};
+use crate::fixture::{KERNTUNE, Ran, SMALL, Sandbox, assert_ends, eventually, send};
 
 /// Slow enough, in any build, that the test acts long before it is tuned.
 const LONG: &str = "depthwise_conv shape=1x28x28x64 kernel=3x3 pad=1";
@@ -33,6 +34,10 @@ fn start(sandbox: &Sandbox, args: &[&str]) -> (Child, String) {
 
 /// The numbers of the processes that any thread of `parent` has started.
 fn children(parent: u32) -> String {
+    if cfg!(not(target_os = "linux")) {
+        let found = Ran::of(Command::new("pgrep").args(["-P", &parent.to_string()]));
+        return found.stdout.trim().to_owned();
+    }
     let threads = fs::read_dir(format!("/proc/{parent}/task")).unwrap();
     let lists = threads.flat_map(|thread| fs::read_to_string(thread?.path().join("children")));
     lists.collect::<String>().trim().to_owned()
@@ -96,4 +101,14 @@ pub(crate) fn assert_a_crash_or_a_hang_costs_one_trial(args: &[&str]) {
         assert!(sandbox.read("run.log").contains(&format!("cause:{cause}")));
         assert_ends(&worker);
     }
+}
+
+#[test]
+fn under_nohup_a_hang_up_stops_nothing() {
+    let sandbox = Sandbox::new();
+    let script =
+        r#"trap '' HUP; exec "$0" tune "a n=1" --knob t=1,2 --json --run 'sh hang-up.sh {t}'"#;
+    sandbox.write("hang-up.sh", "kill -s HUP $PPID; echo time_us=$1");
+    let ran = Ran::of(sandbox.program("sh").args(["-c", script, KERNTUNE]));
+    assert_eq!(ran.succeeds().json()[0]["schedule"]["t"], 1);
 }
