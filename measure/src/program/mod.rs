@@ -26,6 +26,7 @@ mod commands;
 mod error;
 mod fields;
 mod launch;
+mod make_run;
 mod mentions;
 mod printed;
 mod products;

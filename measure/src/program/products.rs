@@ -50,7 +50,7 @@ pub(super) fn says_it_is_done(shown: &str) -> bool {
 }
 
 /// Whether the recipes that make echoed compile a source, and link no object file that they didn't.
-fn has_compiled(shown: &str) -> bool {
+pub(super) fn has_compiled(shown: &str) -> bool {
     let output = shown.split("\n  | ").skip(1);
     let tokens: Vec<&str> = output.flat_map(mentions::tokens).collect();
     tokens

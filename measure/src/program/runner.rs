@@ -13,6 +13,8 @@ use super::builds::Builds;
 use super::commands::Commands;
 use super::error::ProgramError;
 use super::launch::Launcher;
+use super::make_run::{MakeRun, has_built};
+use super::products::ADVICE;
 use super::standard::Standard;
 use super::template::{EXE, Filling, Template};
 use super::typos::likely_typos;
@@ -27,6 +29,7 @@ pub struct Runner {
     run: Template,
     launcher: Launcher,
     builds: Option<Builds>,
+    make_run: Option<MakeRun>,
     jobs: HashMap<Workload, Job>,
     open: Option<Workload>,
     /// The limit of a build or a reference, which may come up in the middle of a short sample.
@@ -53,6 +56,7 @@ impl Runner {
         Ok(Self {
             launcher: Launcher::new(commands.secrets(), cancel)?,
             builds: (commands.build.clone()).map(|build| Builds::new(build, run.clone())),
+            make_run: MakeRun::of(&run).filter(|_| commands.build.is_none()),
             commands,
             run,
             jobs: HashMap::new(),
@@ -178,7 +182,12 @@ impl Runner {
     fn run(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
         let words = self.words(&self.run.clone(), schedule, true)?;
         let before = self.watch.before(Step::Run);
+        let unbuilt = self.make_run.as_mut().and_then(|run| run.before(&words));
         let sample = self.launcher.sample(&words, limit)?;
+        if unbuilt.is_some_and(|before| !has_built(&before, &sample.shown)) {
+            let what = format!("--run built nothing, so an old program was timed. {ADVICE}");
+            return Err(self.launcher.failure(Cause::Fatal, &what, &sample.shown));
+        }
         self.watch.after(Step::Run, before);
         let judged = self.job()?.1.standard.judge(schedule, &sample);
         judged.map_err(|what| {

@@ -73,6 +73,25 @@ fn a_new_link_of_old_objects_stops_it_too() {
 }
 
 #[test]
+fn a_run_through_make_must_build_what_it_compiles_with() {
+    let run = [
+        "tune",
+        "k",
+        "--json",
+        "--knob",
+        "t=4,1,2",
+        "--run",
+        "./make T={t}",
+    ];
+    let compiled = with_make(&format!("{ONCE}; cat bench"));
+    compiled.write("Makefile", "CFLAGS = -DT=$(T)\n");
+    compiled.run(run).refuses("make -B");
+    let passed_on = with_make("echo time_us=$T");
+    passed_on.write("Makefile", "run: bench\n\t./bench $(T)\n");
+    assert_eq!(winner(passed_on.run(run)), json!([1, 1.0, 0]));
+}
+
+#[test]
 fn a_flag_without_effect_is_no_old_program() {
     let sandbox = with_make("echo cc -DT=$T k.c -o bench; echo time_us=5 > bench");
     assert_eq!(
