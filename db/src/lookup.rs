@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use kerntune_space::internal::{is_same_cpu, own_rank};
+use kerntune_space::internal::{is_same_cpu, is_same_kind, own_rank};
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::{Db, Definition, Found, Match, Reason, Record};
@@ -83,7 +83,7 @@ impl Db {
     /// places for a search to start.
     pub fn related(&self, workload: &Workload, target: &Target, count: usize) -> Vec<&Record> {
         self.index
-            .nearest_first(workload, |other| other.is_same_kind(target).then_some(0.0))
+            .nearest_first(workload, |other| is_same_kind(other, target).then_some(0.0))
             .take(count)
             .collect()
     }
@@ -127,7 +127,7 @@ fn exact(record: &Record) -> Found<'_> {
 
 /// How far a record's target is from the one that is asked for, if it may lend a schedule at all.
 pub(crate) fn penalty(lender: &Target, borrower: &Target) -> Option<f32> {
-    let may_lend = lender.is_same_kind(borrower)
+    let may_lend = is_same_kind(lender, borrower)
         && lender.isa() == borrower.isa()
         && lender.cache() == borrower.cache()
         && lender.tags() == borrower.tags()

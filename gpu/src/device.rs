@@ -1,5 +1,6 @@
 //! Finding a device, describing it as a target, and hearing of its errors.
 
+use kerntune_space::internal::GpuLimits;
 use kerntune_space::{Gpu, Target};
 use pollster::block_on;
 use wgpu::{DeviceType, ErrorFilter, Features};

@@ -3,7 +3,9 @@
 // For every reader of users' files.
 pub use crate::text::{TextError, read_text, without_bom};
 // For the database: which stored targets are a machine's own.
-pub use crate::target::{is_same_cpu, own_rank};
+pub use crate::target::{is_same_cpu, is_same_kind, own_rank};
+// For the GPU's crate.
+pub use crate::target::GpuLimits;
 // For the readers of tables.
 pub use crate::workload::line::has_thousands;
 // For the C header that a database exports.

@@ -22,7 +22,6 @@ pub struct Gpu {
 
 impl Gpu {
     /// A GPU with no subgroups or fences, and the limits that every Vulkan device meets.
-    #[doc(hidden)]
     pub fn new(adapter: impl Into<String>, driver: impl Into<String>, software: bool) -> Self {
         Self {
             adapter: adapter.into(),
@@ -32,26 +31,6 @@ impl Gpu {
             shared_bytes: 16384,
             subgroup: 0,
             fences: false,
-        }
-    }
-
-    /// Sets the most threads of a workgroup, its shared memory, the fewest threads of a subgroup,
-    /// and whether it has fences.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_limits(
-        self,
-        workgroup: u32,
-        shared_bytes: u32,
-        subgroup: u32,
-        fences: bool,
-    ) -> Self {
-        Self {
-            workgroup,
-            shared_bytes,
-            subgroup,
-            fences,
-            ..self
         }
     }
 
@@ -68,6 +47,26 @@ impl Gpu {
     /// Whether a CPU plays the GPU's part, so that its times say nothing of real hardware.
     pub fn is_software(&self) -> bool {
         self.software
+    }
+}
+
+/// For the crate that asks a device for its limits.
+pub trait GpuLimits {
+    /// Sets the most threads of a workgroup, its shared memory, the fewest threads of a subgroup,
+    /// and whether it has fences.
+    #[must_use]
+    fn with_limits(self, workgroup: u32, shared_bytes: u32, subgroup: u32, fences: bool) -> Self;
+}
+
+impl GpuLimits for Gpu {
+    fn with_limits(self, workgroup: u32, shared_bytes: u32, subgroup: u32, fences: bool) -> Self {
+        Self {
+            workgroup,
+            shared_bytes,
+            subgroup,
+            fences,
+            ..self
+        }
     }
 }
 

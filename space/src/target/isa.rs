@@ -61,7 +61,6 @@ impl Isa {
     }
 
     /// The number of `f32`s in a vector.
-    #[doc(hidden)]
     pub const fn lanes(self) -> usize {
         match self {
             Self::Baseline | Self::Neon => 4,

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use gpu::Gpu;
+pub use gpu::{Gpu, GpuLimits};
 pub use isa::Isa;
 
 /// Whether a kernel's tensors are in cache when it starts.
@@ -60,7 +60,6 @@ impl Target {
     }
 
     /// A GPU with warm caches, whichever CPU drives it.
-    #[doc(hidden)]
     pub fn of_gpu(gpu: Gpu) -> Self {
         Self {
             cpu: String::new(),
@@ -104,8 +103,7 @@ impl Target {
         self
     }
 
-    /// Names another CPU model, for tests of what a lookup borrows.
-    #[doc(hidden)]
+    /// Names another CPU model, to ask what a machine with that one would get.
     #[must_use]
     pub fn with_cpu(mut self, cpu: impl Into<String>) -> Self {
         self.cpu = cpu.into();
@@ -132,13 +130,6 @@ impl Target {
         self.gpu.as_ref()
     }
 
-    /// Whether both are CPUs, both real GPUs, or both GPUs in software. What was measured on one
-    /// kind says nothing of another.
-    #[doc(hidden)]
-    pub fn is_same_kind(&self, other: &Self) -> bool {
-        self.gpu().map(Gpu::is_software) == other.gpu().map(Gpu::is_software)
-    }
-
     /// Whether the tensors are in cache when the kernel starts.
     pub fn cache(&self) -> Cache {
         self.cache
@@ -148,6 +139,12 @@ impl Target {
     pub fn tags(&self) -> &BTreeMap<String, String> {
         &self.tags
     }
+}
+
+/// Whether both are CPUs, both real GPUs, or both GPUs in software. What was measured on one
+/// kind says nothing of another.
+pub fn is_same_kind(one: &Target, other: &Target) -> bool {
+    one.gpu().map(Gpu::is_software) == other.gpu().map(Gpu::is_software)
 }
 
 /// Whether a stored target names this one's CPU, by its present name or by a former one.

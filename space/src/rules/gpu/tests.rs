@@ -2,6 +2,7 @@ use super::*;
 use crate::{Target, Workload};
 
 fn large_card() -> Gpu {
+    use crate::target::GpuLimits;
     Gpu::new("card", "driver", false).with_limits(1024, 49152, 32, true)
 }
 
