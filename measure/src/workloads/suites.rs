@@ -1,19 +1,28 @@
 //! The built-in suites: each file of `workloads/`, and each network within one.
 
-macro_rules! files {
-    ($($name:literal),* $(,)?) => {
-        [$(($name, include_str!(concat!("../../workloads/", $name, ".txt")))),*]
+macro_rules! suite {
+    ($stem:literal) => {
+        suite!($stem as $stem)
+    };
+    ($stem:literal as $name:literal) => {
+        (
+            $name,
+            include_str!(concat!("../../workloads/", $stem, ".txt")),
+        )
     };
 }
 
-const FILES: &[(&str, &str)] = &files![
-    "depthwise",
-    "maxpool-blocked",
-    "pooling",
-    "reduce-2d",
-    "reduce-2d-large",
-    "reduce-dynamic",
-    "reduce-fused",
+/// Any other name may be a user's rule, so a new one starts with `nn:`, and is not that of an `nn:` rule.
+const FILES: &[(&str, &str)] = &[
+    suite!("depthwise"),
+    suite!("maxpool-blocked"),
+    suite!("pooling"),
+    suite!("reduce-2d"),
+    suite!("reduce-2d-large"),
+    suite!("reduce-dynamic"),
+    suite!("reduce-fused"),
+    suite!("conv" as "nn:conv-layers"),
+    suite!("matmul" as "nn:matmul-layers"),
 ];
 
 /// Each suite's name and text. A paragraph under a comment of one word is a suite of that name.

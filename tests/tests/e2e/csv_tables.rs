@@ -186,3 +186,12 @@ fn the_columns_of_a_users_rule_are_its_keys() {
     own("n;alpha\n8;0,5\n").refuses("line 2: `0,5` can be read in two ways");
     own("n,tile\n8,\"128,256\"\n").refuses("two ways");
 }
+
+#[test]
+fn m_n_and_k_also_serve_the_built_in_product() {
+    let ran = read("M,N,K\n16,\"1,536\",384\n", &["--rule", "nn:matmul"]).succeeds();
+    assert_eq!(
+        ran.stdout.trim(),
+        canonical("nn:matmul shape=16x384 n=1536")
+    );
+}

@@ -62,8 +62,20 @@ fn each_file_of_workloads_is_a_suite() {
     let sandbox = Sandbox::new();
     for file in fs::read_dir(root().join("measure/workloads")).unwrap() {
         let path = file.unwrap().path();
-        let by_name = sandbox.json(["workloads", path.file_stem().unwrap().to_str().unwrap()]);
+        let name = match path.file_stem().unwrap().to_str().unwrap() {
+            dense @ ("conv" | "matmul") => format!("nn:{dense}-layers"),
+            stem => stem.into(),
+        };
+        let by_name = sandbox.json(["workloads", &name]);
         assert_eq!(by_name, sandbox.json(["workloads", path.to_str().unwrap()]));
+    }
+}
+
+#[test]
+fn no_suite_takes_a_name_that_was_left_to_users() {
+    for name in ["conv", "matmul", "resnet18", "squares"] {
+        let ran = Sandbox::new().run(["workloads", name]);
+        ran.refuses("is no file, built-in suite or known rule");
     }
 }
 
