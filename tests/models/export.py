@@ -4,7 +4,9 @@ Beside each NAME.onnx goes NAME.txt, the workload line of every node that a rule
 shapes are those that `onnx` infers, or where that gives up, those that ONNX Runtime computes.
 """
 
+import math
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,15 @@ IMAGE = (1, 3, 224, 224)
 POOLS = {"MaxPool": "pool_max", "AveragePool": "pool_avg"}
 GLOBAL_POOLS = {"GlobalMaxPool": "adaptive_pool_max", "GlobalAveragePool": "adaptive_pool_avg"}
 REDUCTIONS = {"ReduceSum": "reduce_sum", "ReduceMean": "reduce_mean"}
+ACTIVATIONS = {
+    "Relu": "relu",
+    "Sigmoid": "sigmoid",
+    "Sigmoid Mul": "silu",
+    "HardSigmoid": "hard_sigmoid",
+    "HardSigmoid Mul": "hard_swish",
+    "HardSwish": "hard_swish",
+    "Gelu": "gelu",
+}
 
 
 class Graph:
@@ -29,7 +40,12 @@ class Graph:
         model = onnx.load(path)
         model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
         del model.graph.value_info[:]
+        self.taken: set[str] = set()
         self.nodes = list(model.graph.node)
+        self.readers = defaultdict[str, list[onnx.NodeProto]](list)
+        for node in self.nodes:
+            for name in node.input:
+                self.readers[name].append(node)
         inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
         self.inferred = {
             info.name: [extent.dim_value for extent in info.type.tensor_type.shape.dim]
@@ -48,14 +64,40 @@ class Graph:
         inferred = self.inferred.get(name)
         return inferred if inferred and all(inferred) else list(self.values[name].shape)
 
-    def clamp(self, convolution: onnx.NodeProto) -> str:
-        readers = [node for node in self.nodes if convolution.output[0] in node.input]
-        match [node.op_type for node in readers]:
-            case ["Relu"]:
-                return "clamp=0,inf"
-            case ["Clip"]:
-                return "clamp=" + join([self.values[name].item() for name in readers[0].input[1:]])
-        return ""
+    def next_nodes(self, name: str) -> list[onnx.NodeProto]:
+        """The fewest nodes after a tensor past which only the last one's output is read. None if they are many."""
+        nodes: list[onnx.NodeProto] = []
+        waiting = self.readers[name].copy()
+        while waiting and len(nodes) < 5:
+            nodes.append(waiting.pop(0))
+            if not waiting:
+                return nodes
+            names = {node.output[0] for node in waiting + self.readers[nodes[-1].output[0]]}
+            waiting = [node for node in self.nodes if node.output[0] in names]
+        return []
+
+    def epilogue(self, layer: onnx.NodeProto, dense: bool) -> str:
+        """The keys of the patterns that follow a layer in these networks."""
+        keys: dict[str, str] = {}
+        name = layer.output[0]
+        while (nodes := self.next_nodes(name)) and "clamp" not in keys:
+            ops, last = " ".join(node.op_type for node in nodes), nodes[-1]
+            others = [other for other in last.input if other != name]
+            if ops == "Div Erf Add Mul":
+                last, ops = self.next_nodes(last.output[0])[0], "Gelu"
+            if ops == "Clip" or (ops == "Relu" and not dense):
+                keys["clamp"] = join([self.values[bound].item() for bound in others]) or "0,inf"
+            elif ops in ACTIVATIONS and "activation" not in keys:
+                keys["activation"] = ACTIVATIONS[ops]
+            elif ops in ("Add", "Mul") and len(self.shape(others[0])) == 1:
+                pass  # a bias, or a scale
+            elif ops == "Add" and dense and "residual" not in keys and last.output[0] not in self.taken:
+                keys["residual"] = "after" if "activation" in keys else "before"
+                self.taken.add(last.output[0])
+            else:
+                break
+            name = last.output[0]
+        return " ".join(f"{key}={value}" for key, value in keys.items())
 
 
 def join(numbers: Sequence[Any]) -> str:
@@ -71,13 +113,20 @@ def lines(graph: Graph) -> Iterator[str]:
     """The workloads in ONNX's own layout."""
     for node in graph.nodes:
         op, given = node.op_type, {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-        if op not in {"Conv", *POOLS, *GLOBAL_POOLS, *REDUCTIONS}:
+        if op not in {"Conv", "Gemm", "MatMul", *POOLS, *GLOBAL_POOLS, *REDUCTIONS}:
             continue
         shape = graph.shape(node.input[0])
         image = f"layout=nchw shape={join(shape)}"
         if op == "Conv" and given.get("group") == shape[1]:
             given["kernel_shape"] = graph.shape(node.input[1])[2:]
-            yield f"depthwise_conv {image} {window(given)} {graph.clamp(node)}"
+            yield f"depthwise_conv {image} {window(given)} {graph.epilogue(node, dense=False)}"
+        elif op == "Conv":
+            filters, _, *given["kernel_shape"] = graph.shape(node.input[1])
+            keys = f"filters={filters} groups={given.get('group', 1)} {window(given)}"
+            yield f"nn:conv {image} {keys} {graph.epilogue(node, dense=True)}"
+        elif op in ("Gemm", "MatMul"):
+            columns = graph.shape(node.input[1])[0 if given.get("transB") else 1]
+            yield f"nn:matmul shape={math.prod(shape[:-1])},{shape[-1]} n={columns} {graph.epilogue(node, dense=True)}"
         elif op in POOLS:
             flags = {"ceil": "ceil_mode", "count_include_pad": "count_include_pad"}
             on = " ".join(f"{key}=true" for key, name in flags.items() if given.get(name))

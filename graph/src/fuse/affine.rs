@@ -45,6 +45,16 @@ pub(super) fn bias_or_scale(tail: &Tail) -> Known<Option<Match>> {
     }))
 }
 
+/// A sum with another tensor of the same shape.
+pub(super) fn residual(tail: &Tail) -> Known<Option<Match>> {
+    Ok(binary(tail).and_then(|(node, call, _, other)| {
+        // With as many elements as the sum, it differs from it only in axes of one.
+        let fits =
+            matches!(call.node.op.as_str(), "Add" | "Sum") && other.count() == tail.tensor.count();
+        fits.then(|| Match::one(node, &[Effect::Residual]))
+    }))
+}
+
 /// A node that moves nothing: a copy, or a reshape that keeps the channels and the axes after them.
 pub(super) fn view(tail: &Tail) -> Known<Option<Match>> {
     let Some((node, call, 0)) = tail.sole_reader() else {

@@ -1,6 +1,6 @@
 //! What a kernel does to its sums, in the one order in which it can do it.
 
-use kerntune_space::WorkloadBuilder;
+use kerntune_space::{Activation, Residual, WorkloadBuilder};
 
 /// What a pattern computes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -9,21 +9,38 @@ pub(crate) enum Effect {
     Bias,
     /// Multiplies each channel by a constant, which can be folded into constant weights.
     Scale,
+    /// Adds a tensor of the output's shape.
+    Residual,
+    Activation(Activation),
     Clamp(f32, f32),
     /// Leaves the elements and their channels as they are.
     View,
 }
 
+/// The kinds of kernel that have an epilogue.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kernel {
+    Depthwise,
+    Dense,
+}
+
+/// Its order is the bias, the activation with a residual before or after it, and the clamp.
 #[derive(Clone, Copy)]
 pub(crate) struct Epilogue {
+    kernel: Kernel,
     has_constant_weights: bool,
+    residual: Option<Residual>,
+    activation: Option<Activation>,
     clamp: Option<(f32, f32)>,
 }
 
 impl Epilogue {
-    pub(crate) fn new(has_constant_weights: bool) -> Self {
+    pub(crate) fn new(kernel: Kernel, has_constant_weights: bool) -> Self {
         Self {
+            kernel,
             has_constant_weights,
+            residual: None,
+            activation: None,
             clamp: None,
         }
     }
@@ -36,21 +53,42 @@ impl Epilogue {
     }
 
     fn with(mut self, effect: Effect) -> Option<Self> {
+        let is_linear = self.activation.is_none();
         match effect {
             Effect::View => {}
             _ if self.clamp.is_some() => return None,
-            Effect::Bias => {}
-            Effect::Scale if self.has_constant_weights => {}
-            Effect::Scale => return None,
+            Effect::Bias if is_linear => {}
+            Effect::Scale if is_linear && self.residual.is_none() && self.has_constant_weights => {}
+            Effect::Residual if self.kernel == Kernel::Dense && self.residual.is_none() => {
+                self.residual = Some(if is_linear {
+                    Residual::Before
+                } else {
+                    Residual::After
+                });
+            }
+            // Stored depthwise records have a Relu as their clamp.
+            Effect::Activation(Activation::Relu)
+                if self.kernel == Kernel::Depthwise || !is_linear =>
+            {
+                self.clamp = Some((0.0, f32::INFINITY));
+            }
+            Effect::Activation(activation) if is_linear => self.activation = Some(activation),
             Effect::Clamp(low, high) => self.clamp = Some((low, high)),
+            _ => return None,
         }
         Some(self)
     }
 
-    pub(crate) fn apply(self, builder: WorkloadBuilder) -> WorkloadBuilder {
-        match self.clamp {
-            Some((low, high)) => builder.clamp(low, high),
-            None => builder,
+    pub(crate) fn apply(self, mut builder: WorkloadBuilder) -> WorkloadBuilder {
+        if let Some(residual) = self.residual {
+            builder = builder.residual(residual);
         }
+        if let Some(activation) = self.activation {
+            builder = builder.activation(activation);
+        }
+        if let Some((low, high)) = self.clamp {
+            builder = builder.clamp(low, high);
+        }
+        builder
     }
 }

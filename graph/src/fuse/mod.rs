@@ -6,24 +6,29 @@
 mod activation;
 mod affine;
 mod epilogue;
+mod formula;
 mod pattern;
 
-use epilogue::Effect;
-pub(crate) use epilogue::Epilogue;
+pub(crate) use activation::attached;
+pub(crate) use epilogue::{Effect, Epilogue, Kernel};
 pub(crate) use pattern::{Flow, Tail};
 
 use crate::shapes::Known;
 use pattern::Match;
+
+/// More than any epilogue has. It ends the walk through a damaged graph with a cycle.
+const MAX_NODES: usize = 64;
 
 /// Finds a pattern. An error says that the model doesn't tell whether it is there.
 type Fusion = fn(&Tail) -> Known<Option<Match>>;
 
 /// An activation may start with a node that would pass for a bias or a clamp, so it is tried first.
 const FUSIONS: &[Fusion] = &[
-    activation::relu,
+    activation::activation,
     activation::clamp,
     affine::batch_norm,
     affine::bias_or_scale,
+    affine::residual,
     affine::view,
 ];
 
@@ -52,6 +57,3 @@ pub(crate) fn fuse(mut tail: Tail, epilogue: &mut Epilogue) -> Known<Vec<usize>>
         return Ok(nodes);
     }
 }
-
-/// More than any epilogue has. It ends the walk through a damaged graph with a cycle.
-const MAX_NODES: usize = 64;

@@ -2,7 +2,7 @@
 
 use kerntune_space::WorkloadBuilder;
 
-use crate::fuse::Epilogue;
+use crate::fuse::{Effect, Epilogue};
 use crate::shapes::{Int, Known};
 
 pub(super) struct Draft {
@@ -19,6 +19,16 @@ impl From<WorkloadBuilder> for Draft {
             count: 1,
             epilogue: None,
         }
+    }
+}
+
+impl Draft {
+    /// Adds what the node itself applies to its sums. `None` is something that no kernel has.
+    /// Where the kernel can't finish the node, it computes only the sums, and nothing after it is fused.
+    pub(super) fn then(self, effects: Option<Vec<Effect>>) -> Self {
+        let epilogue =
+            (self.epilogue).and_then(|(epilogue, axis)| Some((epilogue.then(&effects?)?, axis)));
+        Self { epilogue, ..self }
     }
 }
 

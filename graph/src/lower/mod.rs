@@ -1,6 +1,7 @@
 //! Turns a graph's nodes into layers, each with its workload.
 
 mod coverage;
+mod dense;
 mod draft;
 mod window;
 
@@ -15,10 +16,18 @@ use crate::graph::Graph;
 use crate::options::Options;
 use crate::shapes::{self, Call, Known};
 
-/// The operators that can start a layer, and how each does.
-const HEADS: &[(&str, fn(Call, Layout) -> Known<Draft>)] = &[
+/// The layer that a node starts, or why it starts none.
+type Head = fn(Call, Layout) -> Known<Draft>;
+
+/// The operators that can start a layer.
+const HEADS: &[(&str, Head)] = &[
     ("Conv", window::convolution),
     ("QLinearConv", window::convolution),
+    ("com.microsoft.FusedConv", window::convolution),
+    ("Gemm", dense::gemm),
+    ("com.microsoft.FusedGemm", dense::gemm),
+    ("MatMul", dense::matmul),
+    ("com.microsoft.FusedMatMul", dense::matmul),
     ("MaxPool", window::max_pool),
     ("AveragePool", window::average_pool),
     ("GlobalMaxPool", |call, layout| {

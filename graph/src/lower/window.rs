@@ -1,9 +1,9 @@
 //! The layers of convolutions, poolings and reductions.
 
-use kerntune_space::{Layout, Workload, WorkloadBuilder};
+use kerntune_space::{Dtype, Layout, Workload, WorkloadBuilder};
 
 use super::draft::{Draft, size, sizes};
-use crate::fuse::Epilogue;
+use crate::fuse::{Effect, Epilogue, Kernel, attached};
 use crate::shapes::{Call, Int, Known, Tensor, Window, reduced_axes, weights, windows};
 
 /// The axes of a feature map, which the graph keeps channels first, in the order of `layout`.
@@ -45,11 +45,18 @@ pub(super) fn convolution(call: Call, layout: Layout) -> Known<Draft> {
             format!("{groups} groups don't fit {channels} channels and {filters} filters").into(),
         );
     }
-    if depth != 1 {
-        return Err("not depthwise".into());
-    }
-    let builder =
-        sliding(Workload::depthwise_conv, call, layout)?.multiplier(size(filters / groups)?);
+    let (dtype, filters, groups) = (input.element.dtype()?, size(filters)?, size(groups)?);
+    let (builder, kernel) = match (depth, dtype) {
+        (1, _) => (
+            sliding(Workload::depthwise_conv, call, layout)?.multiplier(filters / groups),
+            Kernel::Depthwise,
+        ),
+        (_, Dtype::F32) => {
+            let start = |shape: &[usize], kernel: &[usize]| Workload::conv(shape, filters, kernel);
+            (sliding(start, call, layout)?.groups(groups), Kernel::Dense)
+        }
+        _ => return Err(format!("no rule takes a dense convolution in {dtype}").into()),
+    };
     if call.op() == "QLinearConv" {
         if call.input(7)?.element != input.element {
             return Err("its input and output have different types".into());
@@ -59,11 +66,16 @@ pub(super) fn convolution(call: Call, layout: Layout) -> Known<Draft> {
             .zero_points(zero("x_zero_point", 2)?, zero("y_zero_point", 7)?)
             .into());
     }
-    let epilogue = Epilogue::new(weights.is_constant);
-    Ok(Draft {
+    let epilogue = Epilogue::new(kernel, weights.is_constant);
+    let draft = Draft {
         epilogue: Some((epilogue, input.rank() - 1)),
         ..builder.into()
-    })
+    };
+    // `FusedConv` may take a residual as its fourth input.
+    let residual = call.has_input(3).then_some(Effect::Residual);
+    Ok(draft
+        .then(Some(Vec::from_iter(residual)))
+        .then(attached(call)))
 }
 
 pub(super) fn max_pool(call: Call, layout: Layout) -> Known<Draft> {

@@ -20,7 +20,7 @@ pub(super) enum Rule {
 pub(super) type Rules = &'static [(&'static str, Rule)];
 
 /// In place of an input's position, for a setting that is only ever an attribute.
-pub(super) const NO_INPUT: usize = usize::MAX;
+pub(crate) const NO_INPUT: usize = usize::MAX;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {

@@ -22,8 +22,9 @@ mod window;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub(crate) use call::Call;
 use call::Rule;
+pub(crate) use call::{Call, NO_INPUT};
+pub(crate) use product::operands;
 pub(crate) use reduce::reduced_axes;
 pub(crate) use scope::Scope;
 pub(crate) use tensor::{Int, Known, Tensor};

@@ -1,5 +1,7 @@
 //! Small models, from their files to their workloads.
 
+mod activations;
+mod dense;
 mod fixture;
 mod fusion;
 mod reading;

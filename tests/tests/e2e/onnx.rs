@@ -39,14 +39,16 @@ fn network() -> Model {
 #[test]
 fn each_covered_node_becomes_a_workload_in_the_chosen_layout() {
     let expected = [
+        "nn:conv shape=2x32x30x3 filters=8 kernel=3 stride=2 pad=1",
         "depthwise_conv shape=2x16x15x8 kernel=3 stride=2 pad=0,1,1,1 multiplier=2 clamp=-inf,6",
         "pool_max shape=2x8x8x16 kernel=3 stride=2 ceil=true",
         "adaptive_pool_avg shape=2x4x4x16 out=1",
         "reduce_mean shape=2x4x4x16 axes=1,2",
     ];
     assert_finds(&network(), &["--dim", "batch=2"], &expected)
-        .says("skipped 1 Conv (a): not depthwise");
+        .says("model.onnx: a rule covers 6 of 6 nodes");
     let expected = [
+        "nn:conv layout=nchw shape=1x3x32x30 filters=8 kernel=3 stride=2 pad=1",
         "depthwise_conv layout=nchw shape=1x8x16x15 kernel=3 stride=2 pad=0,1,1,1 multiplier=2 clamp=-inf,6",
         "pool_max layout=nchw shape=1x16x8x8 kernel=3 stride=2 ceil=true",
         "adaptive_pool_avg layout=nchw shape=1x16x4x4 out=1",
