@@ -83,7 +83,9 @@ impl WorkloadBuilder {
 
     fn list<T: ToString>(mut self, key: &str, values: &[T]) -> Self {
         self.pairs.retain(|(name, _)| name != key);
-        self.pairs.push((key.to_owned(), join(values, ",")));
+        // With a comma between them, extents could be one number with a thousands separator.
+        let separator = if key == "shape" { "x" } else { "," };
+        self.pairs.push((key.to_owned(), join(values, separator)));
         self
     }
 
