@@ -100,8 +100,8 @@ class Graph:
         return " ".join(f"{key}={value}" for key, value in keys.items())
 
 
-def join(numbers: Sequence[Any]) -> str:
-    return ",".join(map(str, numbers))
+def join(numbers: Sequence[Any], separator: str = ",") -> str:
+    return separator.join(map(str, numbers))
 
 
 def window(given: dict[str, Any]) -> str:
@@ -116,7 +116,7 @@ def lines(graph: Graph) -> Iterator[str]:
         if op not in {"Conv", "Gemm", "MatMul", *POOLS, *GLOBAL_POOLS, *REDUCTIONS}:
             continue
         shape = graph.shape(node.input[0])
-        image = f"layout=nchw shape={join(shape)}"
+        image = f"layout=nchw shape={join(shape, 'x')}"
         if op == "Conv" and given.get("group") == shape[1]:
             given["kernel_shape"] = graph.shape(node.input[1])[2:]
             yield f"depthwise_conv {image} {window(given)} {graph.epilogue(node, dense=False)}"
@@ -126,7 +126,7 @@ def lines(graph: Graph) -> Iterator[str]:
             yield f"nn:conv {image} {keys} {graph.epilogue(node, dense=True)}"
         elif op in ("Gemm", "MatMul"):
             columns = graph.shape(node.input[1])[0 if given.get("transB") else 1]
-            yield f"nn:matmul shape={math.prod(shape[:-1])},{shape[-1]} n={columns} {graph.epilogue(node, dense=True)}"
+            yield f"nn:matmul shape={math.prod(shape[:-1])}x{shape[-1]} n={columns} {graph.epilogue(node, dense=True)}"
         elif op in POOLS:
             flags = {"ceil": "ceil_mode", "count_include_pad": "count_include_pad"}
             on = " ".join(f"{key}=true" for key, name in flags.items() if given.get(name))
@@ -135,7 +135,7 @@ def lines(graph: Graph) -> Iterator[str]:
             yield f"{GLOBAL_POOLS[op]} {image} out=1"
         elif op in REDUCTIONS:
             axes = given["axes"] if "axes" in given else graph.values[node.input[1]].tolist()
-            yield f"{REDUCTIONS[op]} shape={join(shape)} axes={join(axes)}"
+            yield f"{REDUCTIONS[op]} shape={join(shape, 'x')} axes={join(axes)}"
 
 
 def export(name: str, folder: Path) -> None:

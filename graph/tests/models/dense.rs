@@ -152,6 +152,7 @@ fn a_product_is_one_workload_however_it_is_written() {
 fn a_batch_of_second_matrices_is_so_many_products() {
     for (a, b, line, count) in [
         ("2,12,16,32", "2,12,32,20", "shape=16x32 n=20", 24),
+        ("128,384", "384,20", "shape=128x384 n=20", 1),
         ("16,32", "3,32,20", "shape=16x32 n=20", 3),
         ("2,1,16,32", "3,32,20", "shape=16x32 n=20", 6),
         ("2,12,16,32", "1,1,32,20", "shape=384x32 n=20", 1),
