@@ -3,4 +3,6 @@
 pub use crate::element::Tensor;
 pub use crate::evaluate::evaluate;
 #[cfg(feature = "trial")]
+pub use crate::peak::run_peak_loop;
+#[cfg(feature = "trial")]
 pub use crate::trial::{Data, Mismatch, Trial, TrialError};

@@ -34,6 +34,8 @@ mod features;
 mod gemm;
 pub mod internal;
 mod kernel;
+#[cfg(feature = "trial")]
+mod peak;
 mod plan;
 mod reduce;
 #[cfg(feature = "trial")]

@@ -1,6 +1,6 @@
 //! What the `kerntune` command line needs of this crate besides its API. None of it is stable.
 
-pub use crate::bandwidth::bandwidths;
+pub use crate::bandwidth::{bandwidths, peak_gflops};
 pub use crate::bench::{bench_built_in, bench_program};
 pub use crate::check::{Checked, FailedCheck, Selection, check};
 pub use crate::device::{gpu_target, space};

@@ -1,7 +1,7 @@
 //! How fast a winner moves bytes and computes, beside what the machine can do.
 
 use kerntune_measure::MeasureError;
-use kerntune_measure::internal::bandwidths;
+use kerntune_measure::internal::{bandwidths, peak_gflops};
 use kerntune_tuner::internal::{History, TaskHistory};
 
 /// A winner's rate, and the machine's where that could be measured.
@@ -41,7 +41,8 @@ pub(crate) struct Rates {
 
 impl Rates {
     pub(crate) fn of_each(history: &History) -> Result<Vec<Self>, MeasureError> {
-        let peak = None;
+        let has_dense = history.tasks.iter().any(is_dense);
+        let peak = has_dense.then(|| peak_gflops(&history.target)).flatten();
         let tasks = history.tasks.iter().zip(bandwidths(history)?);
         let rates = tasks.map(|(task, bandwidth)| Self::of(task, bandwidth, peak));
         Ok(rates.map(Option::unwrap_or_default).collect())

@@ -1,6 +1,7 @@
 //! The database through its public interface.
 
 mod damage;
+mod format_2;
 mod former_cpu_names;
 mod lookup;
 mod rewriting;

@@ -102,6 +102,36 @@ fn compile_and_run(sandbox: &Sandbox, source: &str, args: &[String]) -> String {
 }
 
 #[test]
+fn dense_records_export_in_every_format() {
+    const CONV: &str = "nn:conv shape=1x6x6x8 filters=16 kernel=3 pad=1 activation=relu";
+    let (sandbox, matmul) = (Sandbox::new(), "nn:matmul shape=1..8x32 n=48");
+    let records = [record(CONV), record(matmul)];
+    sandbox.store(records.clone());
+    let csv = sandbox.run(["db", "export", "--format", "csv"]).stdout;
+    for (record, row) in records.iter().zip(sandbox.json(["db", "export"])) {
+        assert_eq!(row["schedule"], serde_json::json!(record.schedule()));
+        assert!(csv.contains(&format!("{},{},", record.workload(), record.schedule())));
+    }
+
+    export_header(&sandbox, &[]);
+    let asked = [
+        CONV,
+        "nn:matmul shape=5x32 n=48",
+        "nn:matmul shape=9x32 n=48",
+    ];
+    let [conv, matmul] = records.each_ref().map(Record::schedule);
+    assert_eq!(
+        compile_and_run(&sandbox, ASKER, &asked.map(canonical)),
+        format!("exact {conv}\nrange {matmul}\nunknown \n")
+    );
+    assert!(
+        sandbox
+            .read("schedules.h")
+            .contains("#define KERNTUNE_SCHEDULES_nn_conv(X)")
+    );
+}
+
+#[test]
 fn the_c_header_answers_as_lookup_does() {
     let (sandbox, listed) = (sandbox(), "depthwise_conv shape=1x7x7x16 kernel=5");
     export_header(&sandbox, &[listed]);

@@ -1,11 +1,15 @@
-//! The files of each released format stay readable. `tests/fixtures/write.sh` made them.
+//! The files of each format stay readable. `tests/fixtures/write.sh` made them.
 
 use kerntune_db::{Db, Match, Record, Workload};
 
 use crate::fixture::{Sandbox, root};
 
 fn sample(name: &str) -> String {
-    let path = root().join("tests/fixtures/format-1").join(name);
+    sample_of(1, name)
+}
+
+fn sample_of(format: u32, name: &str) -> String {
+    let path = root().join(format!("tests/fixtures/format-{format}/{name}"));
     path.to_str().unwrap().to_owned()
 }
 
@@ -64,4 +68,46 @@ fn logs_of_format_1_rebuild_their_database_and_make_reports() {
 
     sandbox.run(["report", &sample("program.log")]).succeeds();
     assert!(sandbox.read("report.html").contains("sh copy.sh 2"));
+}
+
+#[test]
+fn a_database_of_format_2_opens_and_answers() {
+    let db = Db::open(sample_of(2, "database.ron")).unwrap();
+    assert_eq!(db.damage(), []);
+    let rules: Vec<_> = db
+        .records()
+        .map(|record| record.workload().rule())
+        .collect();
+    assert_eq!(
+        rules[4..],
+        ["nn:conv", "nn:matmul", "depthwise_conv", "mask"]
+    );
+
+    let mask = db.records().last().unwrap();
+    let space = db.space(mask.workload(), mask.target()).unwrap();
+    let schedules: Vec<_> = space.iter().map(|schedule| schedule.to_string()).collect();
+    assert_eq!(schedules, ["bits=1", "bits=2", "bits=4"]);
+}
+
+#[test]
+fn a_replay_raises_the_format_at_the_first_record_that_needs_it() {
+    let sandbox = Sandbox::new();
+    for (log, format) in [
+        ("cpu", 1),
+        ("gpu", 1),
+        ("program", 1),
+        ("dense", 2),
+        ("mask", 2),
+    ] {
+        sandbox
+            .run(["replay", &sample_of(2, &format!("{log}.log"))])
+            .succeeds();
+        let header = format!("KerntuneDatabase(format:{format})\n");
+        assert!(sandbox.read("kerntune.ron").starts_with(&header), "{log}");
+    }
+    let records = |path| -> Vec<Record> { Db::open(path).unwrap().records().cloned().collect() };
+    assert_eq!(
+        records(sandbox.path("kerntune.ron")),
+        records(sample_of(2, "database.ron").into())
+    );
 }

@@ -111,6 +111,32 @@ fn a_built_in_workload_has_its_share_of_bandwidth_and_a_cut_log_says_so() {
 }
 
 #[test]
+fn a_dense_layer_has_its_gflops_and_on_its_own_machine_a_share_of_the_peak() {
+    let sandbox = Sandbox::new();
+    let layer = "nn:matmul shape=4x32 n=16";
+    sandbox
+        .run(["tune", layer, "--trials", "2", "--log", "run.log"])
+        .succeeds();
+    // 4,096 operations in a quarter of a microsecond.
+    let log = sandbox.read("run.log");
+    let (before, after) = log.rsplit_once("time_us:[").unwrap();
+    let log = format!("{before}time_us:[0.25]{}", after.split_once(']').unwrap().1);
+    sandbox.write("run.log", &log);
+    let here = words(&page(&sandbox));
+    assert!(
+        here.contains("%|16.4 GFLOP/s|") && here.contains("16.4 of "),
+        "{here}"
+    );
+
+    sandbox.write("run.log", log.replace("cpu:\"", "cpu:\"Another "));
+    let elsewhere = words(&page(&sandbox));
+    assert!(
+        elsewhere.contains("|16.4 GFLOP/s|") && !elsewhere.contains("16.4 of "),
+        "{elsewhere}"
+    );
+}
+
+#[test]
 fn the_environment_in_a_log_of_the_first_release_stays_out_of_the_page() {
     let sandbox = Sandbox::new();
     let log = std::fs::read_to_string(root().join("tests/fixtures/format-1/program.log")).unwrap();
