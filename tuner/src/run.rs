@@ -9,14 +9,14 @@ use kerntune_space::{Knob, Schedule, Workload};
 use crate::error::TuneError;
 use crate::log::format::{Event, Start, Task, Verdict};
 use crate::outcome::Outcome;
-use crate::search::{Briefing, Search, Trials};
+use crate::search::{Search, Trials};
 use crate::session::{Halt, Session};
-use crate::strategy::Prior;
+use crate::strategy::{Leads, Prior};
 use crate::task::HINTS;
 
 /// How many workloads' trials are kept for later ones to learn from, and how many of them each gets.
 const KEPT_PRIORS: usize = 32;
-const USED_PRIORS: usize = 2;
+const USED_PRIORS: usize = 4;
 /// The part of a budget that is split evenly, so that each workload can pay for its set-up.
 const EVEN_PART: f64 = 0.15;
 /// What a sample costs at the least, in microseconds, however short the kernel.
@@ -102,7 +102,12 @@ impl<'a, 'm> Run<'a, 'm> {
                     .iter()
                     .map(|&later| weights[later])
                     .sum::<f64>();
-            let (task, briefing) = (&self.tasks[number], self.briefing(number));
+            let (task, stored) = (&self.tasks[number], self.stored(number));
+            let leads = Leads {
+                hints: self.hints(number),
+                priors: task.priors.clone(),
+                earlier: self.related_priors(number).collect(),
+            };
             let mut on_trial = |trials| {
                 (self.on_progress)(Progress::Tuning {
                     workload: &task.workload,
@@ -117,7 +122,7 @@ impl<'a, 'm> Run<'a, 'm> {
                 &mut self.trials[number],
                 share,
             );
-            let outcome = search.run(briefing, &mut on_trial)?;
+            let outcome = search.run(stored, leads, &mut on_trial)?;
             if let Some(prior) = self.trials[number].as_prior() {
                 self.priors.retain(|(other, _)| *other != number);
                 self.priors.push_front((number, prior));
@@ -179,20 +184,11 @@ impl<'a, 'm> Run<'a, 'm> {
             .collect())
     }
 
-    fn briefing(&self, number: usize) -> Briefing {
-        let task = &self.tasks[number];
-        Briefing {
-            stored: match &self.outcomes[number] {
-                Some(earlier) => earlier.record().cloned(),
-                None => task.stored.clone(),
-            },
-            hints: self.hints(number),
-            priors: task
-                .priors
-                .iter()
-                .cloned()
-                .chain(self.related_priors(number))
-                .collect(),
+    /// The record of an earlier pass, or else the database's.
+    fn stored(&self, number: usize) -> Option<Record> {
+        match &self.outcomes[number] {
+            Some(earlier) => earlier.record().cloned(),
+            None => self.tasks[number].stored.clone(),
         }
     }
 

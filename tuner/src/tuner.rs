@@ -14,7 +14,7 @@ use crate::measurer::Measurer;
 use crate::outcome::Outcome;
 use crate::run::{Progress, Run};
 use crate::session::{Halt, Playback, Session};
-use crate::strategy::{self, STRATEGIES};
+use crate::strategy::{self, Leads, STRATEGIES};
 use crate::task::Task;
 
 /// Tunes workloads for a target.
@@ -131,7 +131,7 @@ impl Tuner {
                 .map(|path| shared_name(path, db.as_deref())),
             tasks: tasks.len(),
         };
-        strategy::by_name(&start.strategy, &[], &[])?;
+        strategy::by_name(&start.strategy, Leads::default())?;
         let mut tasks: Vec<_> = tasks
             .into_iter()
             .map(|task| task.informed_by(db.as_deref(), &self.target))

@@ -19,6 +19,7 @@ mod pytorch;
 mod recorded;
 mod report;
 mod run;
+mod search;
 mod slips;
 mod slurm;
 mod t1;

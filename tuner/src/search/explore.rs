@@ -9,7 +9,7 @@ use super::race::RACE_SAMPLES;
 use super::state::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
 use crate::error::TuneError;
 use crate::session::Halt;
-use crate::strategy::{self, Observation, Prior, Random, Strategy};
+use crate::strategy::{self, Leads, Observation, Random, Strategy};
 
 /// The new schedules in one heat.
 const HEAT: usize = 8;
@@ -53,14 +53,12 @@ struct Exploration {
 impl Search<'_, '_> {
     pub(super) fn explore(
         &mut self,
-        hints: &[Schedule],
-        priors: &[Prior],
+        leads: Leads,
         on_trial: &mut dyn FnMut(usize),
     ) -> Result<(), Halt> {
         let stored = self.stored.iter().map(|record| record.schedule());
         let mut exploration = Exploration {
-            strategy: strategy::by_name(&self.start.strategy, hints, priors)
-                .map_err(TuneError::from)?,
+            strategy: strategy::by_name(&self.start.strategy, leads).map_err(TuneError::from)?,
             random: Box::new(Random::default()),
             undecided: false,
             history: Vec::new(),

@@ -10,5 +10,5 @@ mod trials;
 mod verdict;
 
 pub(crate) use scores::Scores;
-pub(crate) use state::{Briefing, Search};
+pub(crate) use state::Search;
 pub(crate) use trials::Trials;

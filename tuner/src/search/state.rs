@@ -13,21 +13,11 @@ use crate::log::format::{Event, Start, Task};
 use crate::measurer::{Cause, Failure};
 use crate::session::{FIRST_SAMPLE_GRACE, Halt, Session};
 use crate::statistics::FEWEST_SAMPLES;
-use crate::strategy::Prior;
 
 /// The most of a workload's time that goes to anything but new schedules, where trials are slow.
 pub(super) const DECIDING_SHARE: f64 = 0.3;
 /// Confirming a winner and timing it take this many rounds at the least.
 pub(super) const FEWEST_ROUNDS: usize = 2 * FEWEST_SAMPLES;
-
-/// What a search is told beforehand, by the database and by the run so far.
-pub(crate) struct Briefing {
-    /// The record that a winner must beat.
-    pub(crate) stored: Option<Record>,
-    /// The winners of related workloads, the most promising first.
-    pub(crate) hints: Vec<Schedule>,
-    pub(crate) priors: Vec<Prior>,
-}
 
 pub(crate) struct Search<'a, 'm> {
     pub(super) session: &'a mut Session<'m>,

@@ -3,13 +3,14 @@
 use kerntune_db::{Estimate, Record};
 
 use super::confirm::Finding;
-use super::state::{Briefing, DECIDING_SHARE, FEWEST_ROUNDS, Search};
+use super::state::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
 use super::trials::{DEFAULT, Trial, Trials};
 use crate::log::format::{Event, Verdict};
 use crate::measurer::{Cause, Failure};
 use crate::outcome::Outcome;
 use crate::session::Halt;
 use crate::statistics::{Summary, rounded};
+use crate::strategy::Leads;
 
 /// The seconds that deciding may take, however quickly the exploring went.
 const DECIDING_TIME: f64 = 10.0;
@@ -29,13 +30,14 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    /// Tunes the workload, and logs the verdict.
+    /// Tunes the workload, and logs the verdict. A winner must beat `stored`.
     pub(crate) fn run(
         mut self,
-        briefing: Briefing,
+        stored: Option<Record>,
+        leads: Leads,
         on_trial: &mut dyn FnMut(usize),
     ) -> Result<Outcome, Halt> {
-        self.stored = briefing.stored;
+        self.stored = stored;
         self.trials.remarks.starved = false;
         // What was cut short for want of time gets another chance, now that there is more.
         if let Some(cutoff) = self.trials.cutoff()
@@ -46,7 +48,7 @@ impl Search<'_, '_> {
         let mut setup_failure = None;
         let searched = match self.session.open(self.number, &self.task.workload) {
             Ok(Ok(())) => {
-                let explored = self.explore(&briefing.hints, &briefing.priors, on_trial);
+                let explored = self.explore(leads, on_trial);
                 // Also a search that was cut short must not pick a wrong schedule.
                 if matches!(explored, Ok(()) | Err(Halt::OutOfTime)) {
                     self.review(true)?;

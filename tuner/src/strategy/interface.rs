@@ -3,6 +3,19 @@
 use kerntune_space::{Schedule, Space};
 use rand_chacha::ChaCha8Rng;
 
+use super::prior::Prior;
+
+/// What is known before the first trial. Any of it may come from other spaces.
+#[derive(Default)]
+pub(crate) struct Leads {
+    /// The winners of related workloads, the most promising first.
+    pub(crate) hints: Vec<Schedule>,
+    /// The user's results from elsewhere.
+    pub(crate) priors: Vec<Prior>,
+    /// The trials of this run's nearest earlier workloads, the nearest first.
+    pub(crate) earlier: Vec<Prior>,
+}
+
 /// A schedule that was tried.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Observation {

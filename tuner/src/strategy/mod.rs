@@ -7,9 +7,7 @@ mod prior;
 #[cfg(test)]
 mod tests;
 
-use kerntune_space::Schedule;
-
-pub(crate) use interface::{Observation, Strategy};
+pub(crate) use interface::{Leads, Observation, Strategy};
 pub(crate) use plain::Random;
 pub use prior::Prior;
 
@@ -21,16 +19,10 @@ pub const STRATEGIES: [&str; 3] = ["model", "exhaustive", "random"];
 #[error("unknown strategy `{0}`; the strategies are {names}", names = STRATEGIES.join(", "))]
 pub struct UnknownStrategy(String);
 
-/// Makes a strategy. `hints` are winners of related workloads, the most promising first, and may
-/// come from other spaces.
-pub(crate) fn by_name(
-    name: &str,
-    hints: &[Schedule],
-    priors: &[Prior],
-) -> Result<Box<dyn Strategy>, UnknownStrategy> {
+pub(crate) fn by_name(name: &str, leads: Leads) -> Result<Box<dyn Strategy>, UnknownStrategy> {
     Ok(match name {
         "exhaustive" => Box::new(plain::Exhaustive::default()),
-        "model" => Box::new(model::Model::new(hints, priors)),
+        "model" => Box::new(model::Model::new(leads)),
         "random" => Box::new(plain::Random::default()),
         _ => return Err(UnknownStrategy(name.into())),
     })

@@ -1,6 +1,6 @@
 //! The strategies on spaces whose costs are known.
 
-use kerntune_space::{Knob, Space};
+use kerntune_space::{Knob, Schedule, Space};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -61,7 +61,14 @@ fn best(history: &[Observation]) -> f64 {
 }
 
 fn model(priors: &[Prior]) -> Box<dyn Strategy> {
-    by_name("model", &[], priors).unwrap()
+    by_name(
+        "model",
+        Leads {
+            priors: priors.to_vec(),
+            ..Leads::default()
+        },
+    )
+    .unwrap()
 }
 
 #[test]
@@ -74,7 +81,7 @@ fn each_strategy_proposes_each_schedule_once() {
             (3, |_| None),
             (200, |_| Some(1.0)),
         ] {
-            let mut strategy = by_name(name, &[], &[]).unwrap();
+            let mut strategy = by_name(name, Leads::default()).unwrap();
             strategy.set_trial_us(1.0);
             let history = search(strategy, &space, usize::MAX, batch, cost);
             let mut tried: Vec<_> = history
@@ -128,7 +135,20 @@ fn hints_come_first_and_are_made_to_fit() {
         "a=3 b=5".parse().unwrap(),
         "a=30 b=2 other=1".parse().unwrap(),
     ];
-    let history = search(by_name("model", &hints, &[]).unwrap(), &space, 3, 1, bowl);
+    let history = search(
+        by_name(
+            "model",
+            Leads {
+                hints: hints.into(),
+                ..Leads::default()
+            },
+        )
+        .unwrap(),
+        &space,
+        3,
+        1,
+        bowl,
+    );
     assert_eq!(
         [1, 2].map(|trial| history[trial].schedule.to_string()),
         ["a=3 b=5", "a=8 b=2"]
@@ -173,9 +193,26 @@ fn the_model_beats_random_draws_among_hundreds_of_knobs() {
         Some(31.0 - values.sum::<f64>())
     };
     let [model, random] = ["model", "random"].map(|name| {
-        let mut strategy = by_name(name, &[], &[]).unwrap();
+        let mut strategy = by_name(name, Leads::default()).unwrap();
         strategy.set_trial_us(1.0);
         best(&search(strategy, &space, 70, 1, cost))
     });
     assert!(model < random, "{model} against {random}");
+}
+
+#[test]
+fn the_trials_of_an_earlier_workload_lead_to_a_schedule_that_it_never_tried() {
+    let space = grid(&["a", "b", "c"], 10);
+    let earlier = |sign: f64| {
+        let tried = space.sample(40, 1).into_iter().filter(|schedule| bowl(schedule) > Some(5.0));
+        let tried = tried.chain([space.default_schedule().clone()]);
+        // Its times are in the same order, on another scale.
+        let time = |schedule: &Schedule| bowl(schedule).map(|cost| 70.0 * cost.powf(sign));
+        let earlier = vec![Prior::new(tried.map(|schedule| (schedule.clone(), time(&schedule))))];
+        let mut strategy = by_name("model", Leads { earlier, ..Leads::default() }).unwrap();
+        strategy.set_trial_us(1.0);
+        strategy
+    };
+    assert!(best(&search(earlier(1.0), &space, 6, 1, bowl)) <= 5.0);
+    assert_eq!(best(&search(earlier(-1.0), &space, 100, 1, bowl)), 1.0);
 }

@@ -3,7 +3,9 @@
 /// Full effort takes a few milliseconds a proposal, which a shorter trial would feel.
 const FULL_FROM_US: f64 = 20_000.0;
 /// With more features than this, the model holds less, so that a proposal takes no longer.
-const WIDE: usize = 64;
+const WIDE: usize = 36;
+/// With more than this, there are too many knobs to vary each in turn.
+const MUTATED: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(super) struct Effort {
@@ -45,13 +47,13 @@ impl Effort {
             return effort;
         }
         // A fit takes features × fitted², and a prediction features × trials × candidates.
-        let share = WIDE as f64 / 2.0 / features as f64;
+        let share = WIDE as f64 / features as f64;
         let scaled = |count: usize, by: f64, least: usize| least.max((count as f64 * by) as usize);
         Effort {
             candidates: scaled(effort.candidates, share, 64),
             trials: scaled(effort.trials, share.sqrt(), 40),
             fitted: scaled(effort.fitted, share.sqrt(), 20),
-            mutants: Some(scaled(effort.candidates / 32, share.sqrt(), 16)),
+            mutants: (features > MUTATED).then(|| scaled(effort.candidates / 32, share.sqrt(), 16)),
             ..effort
         }
     }

@@ -96,14 +96,14 @@ impl Posterior {
         self.len += 1;
     }
 
-    /// Makes a candidate the next trial.
-    pub(super) fn observe(&mut self, candidate: usize) {
+    /// Makes a candidate the next trial, whose score has `doubt` as a variance besides the noise.
+    pub(super) fn observe(&mut self, candidate: usize, doubt: f32) {
         let (block, lane) = (&mut self.blocks[candidate / LANES], candidate % LANES);
         block.catch_up(&self.covariance, &self.trials);
         self.trials.push(Trial {
             features: block.features.iter().map(|lanes| lanes[lane]).collect(),
             row: block.solved.iter().map(|lanes| lanes[lane]).collect(),
-            diagonal: (block.variance(lane) + self.covariance.noise()).sqrt(),
+            diagonal: (block.variance(lane) + self.covariance.noise() + doubt).sqrt(),
         });
     }
 
@@ -145,8 +145,8 @@ mod tests {
         let places: Vec<f32> = (0..40).map(|step| step as f32 / 40.0 - 0.5).collect();
         let mut posterior = Posterior::new(covariance.clone());
         places.iter().for_each(|place| posterior.push(&[*place]));
-        posterior.observe(35);
-        posterior.observe(2);
+        posterior.observe(35, 0.0);
+        posterior.observe(2, 0.0);
         let (p, q) = (places[35], places[2]);
         let (a, b, d) = (
             k(p, p) + covariance.noise(),

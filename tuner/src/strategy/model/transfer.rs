@@ -85,7 +85,7 @@ impl Transfer {
             self.training
                 .iter()
                 .for_each(|(features, _)| posterior.push(features));
-            (0..self.training.len()).for_each(|trial| posterior.observe(trial));
+            (0..self.training.len()).for_each(|trial| posterior.observe(trial, 0.0));
             lacking.for_each(|(_, features)| posterior.push(features));
             let surprises =
                 posterior.surprises(self.training.iter().map(|(_, score)| Some(*score)));
