@@ -1,8 +1,8 @@
 //! What the property tests of all operators share.
 
 use kerntune_space::{Isa, Target, Workload};
-use rand::SeedableRng;
 use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::Plan;
@@ -44,7 +44,7 @@ pub(crate) fn assert_random_schedules_match(
                 .with_threads(pick(&mut rng, &[1, 1, 2, 5]));
             let space = workload.space(&target).unwrap();
             for schedule in space
-                .sample_with(3, &mut rng)
+                .sample(3, rng.random())
                 .iter()
                 .chain([space.default_schedule()])
             {

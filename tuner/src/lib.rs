@@ -56,12 +56,3 @@ pub use run::Progress;
 pub use strategy::{Prior, UnknownStrategy};
 pub use task::Task;
 pub use tuner::Tuner;
-// For the command line, and no part of the stable API.
-#[doc(hidden)]
-pub use {
-    batch::time_batch,
-    compare::{Comparison, Difference, Verdict},
-    history::{History, TaskHistory, TrialHistory},
-    statistics::Summary,
-    strategy::STRATEGIES,
-};

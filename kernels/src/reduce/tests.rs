@@ -100,7 +100,7 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
         let schedule = workload
             .space(&target)
             .unwrap()
-            .sample_with(1, &mut rng)
+            .sample(1, rng.random())
             .remove(0);
         let weights = crate::SharedWeights::new(Weights::none());
         let plan =

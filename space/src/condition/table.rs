@@ -54,7 +54,7 @@ impl Table {
         words.freeze();
         let words = words.clone();
         let table = Arc::new(Self { scalars, words });
-        TABLES.insert(key, &table);
+        TABLES.insert(key, &table, table.len());
         table
     }
 }

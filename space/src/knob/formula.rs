@@ -73,7 +73,7 @@ fn evaluate(formula: &Arc<str>, constants: &Constants) -> Result<Arc<ValueList>,
     };
     let list = ValueList::new(values.into_iter());
     if list.values.len() >= LONG {
-        LISTS.insert(key, &list);
+        LISTS.insert(key, &list, list.values.len());
     }
     Ok(list)
 }

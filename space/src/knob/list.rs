@@ -43,7 +43,7 @@ impl ValueList {
             digest,
         });
         if is_long {
-            LISTS.insert(digest, &list);
+            LISTS.insert(digest, &list, list.values.len());
         }
         list
     }

@@ -13,8 +13,8 @@ mod walk;
 use std::fmt;
 use std::sync::Arc;
 
+use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::knob::{Knob, Value};
@@ -104,17 +104,10 @@ impl Space {
     /// A space with no [`quick_count`](Self::quick_count), in which under one raw point in ten
     /// million is valid, may give fewer than it has.
     pub fn sample(&self, n: usize, seed: u64) -> Vec<Schedule> {
-        self.sample_with(n, &mut Xoshiro256PlusPlus::seed_from_u64(seed))
-    }
-
-    /// [`sample`](Self::sample) from the caller's generator.
-    #[doc(hidden)]
-    pub fn sample_with(&self, n: usize, rng: &mut (impl Rng + ?Sized)) -> Vec<Schedule> {
-        self.0
-            .sample(n, rng)
-            .iter()
-            .map(|point| self.0.schedule(point))
-            .collect()
+        let points = self
+            .0
+            .sample(n, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        points.iter().map(|point| self.0.schedule(point)).collect()
     }
 
     /// The schedule as this space writes it, or why it is not in the space. The knobs may come in

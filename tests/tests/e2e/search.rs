@@ -52,7 +52,7 @@ fn an_unfinished_log_is_only_ever_resumed() {
     let unfinished = &whole[..whole.find("Race").unwrap()];
     sandbox.write("run.log", unfinished);
     let forgotten = sandbox.run(tune("a=1..4", &["--log", "run.log"]));
-    forgotten.refuses("unfinished run; resume it");
+    forgotten.refuses("unfinished run; add --resume");
     assert_eq!(sandbox.read("run.log"), unfinished);
     let resumed = sandbox.json(tune("a=1..4", &["--log", "run.log", "--resume"]));
     assert_eq!(resumed[0]["schedule"], json!({"a": 3}));

@@ -150,7 +150,7 @@ impl Scores {
     }
 
     /// The noise of one sample. It is zero where samples repeat exactly.
-    pub(super) fn noise(&self) -> f64 {
+    pub(super) fn seen_noise(&self) -> f64 {
         self.seen_noise
     }
 

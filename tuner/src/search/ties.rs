@@ -115,7 +115,7 @@ impl Search<'_, '_> {
         const ROUNDING: f64 = 1e-9;
         let scores = &self.trials.scores;
         let (gap, error) = scores.gap(trial, fastest);
-        let reach = (DEVIATIONS * error).clamp(NARROW.min(scores.noise()), WIDE);
+        let reach = (DEVIATIONS * error).clamp(NARROW.min(scores.seen_noise()), WIDE);
         gap.abs() < ROUNDING || (gap < reach && scores.count(trial) >= FEWEST_SAMPLES)
     }
 

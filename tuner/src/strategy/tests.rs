@@ -204,12 +204,24 @@ fn the_model_beats_random_draws_among_hundreds_of_knobs() {
 fn the_trials_of_an_earlier_workload_lead_to_a_schedule_that_it_never_tried() {
     let space = grid(&["a", "b", "c"], 10);
     let earlier = |sign: f64| {
-        let tried = space.sample(40, 1).into_iter().filter(|schedule| bowl(schedule) > Some(5.0));
+        let tried = space
+            .sample(40, 1)
+            .into_iter()
+            .filter(|schedule| bowl(schedule) > Some(5.0));
         let tried = tried.chain([space.default_schedule().clone()]);
         // Its times are in the same order, on another scale.
         let time = |schedule: &Schedule| bowl(schedule).map(|cost| 70.0 * cost.powf(sign));
-        let earlier = vec![Prior::new(tried.map(|schedule| (schedule.clone(), time(&schedule))))];
-        let mut strategy = by_name("model", Leads { earlier, ..Leads::default() }).unwrap();
+        let earlier = vec![Prior::new(
+            tried.map(|schedule| (schedule.clone(), time(&schedule))),
+        )];
+        let mut strategy = by_name(
+            "model",
+            Leads {
+                earlier,
+                ..Leads::default()
+            },
+        )
+        .unwrap();
         strategy.set_trial_us(1.0);
         strategy
     };

@@ -148,6 +148,12 @@ fn tune(
                 log.display()
             ));
         }
+        Err(TuneError::UnfinishedLog { .. }) => {
+            return Err(Error::new(format_args!(
+                "{} is the log of an unfinished run; add --resume to go on with it, or else delete it",
+                log.display()
+            )));
+        }
         Err(error) => return Err(error.into()),
     }
     status.map(signals::or)

@@ -10,7 +10,7 @@ use kerntune_space::op::{Op, Window};
 use kerntune_space::rules::window::schedule::{Split, WindowSchedule};
 use kerntune_space::rules::window::tile::{Arithmetic, LONG, TILES};
 use kerntune_space::{Isa, Schedule, Target, Workload};
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::Build;
@@ -111,7 +111,7 @@ fn every_split_matches_the_reference() {
         let mut trial = Trial::new(&workload, Data::Random, 3).unwrap();
         let (target, mut rng) = (Target::host().with_threads(3), ChaCha8Rng::seed_from_u64(3));
         let mut seen = BTreeSet::new();
-        for schedule in workload.space(&target).unwrap().sample_with(200, &mut rng) {
+        for schedule in workload.space(&target).unwrap().sample(200, rng.random()) {
             let typed = WindowSchedule::of(window(&workload), &schedule, target.isa());
             let split = typed.split;
             if split != Split::None

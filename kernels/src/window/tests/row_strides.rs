@@ -1,7 +1,7 @@
 //! Tensors with gaps between their pixels give the bits of those without, and the gaps stay untouched.
 
 use kerntune_space::{Isa, Target, View, ViewMut, Workload};
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::workloads::random_workload;
@@ -45,7 +45,7 @@ fn gaps_change_no_result() {
         let mut trial = Trial::new(&workload, Data::Random, 1).unwrap();
         let isa = pick(&mut rng, &Isa::available().collect::<Vec<_>>());
         let target = Target::host().with_isa(isa).with_threads(2);
-        let schedule = &workload.space(&target).unwrap().sample_with(1, &mut rng)[0];
+        let schedule = &workload.space(&target).unwrap().sample(1, rng.random())[0];
         trial
             .check(&trial.plan(schedule, &target).unwrap())
             .unwrap();
