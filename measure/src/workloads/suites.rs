@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = &[
     suite!("reduce-fused"),
     suite!("conv" as "nn:conv-layers"),
     suite!("matmul" as "nn:matmul-layers"),
+    suite!("networks" as "nn:networks"),
 ];
 
 /// Each suite's name and text. A paragraph under a comment of one word is a suite of that name.

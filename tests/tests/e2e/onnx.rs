@@ -5,6 +5,8 @@ mod writer;
 
 use std::process::Command;
 
+use kerntune_space::Workload;
+
 use crate::fixture::{Ran, Sandbox, canonical, root};
 use writer::Model;
 
@@ -72,6 +74,34 @@ fn a_truncated_or_foreign_file_is_refused() {
     let file = network().file();
     read(&file[..file.len() / 2], &[]).refuses("model.onnx: not a whole ONNX model");
     read("version https://git-lfs.github.com/spec/v1\n", &[]).refuses("not a whole ONNX model");
+}
+
+/// The figures are the multiply-adds that torchvision states for its models, in billions.
+#[test]
+fn a_networks_suite_has_all_of_its_work() {
+    for (suite, expected) in [
+        ("nn:resnet18", 1.81),
+        ("nn:resnet50", 4.09),
+        ("nn:mobilenet_v2", 0.30),
+        ("nn:efficientnet_b0", 0.39),
+        ("nn:convnext_tiny", 4.46),
+        ("nn:vit_b_32", 4.41),
+    ] {
+        let work = |row: &serde_json::Value| {
+            let workload: Workload = row["workload"].as_str().unwrap().parse().unwrap();
+            let terms = workload
+                .weights()
+                .map_or(0, |weights| weights.len() / weights.shape().last().unwrap());
+            (terms * workload.output().unwrap().len()) as f64 * row["count"].as_f64().unwrap()
+        };
+        let total = Sandbox::new()
+            .json(["workloads", suite])
+            .iter()
+            .map(work)
+            .sum::<f64>()
+            / 1e9;
+        assert!((total - expected).abs() < 0.006, "{suite}: {total}");
+    }
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn each_file_of_workloads_is_a_suite() {
         let path = file.unwrap().path();
         let name = match path.file_stem().unwrap().to_str().unwrap() {
             dense @ ("conv" | "matmul") => format!("nn:{dense}-layers"),
+            "networks" => "nn:networks".into(),
             stem => stem.into(),
         };
         let by_name = sandbox.json(["workloads", &name]);
