@@ -89,9 +89,13 @@ fn a_networks_suite_has_all_of_its_work() {
     ] {
         let work = |row: &serde_json::Value| {
             let workload: Workload = row["workload"].as_str().unwrap().parse().unwrap();
-            let terms = workload
-                .weights()
-                .map_or(0, |weights| weights.len() / weights.shape().last().unwrap());
+            let terms = match workload.weights() {
+                Some(weights) => weights.len() / weights.shape().last().unwrap(),
+                None if workload.rule() == "nn:matmul" => {
+                    *workload.input().unwrap().shape().last().unwrap()
+                }
+                None => 0,
+            };
             (terms * workload.output().unwrap().len()) as f64 * row["count"].as_f64().unwrap()
         };
         let total = Sandbox::new()
