@@ -116,14 +116,14 @@ fn attribute(
         _ if !graphs.is_empty() => Attribute::Graphs(graphs),
         (Some(constant), ..) => Attribute::Tensor(constant),
         (_, _, Some(floats), Some(ints), Some(text)) => {
-            let floats = floats
+            let mut floats = floats
                 .as_chunks()
                 .0
                 .iter()
                 .map(|&bytes| f32::from_le_bytes(bytes));
             // A proto3 writer leaves out a number that is zero.
             match kind {
-                AttributeType::FLOAT => Attribute::Floats(vec![floats.last().unwrap_or(0.0)]),
+                AttributeType::FLOAT => Attribute::Floats(vec![floats.next_back().unwrap_or(0.0)]),
                 AttributeType::INT => Attribute::Ints(vec![varints(&ints)?.pop().unwrap_or(0)]),
                 AttributeType::FLOATS => Attribute::Floats(floats.collect()),
                 AttributeType::STRING => {

@@ -1,10 +1,17 @@
-//! Holds every inferred type and shape against ONNX's own cases, and against what ONNX Runtime computes.
+//! Holds the shape rules against ONNX and its runtime, and feeds them nonsense.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 use super::{Int, RULES, infer};
+use crate::element::ElementType;
+use crate::graph::{Attribute, Declared, Extent, Graph, Node};
+use crate::lower::lower;
 use crate::onnx::read_onnx;
 use crate::options::Options;
 
@@ -86,4 +93,83 @@ fn shapes_are_those_of_onnx_and_its_runtime() {
     println!("{right} tensors of {} models are right", models.len());
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(right > models.len() / 2);
+}
+
+const ATTRIBUTES: &str = "M N axes axis batch_dims bits blocksize ceil_mode channels_last dilations ends group \
+    hidden_size inverse k keepdims kernel_shape kv_num_heads layout new_axis num_heads onesided output_padding \
+    output_shape pads perm q_num_heads shape split starts strides to transA transB transBatchA";
+
+/// One node of an operator, whose inputs and attributes are mostly small and now and then extreme.
+fn nonsense(op: &str, random: &mut ChaCha8Rng) -> Graph {
+    let numbers = |random: &mut ChaCha8Rng, max_count| -> Vec<i64> {
+        let number = |random: &mut ChaCha8Rng| match random.random_range(0..12) {
+            0 => *[i64::MIN, i64::MAX, 1 << 31, 1 << 62]
+                .choose(random)
+                .unwrap(),
+            1 => random.random_range(-3..=0),
+            _ => random.random_range(1..=3),
+        };
+        (0..random.random_range(0..=max_count))
+            .map(|_| number(random))
+            .collect()
+    };
+    let mut graph = Graph::default();
+    let mut node = Node {
+        op: op.into(),
+        outputs: vec!["y".into()],
+        ..Node::default()
+    };
+    for at in 0..*[0, 1, 2, 2, 3, 3, 4, 9].choose(random).unwrap() {
+        let (name, numbers) = (format!("x{at}"), numbers(random, 4));
+        node.inputs.push(name.clone());
+        if at == 0 || random.random_bool(0.4) {
+            let shape = Some(numbers.into_iter().map(Extent::Fixed).collect());
+            graph.inputs.push(Declared {
+                name,
+                element: ElementType::F32,
+                shape,
+            });
+        } else {
+            let key = if numbers.len() == 1 {
+                "value_int"
+            } else {
+                "value_ints"
+            };
+            let attributes = [(key.into(), Attribute::Ints(numbers))].into();
+            graph.nodes.push(Node {
+                op: "Constant".into(),
+                outputs: vec![name],
+                attributes,
+                ..Node::default()
+            });
+        }
+    }
+    for name in ATTRIBUTES.split(' ') {
+        if random.random_bool(0.2) {
+            node.attributes
+                .insert(name.into(), Attribute::Ints(numbers(random, 2)));
+        }
+    }
+    graph.nodes.push(node);
+    graph
+}
+
+#[test]
+fn no_rule_panics_on_nonsense() {
+    let (mut random, options) = (ChaCha8Rng::seed_from_u64(1), Options::default());
+    let mut ops: Vec<_> = RULES.keys().collect();
+    ops.sort();
+    let mut layers = 0;
+    for op in ops {
+        for _ in 0..60 {
+            for layer in lower(&nonsense(op, &mut random), &options).layers() {
+                assert_eq!(
+                    layer.workload().to_string().parse().as_ref(),
+                    Ok(layer.workload())
+                );
+                layers += 1;
+            }
+        }
+    }
+    assert!(layers > 0);
 }
