@@ -1,5 +1,6 @@
 //! The `kerntune` command line. To use kerntune from Rust, take `kerntune-db` and
-//! `kerntune-kernels` to run tuned kernels, or `kerntune-tuner` to tune your own.
+//! `kerntune-kernels` to run tuned kernels, `kerntune-measure` to tune them, or `kerntune-tuner` to
+//! tune your own.
 //!
 //! ```sh
 //! kerntune tune mobilenet_v2
@@ -84,8 +85,7 @@ impl Command {
     }
 }
 
-/// The whole program, so that the end-to-end tests can link their own copy of it.
-#[doc(hidden)]
+/// The whole program, so that the end-to-end tests can link their own copy of it. It is not stable.
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|usage| output::usage(usage));
     match cli.command.run(&cli.global) {

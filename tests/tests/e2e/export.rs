@@ -1,4 +1,5 @@
 //! `db export`, with the C header compiled and run.
+#![cfg(unix)]
 
 use kerntune_db::{Definition, Estimate, Record, Target, Workload};
 use kerntune_space::{Knob, Schedule, Space};

@@ -78,6 +78,37 @@ fn depthwise_takes_weights_in_either_order() {
 }
 
 #[test]
+fn dense_layers_take_weights_and_a_residual() {
+    let sandbox = Sandbox::new();
+    let write = |name, shape: &[u64], values: &[f32]| {
+        save(&sandbox, name, shape, Order::C, values.iter().copied())
+    };
+    write("x.npy", &[1, 1, 1, 2], &[1.0, 10.0]);
+    write("r.npy", &[1, 1, 1, 3], &[0.5, 0.25, -100.0]);
+    write("w.npy", &[1, 1, 2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    write("onnx.npy", &[3, 2, 1, 1], &[1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
+    let conv = "nn:conv shape=1x1x1x2 filters=3 kernel=1 activation=relu residual=before";
+    run(&sandbox, conv, &["--weights", "w.npy"]).refuses("needs --residual");
+    for weights in ["w.npy", "onnx.npy"] {
+        run(
+            &sandbox,
+            conv,
+            &["--weights", weights, "--residual", "r.npy"],
+        )
+        .succeeds();
+        assert_eq!(result::<f32>(&sandbox).1, [41.5, 52.25, 0.0]);
+    }
+
+    write("x.npy", &[1, 2], &[1.0, 10.0]);
+    write("w.npy", &[2, 2], &[1.0, 2.0, 3.0, 4.0]);
+    for constant in [true, false] {
+        let product = format!("nn:matmul shape=1x2 n=2 constant={constant}");
+        run(&sandbox, &product, &["--weights", "w.npy"]).succeeds();
+        assert_eq!(result(&sandbox), (vec![1, 2], vec![31.0_f32, 42.0]));
+    }
+}
+
+#[test]
 fn a_quantised_convolution_takes_scales() {
     let (sandbox, workload) = (
         Sandbox::new(),
