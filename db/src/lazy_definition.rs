@@ -3,8 +3,10 @@
 //! Building a space costs more time and memory than all else in a line.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::sync::OnceLock;
 
+use kerntune_space::Space;
 use ron::value::RawValue;
 use serde::{Serialize, Serializer};
 
@@ -20,9 +22,7 @@ impl LazyDefinition {
     /// The definition, if this release can read it. Nothing is kept, so a pass over all records holds one space at a time.
     pub(crate) fn read(&self) -> Option<Cow<'_, Definition>> {
         match self {
-            Self::Text(text, kept) if kept.get().is_none() => {
-                ron::from_str(text).ok().map(Cow::Owned)
-            }
+            Self::Text(text, kept) if kept.get().is_none() => parse(text).map(Cow::Owned),
             _ => self.keep().map(Cow::Borrowed),
         }
     }
@@ -50,6 +50,15 @@ impl LazyDefinition {
             Self::Text(text, _) => Cow::Borrowed(text),
         }
     }
+}
+
+/// Spaces share their lists of values while one of them lives. So the last stays for the next to
+/// find, or each record of a rule would expand the same `permutations(…)` again.
+fn parse(text: &str) -> Option<Definition> {
+    thread_local!(static LAST: Cell<Option<Space>> = const { Cell::new(None) });
+    let definition: Definition = ron::from_str(text).ok()?;
+    _ = LAST.try_with(|last| last.set(Some(definition.space().clone())));
+    Some(definition)
 }
 
 impl From<Definition> for LazyDefinition {
