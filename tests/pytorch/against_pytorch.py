@@ -176,7 +176,7 @@ def dense_conv(rng: random.Random, _dtype: str) -> Case:
     dilation, pad = some(rng, rank, [1, 1, 1, 2]), some(rng, 2 * rank, [0, 1, 1, 2, 3])
     groups = rng.choice([1, 1, *(count for count in (2, 4, 5, 8, 11) if x.shape[1] % count == 0)])
     if rng.random() < 0.4:  # as Winograd's algorithm needs it
-        kernel, stride, dilation, pad, groups = some(rng, rank, [3, 3, 3, 1, 5]), [1], [1], [0] * 2 * rank, 1
+        kernel, stride, dilation, groups = some(rng, rank, [3, 3, 3, 1, 5]), [rng.choice([1, 1, 2])], [1], 1
         pad = [size // 2 for size in kernel] * 2
     filters = groups * rng.choice([1, 4, 8] if groups > 1 else [*CHANNELS, 24, 100])
     weights, bias = torch.randn(filters, x.shape[1] // groups, *kernel), torch.randn(filters)

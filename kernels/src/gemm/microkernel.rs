@@ -229,36 +229,15 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
             }
         }
         // Two indices serve all rows and columns. Seeing through them, the compiler would step each pointer.
-        macro_rules! step {
-            ($input:expr, $weights:ident) => {{
-                let mut weights = [simd.splat(0.0); VECTORS];
-                for column in 0..VECTORS {
-                    weights[column] = simd.load_f32(columns[column].add($weights));
-                }
-                for row in 0..ROWS {
-                    let from = rows[row].add($input);
-                    let x = match DEPTH {
-                        1 => simd.splat(*from),
-                        2 => simd.repeat_pair(from),
-                        _ => simd.repeat_quad(from),
-                    };
-                    for column in 0..VECTORS {
-                        sums[row][column] = simd.mul_add(x, weights[column], sums[row][column]);
-                    }
-                }
-                $weights = opaque($weights + step_stride);
-            }};
-        }
-        macro_rules! prefetching_step {
-            ($input:ident, $weights:ident, $at:expr) => {
+        macro_rules! steps {
+            ($input:ident, $weights:ident, $($at:literal)*) => {$(
                 if const { usize::is_multiple_of($at, steps_per_prefetch(S::LANES)) } {
                     prefetch_to_l2(ahead.at);
-                    ahead.at = ahead
-                        .at
-                        .with_addr(opaque(ahead.at.addr().wrapping_add(ahead.stride)));
+                    ahead.at = ahead.at.with_addr(opaque(ahead.at.addr().wrapping_add(ahead.stride)));
                 }
-                step!($input + const { $at * DEPTH }, $weights);
-            };
+                step::<S, ROWS, VECTORS, DEPTH>(simd, (&rows, $input + const { $at * DEPTH }), (&columns, $weights), &mut sums);
+                $weights = opaque($weights + step_stride);
+            )*};
         }
         for segment in sweep.segments {
             let (mut input, mut weights) = (
@@ -267,19 +246,46 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
             );
             let whole = input + segment.steps / UNROLLED * UNROLLED * DEPTH;
             while input != whole {
-                prefetching_step!(input, weights, 0);
-                prefetching_step!(input, weights, 1);
-                prefetching_step!(input, weights, 2);
-                prefetching_step!(input, weights, 3);
+                steps!(input, weights, 0 1 2 3);
                 input = opaque(input + UNROLLED * DEPTH);
             }
             for _ in 0..segment.steps % UNROLLED {
-                step!(input, weights);
+                steps!(input, weights, 0);
                 input = opaque(input + DEPTH);
             }
         }
     }
     (sums, ahead.at)
+}
+
+/// One step, at an offset into each row and one into each column. Unoptimised builds keep it a call, and are quicker for it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: usize>(
+    simd: S,
+    (rows, input): (&[*const f32; ROWS], usize),
+    (columns, offset): (&[*const f32; VECTORS], usize),
+    sums: &mut [[S::F; VECTORS]; ROWS],
+) {
+    let mut weights = [simd.splat(0.0); VECTORS];
+    // SAFETY: the step is one of a segment's, so each column has a vector there, and each row its terms.
+    unsafe {
+        for column in 0..VECTORS {
+            weights[column] = simd.load_f32(columns[column].add(offset));
+        }
+        for row in 0..ROWS {
+            let from = rows[row].add(input);
+            let x = if const { DEPTH == 1 } {
+                simd.splat(*from)
+            } else if const { DEPTH == 2 } {
+                simd.repeat_pair(from)
+            } else {
+                simd.repeat_quad(from)
+            };
+            for column in 0..VECTORS {
+                sums[row][column] = simd.mul_add(x, weights[column], sums[row][column]);
+            }
+        }
+    }
 }
 
 #[inline(always)]

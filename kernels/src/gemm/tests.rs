@@ -84,6 +84,8 @@ fn random_workload(kind: &str, rng: &mut ChaCha8Rng) -> Workload {
                     ("3", "1"),
                     ("3", "1"),
                     ("3", "0"),
+                    ("3 stride=2", "1"),
+                    ("3 stride=2", "0,1,2,0"),
                     ("3", "2,0,1,2"),
                     ("5", "2"),
                     ("1x3", "0x1"),
@@ -214,6 +216,8 @@ fn many_blocks_of_pixels_filters_and_terms_match_the_reference() {
     for line in [
         "nn:conv shape=1x9x8x140 filters=8 kernel=3 pad=1 residual=after activation=relu",
         "nn:conv shape=1x9x9x120 filters=20 kernel=3 stride=2 pad=1 groups=2 activation=silu",
+        "nn:conv shape=1x24x23x8 filters=9 kernel=3 stride=2 pad=1",
+        "nn:conv shape=1x12x12x8 filters=8 kernel=5 pad=2",
         "nn:matmul shape=19x600 n=70 residual=before clamp=-1,1",
     ] {
         let workload: Workload = line.parse().unwrap();

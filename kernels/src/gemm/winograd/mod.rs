@@ -256,7 +256,9 @@ impl WinogradKernel {
             .map(|along| if along { self.winograd.points() } else { 1 });
         for block in &part.blocks {
             for (tile, corner) in self.corners(block.clone()).enumerate() {
-                let start = [0, 1].map(|i| corner.at[i] as isize - self.axes[i].before as isize);
+                let start = [0, 1].map(|i| {
+                    (corner.at[i] * self.axes[i].stride) as isize - self.axes[i].before as isize
+                });
                 let patch = self.patch(
                     corner.plane,
                     start,

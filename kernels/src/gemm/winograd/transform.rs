@@ -62,14 +62,22 @@ pub(super) struct Transforms {
 impl Transforms {
     pub(super) fn new<S: Simd>(_: S, winograd: Winograd) -> Self {
         macro_rules! sizes {
-            ($(($points:literal, $outputs:literal))*) => {
-                match (winograd.points(), winograd.outputs) {
-                    $(($points, $outputs) => Self { input: input::<S, $points>, output: output::<S, $points, $outputs> },)*
+            ($(($inputs:literal, $points:literal, $outputs:literal))*) => {
+                match (winograd.points(), winograd.stride == 1, winograd.outputs) {
+                    $(found if found == ($inputs, $inputs == $points, $outputs) => Self {
+                        input: input::<S, $inputs, $points>,
+                        output: output::<S, $inputs, $points, $outputs>,
+                    },)*
                     other => unreachable!("the space has no tile of {other:?}"),
                 }
             };
         }
-        sizes!((4, 2)(5, 3)(6, 4)(7, 5)(8, 6)(6, 2)(7, 3)(8, 4)(8, 2))
+        // The inputs, the points and the outputs.
+        sizes! {
+            (4, 4, 2) (5, 5, 3) (6, 6, 4) (7, 7, 5) (8, 8, 6)
+            (6, 6, 2) (7, 7, 3) (8, 8, 4) (8, 8, 2)
+            (5, 3, 2) (7, 4, 3) (9, 5, 4)
+        }
     }
 }
 
@@ -130,7 +138,8 @@ fn forward<S: Simd, const N: usize>(simd: S, d: [S::F; N]) -> [S::F; N] {
 /// Aᵀ m.
 #[inline(always)]
 fn back<S: Simd, const N: usize, const M: usize>(simd: S, m: [S::F; N]) -> [S::F; M] {
-    let mut to = [m[0]; M];
+    let mut to = [simd.splat(0.0); M];
+    to[0] = m[0];
     unroll!((N - 2) / 2, |pair| {
         let (a, b) = (m[2 * pair + 1], m[2 * pair + 2]);
         let (even, odd) = (simd.add(a, b), simd.sub(a, b));
@@ -151,7 +160,31 @@ fn back<S: Simd, const N: usize, const M: usize>(simd: S, m: [S::F; N]) -> [S::F
     to
 }
 
-unsafe fn input<S: Simd, const N: usize>(
+/// The positions of `N` inputs. Where the `P` points are fewer, they transform the even inputs, and the odd ones follow as they are.
+#[inline(always)]
+fn forward_phases<S: Simd, const N: usize, const P: usize>(simd: S, d: [S::F; N]) -> [S::F; N] {
+    let (mut even, mut to) = ([d[0]; P], d);
+    unroll!(P, |i| even[i] = d[if P < N { 2 * i } else { i }]);
+    let even = forward(simd, even);
+    unroll!(N, |i| to[i] =
+        if i < P { even[i] } else { d[2 * (i - P) + 1] });
+    to
+}
+
+/// The outputs from the products at those positions.
+#[inline(always)]
+fn back_phases<S: Simd, const N: usize, const P: usize, const M: usize>(
+    simd: S,
+    m: [S::F; N],
+) -> [S::F; M] {
+    let mut even = [m[0]; P];
+    unroll!(P, |i| even[i] = m[i]);
+    let mut to = back::<S, P, M>(simd, even);
+    unroll!(N - P, |i| to[i] = simd.add(to[i], m[P + i]));
+    to
+}
+
+unsafe fn input<S: Simd, const N: usize, const P: usize>(
     input: *const f32,
     patch: &Patch,
     channels: usize,
@@ -182,7 +215,7 @@ unsafe fn input<S: Simd, const N: usize>(
                                 d[column] = simd.load_first(at(column), lanes);
                             });
                         }
-                        halfway[row] = forward(simd, d);
+                        halfway[row] = forward_phases::<S, N, P>(simd, d);
                     }
                     if !patch.is_square {
                         unroll!(N, |column| simd.store_f32(
@@ -195,8 +228,10 @@ unsafe fn input<S: Simd, const N: usize>(
                     for column in 0..N {
                         let mut d = [zero; N];
                         unroll!(N, |row| d[row] = halfway[row][column]);
-                        let (d, to_column) =
-                            (forward(simd, d), to_vector.add(column * to.position_stride));
+                        let (d, to_column) = (
+                            forward_phases::<S, N, P>(simd, d),
+                            to_vector.add(column * to.position_stride),
+                        );
                         unroll!(N, |row| simd
                             .store_f32(to_column.add(row * N * to.position_stride), d[row]));
                     }
@@ -206,7 +241,10 @@ unsafe fn input<S: Simd, const N: usize>(
     }
 }
 
-unsafe fn output<S: Simd, const N: usize, const M: usize>(from: Transformed, to: &Outputs) -> bool {
+unsafe fn output<S: Simd, const N: usize, const P: usize, const M: usize>(
+    from: Transformed,
+    to: &Outputs,
+) -> bool {
     // SAFETY: `Transforms::new` had proof of the CPU. It reads a vector of the bias and of each position
     // for each vector of filters, and touches only the filters of pixels inside.
     unsafe {
@@ -234,7 +272,7 @@ unsafe fn output<S: Simd, const N: usize, const M: usize>(from: Transformed, to:
                         let mut m = [zero; N];
                         unroll!(N, |row| m[row] =
                             simd.load_f32(from_column.add(row * N * from.position_stride)));
-                        let m = back::<S, N, M>(simd, m);
+                        let m = back_phases::<S, N, P, M>(simd, m);
                         unroll!(M, |row| halfway[row][column] = m[row]);
                     }
                     let bias = simd.load_f32(to.bias.add(filter));
@@ -242,7 +280,7 @@ unsafe fn output<S: Simd, const N: usize, const M: usize>(from: Transformed, to:
                         let mut m = m;
                         // Each output has all of the point 1.
                         m[1] = simd.add(m[1], bias);
-                        let mut sums = back::<S, N, M>(simd, m);
+                        let mut sums = back_phases::<S, N, P, M>(simd, m);
                         let mut total = sums[0];
                         unroll!(M - 1, |column| total = simd.add(total, sums[column + 1]));
                         nothing = simd.mul_add(total, zero, nothing);

@@ -22,7 +22,14 @@ pub(super) fn packed(
     let (lanes, points, kernel) = (columns.lanes, winograd.points(), winograd.kernel);
     let packing = Packing(
         "winograd",
-        vec![lanes, points, kernel, dense.channels, dense.filters],
+        vec![
+            lanes,
+            points,
+            kernel,
+            winograd.stride,
+            dense.channels,
+            dense.filters,
+        ],
     );
     let position_len = dense.channels * lanes;
     let column_len = winograd.positions() * position_len;
@@ -30,10 +37,7 @@ pub(super) fn packed(
         packing,
         4 * columns.count() * column_len,
         |given, packed| {
-            let (given, matrix) = (
-                Given::new(dense, given),
-                matrices::for_weights(points, kernel),
-            );
+            let (given, matrix) = (Given::new(dense, given), matrices::for_weights(winograd));
             let (rows, mut taps) = (dense.taps() / kernel, [[0.0; MAX_LANES]; MOST_POINTS]);
             let mut halfway = [[[0.0; MAX_LANES]; MOST_POINTS]; MOST_POINTS];
             for (column, packed) in bytemuck::cast_slice_mut::<u8, f32>(packed)

@@ -5,18 +5,22 @@ use crate::rules::window::op::Axis;
 
 /// The outputs along an axis that a tile may have.
 pub(super) const OUTPUTS: std::ops::RangeInclusive<usize> = 2..=6;
-/// The most points along an axis. More would lose too many digits.
-pub const MOST_POINTS: usize = 8;
+/// The most inputs of a tile along an axis, at a stride of 2. At 1, that many points would lose too many digits.
+pub const MOST_POINTS: usize = 9;
 /// With fewer channels or filters, the transforms cost more than they save.
 const FEWEST_CHANNELS: usize = 8;
 
 /// F(`outputs`, `kernel`), along one spatial axis or along both.
+///
+/// At a stride of 2, the even inputs meet the two outer taps in F(`outputs`, 2), and the odd ones the middle tap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Winograd {
     /// The outputs of a tile along each such axis.
     pub outputs: usize,
     /// The taps along each.
     pub kernel: usize,
+    /// The step between windows along each: 1, or 2 for a 3 × 3 kernel.
+    pub stride: usize,
     /// Whether the rows are one, and whether the columns are.
     pub along: [bool; 2],
 }
@@ -25,9 +29,15 @@ impl Winograd {
     /// The algorithm with this many outputs, if it can compute `dense`.
     pub fn new(dense: &Dense, outputs: usize) -> Option<Self> {
         let [depth, rows, columns] = dense.three_axes();
-        let kernel = rows.kernel.max(columns.kernel);
+        let (kernel, stride) = (rows.kernel.max(columns.kernel), columns.stride);
+        let winograd = Self {
+            outputs,
+            kernel,
+            stride,
+            along: [rows.kernel > 1, columns.kernel > 1],
+        };
         let suits = |axis: Axis| {
-            axis.stride == 1
+            axis.stride == if axis.kernel == 1 { 1 } else { stride }
                 && (axis.kernel == 1 || axis.kernel == kernel && axis.dilation == 1)
                 && axis.before.max(axis.after) < axis.kernel
         };
@@ -35,19 +45,16 @@ impl Winograd {
             && dense.groups == 1
             && dense.channels.min(dense.filters) >= FEWEST_CHANNELS
             && [3, 5, 7].contains(&kernel)
-            && outputs + kernel - 1 <= MOST_POINTS
+            && (stride == 1 || stride == 2 && kernel == 3 && winograd.along == [true; 2])
+            && winograd.points() < MOST_POINTS + stride - 1
             && depth.kernel == 1
             && [depth, rows, columns].into_iter().all(suits);
-        applies.then_some(Self {
-            outputs,
-            kernel,
-            along: [rows.kernel > 1, columns.kernel > 1],
-        })
+        applies.then_some(winograd)
     }
 
     /// The inputs of a tile along each transformed axis.
     pub fn points(self) -> usize {
-        self.outputs + self.kernel - 1
+        (self.outputs - 1) * self.stride + self.kernel
     }
 
     /// The products that a tile takes for each channel and filter.
