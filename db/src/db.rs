@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-use kerntune_space::internal::own_rank;
+use kerntune_space::internal::{WorkloadDetails, own_rank};
 use kerntune_space::{Target, Workload};
 
 use crate::file::DbFile;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::iter;
 
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Target, Workload};
 use twox_hash::XxHash3_64;
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use kerntune_space::internal::{is_same_cpu, is_same_kind, own_rank};
+use kerntune_space::internal::{WorkloadDetails, is_same_cpu, is_same_kind, own_rank};
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::{Db, Definition, Found, Match, Reason, Record};

@@ -7,6 +7,7 @@ use crate::file::DbFile;
 use crate::format::read::{self, Content, Entry};
 use crate::format::{header, version};
 use crate::{Damage, DbError, Record};
+use kerntune_space::internal::WorkloadDetails;
 
 /// What [`DbFile::prune`] did.
 #[derive(Debug, Default)]

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::Definition;

@@ -4,6 +4,7 @@
 #![no_main]
 
 use kerntune_db::{Db, Match};
+use kerntune_space::internal::WorkloadDetails;
 
 fn lines(db: &Db) -> Vec<String> {
     let line = |record| ron::to_string(record).unwrap();

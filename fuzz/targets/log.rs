@@ -5,6 +5,7 @@
 use std::sync::LazyLock;
 
 use kerntune_db::Db;
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_tuner::Replay;
 use kerntune_tuner::internal::History;
 use tempfile::NamedTempFile;

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use kerntune_space::internal::GpuLimits;
+use kerntune_space::internal::{GpuLimits, WorkloadDetails};
 use kerntune_space::{Gpu, Isa, Target, Workload};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -1,7 +1,8 @@
 //! Why a device could not be opened, or a plan not made or bound.
 
-use kerntune_space::op::Op;
-use kerntune_space::rules::gpu::Family;
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::op::Op;
+use kerntune_space::internal::rules::gpu::Family;
 use kerntune_space::{ScheduleError, Workload};
 
 /// Why a device could not be opened, or a plan not made or bound.

@@ -1,6 +1,6 @@
 //! How a tensor is cut into buffers, and which stretches of it one binding can hold.
 
-use kerntune_space::rules::gpu::Family;
+use kerntune_space::internal::rules::gpu::Family;
 use kerntune_space::{TensorSpec, Workload};
 
 use crate::error::{GpuError, supported};

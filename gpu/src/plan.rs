@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use kerntune_space::rules::gpu::Family;
-use kerntune_space::rules::gpu::{self, Tiling};
+use kerntune_space::internal::rules::gpu::Family;
+use kerntune_space::internal::rules::gpu::{self, Tiling};
 use kerntune_space::{Schedule, Workload};
 use wgpu::BufferUsages;
 

@@ -4,7 +4,7 @@
 
 use std::f32::consts::{LN_2, LOG2_E};
 
-use kerntune_space::op::Epilogue;
+use kerntune_space::internal::op::Epilogue;
 use kerntune_space::{Activation, Residual};
 
 use crate::simd::Simd;

@@ -1,7 +1,7 @@
 //! One call from plain logical tensors to a result, for tools that don't know their types in advance.
 
 use bytemuck::Zeroable;
-use kerntune_space::op::{Op, Window};
+use kerntune_space::internal::op::{Op, Window};
 use kerntune_space::{Schedule, Target, View, Workload};
 
 use crate::element::{Tensor, try_filled, with_type};

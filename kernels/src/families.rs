@@ -1,6 +1,6 @@
 //! Which kernels run an operator.
 
-use kerntune_space::op::Op;
+use kerntune_space::internal::op::Op;
 
 use crate::kernel::Family;
 

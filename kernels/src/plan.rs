@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use kerntune_space::op::Op;
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::op::Op;
 use kerntune_space::{Dtype, Element, Schedule, Target, View, ViewMut, Weights, Workload};
 
 use crate::buffer::LINE;

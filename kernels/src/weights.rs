@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use kerntune_space::Weights;
 use kerntune_space::internal::WeightViews;
-use kerntune_space::op::Op;
+use kerntune_space::internal::op::Op;
 
 use crate::PlanError;
 use crate::buffer::Buffer;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kerntune_kernels::PlanError;
 use kerntune_kernels::internal::Tensor;
-use kerntune_space::internal::WeightViews;
+use kerntune_space::internal::{WeightViews, WorkloadDetails};
 use kerntune_space::{Schedule, Target, TensorSpec, Workload};
 
 use crate::device;

@@ -1,28 +1,32 @@
 //! What kerntune's other crates need from this one. It is not stable: any release may change it.
 
-// For every reader of users' files.
+// For all of them.
+pub use crate::workload::details::WorkloadDetails;
+
+// For the readers of users' files and tables.
+pub use crate::rules::{builtin_keys, is_builtin_rule};
 pub use crate::text::{TextError, read_text, without_bom};
-// For the database: which stored targets are a machine's own.
-pub use crate::target::{is_same_cpu, is_same_kind, own_rank};
-// For the GPU's crate.
-pub use crate::target::GpuLimits;
-// For the readers of tables.
 pub use crate::workload::line::has_thousands;
-// For the C header that a database exports.
-pub use crate::condition::ARITHMETIC_IN_C;
+
+// For the database: which stored targets are a machine's own, what format 1 may hold, and the C header.
+pub use crate::condition::{ARITHMETIC_IN_C, condition_fits_format_1, values_fit_format_1};
 pub use crate::space::{conditions_in_c, intended_default};
-// For the database: what a file of format 1 may hold.
-pub use crate::condition::{condition_fits_format_1, values_fit_format_1};
+pub use crate::target::{is_same_cpu, is_same_kind, own_rank};
+
+// For the search.
+pub use crate::space::Points;
 
 // For the CPU's and the GPU's kernels.
 pub use crate::element::Number;
+pub use crate::target::GpuLimits;
 pub use crate::weights::WeightViews;
 
-/// Whether a line that starts with this word is of a built-in rule.
-pub fn is_builtin_rule(word: &str) -> bool {
-    let word = word.to_ascii_lowercase();
-    let name = word.trim_start_matches("meta_schedule.");
-    crate::rules::RULES.iter().any(|rule| rule.name == name)
+/// What a built-in workload computes.
+pub mod op {
+    pub use crate::op::*;
 }
-// For the search.
-pub use crate::space::Points;
+
+/// Each family's tiles and typed schedules.
+pub mod rules {
+    pub use crate::rules::*;
+}

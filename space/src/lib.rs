@@ -18,11 +18,9 @@ mod epilogue;
 mod hint;
 pub mod internal;
 mod knob;
-#[doc(hidden)]
-pub mod op;
+mod op;
 mod operator;
-#[doc(hidden)]
-pub mod rules;
+mod rules;
 mod schedule;
 mod space;
 mod target;

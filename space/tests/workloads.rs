@@ -1,5 +1,6 @@
 //! The workload line, and the spaces that window workloads are given.
 
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Dtype, Isa, Layout, Target, Workload};
 
 fn read(line: &str) -> Workload {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::UNIX_EPOCH;
 
 use kerntune_db::{Db, Record};
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Knob, Schedule, Workload};
 
 use crate::error::TuneError;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kerntune_db::{Db, Definition, Record};
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Space, Target, Workload};
 
 use crate::log::format;

@@ -9,7 +9,9 @@ mod text;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
-use kerntune_space::internal::{ARITHMETIC_IN_C, conditions_in_c, intended_default};
+use kerntune_space::internal::{
+    ARITHMETIC_IN_C, WorkloadDetails, conditions_in_c, intended_default,
+};
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::lookup::{penalty, shape_count};

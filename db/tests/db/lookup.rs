@@ -3,6 +3,7 @@
 use std::{fs, thread};
 
 use kerntune_db::{Cache, Db, Definition, Estimate, Match, Reason, Record, Target, Workload};
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Gpu, Isa, Knob, Space};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -8,8 +8,8 @@ mod pass;
 mod shader;
 mod store;
 
-use kerntune_space::op::{Reduction, Run, Statistic};
-use kerntune_space::rules::gpu::{Finish, Launch, Sums};
+use kerntune_space::internal::op::{Reduction, Run, Statistic};
+use kerntune_space::internal::rules::gpu::{Finish, Launch, Sums};
 use kerntune_space::{Dtype, Gpu, Schedule};
 
 use crate::parts::Parts;

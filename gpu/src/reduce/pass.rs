@@ -3,7 +3,7 @@
 //! Threads stand in *slots* side by side, and `lanes` deep. Where the contiguous axis is reduced, a
 //! slot is one sum. Where it is kept, a slot is the `width` sums that one load adds to.
 
-use kerntune_space::rules::gpu::{Launch, Sums};
+use kerntune_space::internal::rules::gpu::{Launch, Sums};
 
 use crate::parts::binding_limit;
 use crate::step::{Span, even_piece};

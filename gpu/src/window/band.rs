@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use kerntune_space::op::Window;
-use kerntune_space::rules::gpu::Tiling;
+use kerntune_space::internal::op::Window;
+use kerntune_space::internal::rules::gpu::Tiling;
 
 use crate::step::Span;
 

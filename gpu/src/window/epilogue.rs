@@ -1,7 +1,7 @@
 //! What becomes of a convolution's sum and bias.
 
 use kerntune_space::Activation;
-use kerntune_space::op::Epilogue;
+use kerntune_space::internal::op::Epilogue;
 
 /// The function `epilogue`: the activation, and then the clamp. A NaN goes past both.
 pub(super) fn function(epilogue: Epilogue) -> String {

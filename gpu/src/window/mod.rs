@@ -8,8 +8,8 @@ mod taps;
 
 use std::ops::Range;
 
-use kerntune_space::op::{Axis, Window};
-use kerntune_space::rules::gpu::Tiling;
+use kerntune_space::internal::op::{Axis, Window};
+use kerntune_space::internal::rules::gpu::Tiling;
 
 use crate::GpuError;
 use crate::parts::{Parts, binding_limit};

@@ -3,8 +3,8 @@
 //! Positions are unsigned. One in the padding before the input has wrapped around, and so fails the
 //! same test as one past its end.
 
-use kerntune_space::op::{Axis, Fold};
-use kerntune_space::rules::gpu::Tiling;
+use kerntune_space::internal::op::{Axis, Fold};
+use kerntune_space::internal::rules::gpu::Tiling;
 
 use super::band::Band;
 use super::epilogue;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kerntune_space::op::{Axis, Fold};
-use kerntune_space::rules::gpu::{Tiling, is_unrolled};
+use kerntune_space::internal::op::{Axis, Fold};
+use kerntune_space::internal::rules::gpu::{Tiling, is_unrolled};
 
 use super::band::Band;
 use crate::wgsl::{Gather, each};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use kerntune_space::rules::dense::{Dense, DenseSchedule, Order, Prefetch};
+use kerntune_space::internal::rules::dense::{Dense, DenseSchedule, Order, Prefetch};
 
 use super::layer::{self, Finish, Strides, Tensors};
 use super::microkernel::{Ahead, Microkernels, Next, Sweep, ZEROS};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::ptr;
 
-use kerntune_space::op::Epilogue;
-use kerntune_space::rules::dense::{Dense, DenseSchedule, Split};
+use kerntune_space::internal::op::Epilogue;
+use kerntune_space::internal::rules::dense::{Dense, DenseSchedule, Split};
 use kerntune_space::{Activation, Residual, View};
 
 use super::partition;

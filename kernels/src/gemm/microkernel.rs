@@ -24,7 +24,7 @@
 
 use std::ptr;
 
-use kerntune_space::rules::dense::{MOST_ROWS, MOST_VECTORS, Tile};
+use kerntune_space::internal::rules::dense::{MOST_ROWS, MOST_VECTORS, Tile};
 
 use crate::simd::{MAX_LANES, Simd, opaque, prefetch_to_l2};
 

@@ -13,10 +13,11 @@ mod reference;
 mod tests;
 mod winograd;
 
-use kerntune_space::rules::dense::{Dense, DenseSchedule};
+use kerntune_space::internal::rules::dense::{Dense, DenseSchedule};
 use kerntune_space::{Layout, Schedule};
 
 use crate::PlanError;
+use crate::features::DENSE;
 use crate::kernel::{Family, Kernel, Request};
 use crate::simd::{Simd, WithSimd, dispatch};
 use direct::Direct;
@@ -58,7 +59,7 @@ impl WithSimd for Build<'_> {
     fn call<S: Simd>(self, simd: S) -> Self::Output {
         // What a `const` block passes over is not compiled.
         let build = const {
-            if cfg!(feature = "dense") {
+            if DENSE {
                 Some(build::<S> as fn(S, Build<'_>) -> _)
             } else {
                 None

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use kerntune_space::internal::WeightViews;
-use kerntune_space::rules::dense::Dense;
+use kerntune_space::internal::rules::dense::Dense;
 
 use super::partition;
 use crate::buffer::Buffer;

@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use kerntune_space::op::Axis;
-use kerntune_space::rules::dense::Dense;
+use kerntune_space::internal::op::Axis;
+use kerntune_space::internal::rules::dense::Dense;
 
 use super::microkernel::Segment;
 use super::partition;

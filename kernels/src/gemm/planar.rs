@@ -3,7 +3,7 @@
 use std::slice;
 
 use kerntune_space::View;
-use kerntune_space::rules::dense::Dense;
+use kerntune_space::internal::rules::dense::Dense;
 
 use super::partition;
 use crate::buffer::LINE;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use kerntune_space::op::Axis;
-use kerntune_space::rules::dense::Dense;
+use kerntune_space::internal::op::Axis;
+use kerntune_space::internal::rules::dense::Dense;
 use kerntune_space::{Layout, Residual, View};
 
 use crate::reference::{Expected, Operands, Reference, TOLERANCE};

@@ -1,7 +1,7 @@
 //! Holds random schedules of random dense workloads against the reference.
 
-use kerntune_space::internal::WeightViews;
-use kerntune_space::op::Op;
+use kerntune_space::internal::op::Op;
+use kerntune_space::internal::{WeightViews, WorkloadDetails};
 use kerntune_space::{Isa, Schedule, Target, View, ViewMut, Weights, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;

@@ -5,7 +5,7 @@
 
 use std::slice;
 
-use kerntune_space::op::{Reduction, Statistic};
+use kerntune_space::internal::op::{Reduction, Statistic};
 
 use super::finish::divide;
 use super::nest::{IndexIterator, Loop, Nest, share};

@@ -2,8 +2,8 @@
 
 use half::{bf16, f16};
 use kerntune_space::Dtype;
-use kerntune_space::op::{Reduction, Statistic};
-use kerntune_space::rules::reduce::has_eight_streams;
+use kerntune_space::internal::op::{Reduction, Statistic};
+use kerntune_space::internal::rules::reduce::has_eight_streams;
 
 use super::columns::ColumnKernel;
 use super::finish::{Finish, Quotient};

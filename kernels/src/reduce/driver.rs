@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use kerntune_space::op::Reduction;
+use kerntune_space::internal::op::Reduction;
 
 use super::blocked_sum::BlockedSum;
 use super::code::Code;

@@ -22,8 +22,8 @@ mod steps;
 mod tests;
 
 use half::{bf16, f16};
-use kerntune_space::op::{Reduce, Reduction, Statistic};
-use kerntune_space::rules::reduce::schedule::{Forward, ReduceSchedule, Split, Store};
+use kerntune_space::internal::op::{Reduce, Reduction, Statistic};
+use kerntune_space::internal::rules::reduce::schedule::{Forward, ReduceSchedule, Split, Store};
 use kerntune_space::{Dtype, Schedule, Target};
 
 use crate::PlanError;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kerntune_space::op::Run;
+use kerntune_space::internal::op::Run;
 
 /// One loop over the input.
 #[derive(Clone, Copy, Debug)]

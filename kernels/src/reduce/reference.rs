@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kerntune_space::View;
-use kerntune_space::op::Reduce;
+use kerntune_space::internal::op::Reduce;
 
 use crate::Element;
 use crate::element::with_type;

@@ -1,6 +1,6 @@
 //! Checks reductions against the reference between guard pages, and against results known by hand.
 
-use kerntune_space::op::{Op, Reduction};
+use kerntune_space::internal::op::{Op, Reduction};
 use kerntune_space::{Isa, Schedule, Target, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use kerntune_space::internal::Number;
-use kerntune_space::op::{Fold, Op};
+use kerntune_space::internal::op::{Fold, Op};
 use kerntune_space::{Dtype, TensorSpec};
 
 use crate::Element;
@@ -102,6 +102,7 @@ pub(super) fn constants(op: &Op, data: Data, seed: u64) -> [Option<Tensor>; 3] {
 #[cfg(test)]
 mod tests {
     use kerntune_space::Workload;
+    use kerntune_space::internal::WorkloadDetails;
 
     use super::*;
 

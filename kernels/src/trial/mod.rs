@@ -10,7 +10,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kerntune_space::op::Op;
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::op::Op;
 use kerntune_space::{Dtype, Schedule, Target, View, ViewMut, Weights, Workload};
 
 pub use crate::reference::Data;

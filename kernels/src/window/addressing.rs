@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kerntune_space::Layout;
-use kerntune_space::op::Window;
+use kerntune_space::internal::op::Window;
 
 use super::driver::Images;
 use super::partition::longest;

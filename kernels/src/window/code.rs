@@ -2,9 +2,9 @@
 
 use half::{bf16, f16};
 use kerntune_space::Dtype;
-use kerntune_space::op::{Fold, Window};
-use kerntune_space::rules::window::data_path::DataPath;
-use kerntune_space::rules::window::tile::Arithmetic;
+use kerntune_space::internal::op::{Fold, Window};
+use kerntune_space::internal::rules::window::data_path::DataPath;
+use kerntune_space::internal::rules::window::tile::Arithmetic;
 
 use super::accumulator::conv::{Conv, Quantised};
 use super::accumulator::max::{Max, MaxBytes};

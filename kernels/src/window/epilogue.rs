@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use kerntune_space::Activation;
-use kerntune_space::op::Epilogue;
+use kerntune_space::internal::op::Epilogue;
 
 use super::addressing::Region;
 use super::driver::{Block, Stage};

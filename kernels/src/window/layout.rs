@@ -3,10 +3,10 @@
 use std::convert::identity;
 use std::ops::Range;
 
-use kerntune_space::op::{Axis, Window};
-use kerntune_space::rules::window::data_path::{DataPath, footprint, planes};
-use kerntune_space::rules::window::schedule::{Order, WindowSchedule};
-use kerntune_space::rules::window::tile::{TILES, Tile, Unroll};
+use kerntune_space::internal::op::{Axis, Window};
+use kerntune_space::internal::rules::window::data_path::{DataPath, footprint, planes};
+use kerntune_space::internal::rules::window::schedule::{Order, WindowSchedule};
+use kerntune_space::internal::rules::window::tile::{TILES, Tile, Unroll};
 
 use super::addressing::Addressing;
 use super::code::Code;

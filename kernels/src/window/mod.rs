@@ -27,9 +27,9 @@ mod tile;
 mod tile_args;
 mod weights;
 
-use kerntune_space::op::{Fold, Window};
-use kerntune_space::rules::window::flat::Flat;
-use kerntune_space::rules::window::schedule::WindowSchedule;
+use kerntune_space::internal::op::{Fold, Window};
+use kerntune_space::internal::rules::window::flat::Flat;
+use kerntune_space::internal::rules::window::schedule::WindowSchedule;
 use kerntune_space::{Layout, Schedule};
 
 use crate::PlanError;

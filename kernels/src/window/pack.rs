@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use kerntune_space::internal::WeightViews;
-use kerntune_space::op::{Fold, Window};
-use kerntune_space::rules::window::data_path::DataPath;
-use kerntune_space::rules::window::schedule::WindowSchedule;
-use kerntune_space::rules::window::tile::{TILES, Unroll};
+use kerntune_space::internal::op::{Fold, Window};
+use kerntune_space::internal::rules::window::data_path::DataPath;
+use kerntune_space::internal::rules::window::schedule::WindowSchedule;
+use kerntune_space::internal::rules::window::tile::{TILES, Unroll};
 
 use super::weights::Taps;
 use crate::buffer::Buffer;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use kerntune_space::op::Axis;
-use kerntune_space::rules::window::schedule::{Split, WindowSchedule};
+use kerntune_space::internal::op::Axis;
+use kerntune_space::internal::rules::window::schedule::{Split, WindowSchedule};
 
 /// Disjoint blocks that cover an axis in order.
 pub(super) struct Partition {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use kerntune_space::op::{Axis, Fold, Window};
-use kerntune_space::rules::window::tile::{TILES, Unroll};
+use kerntune_space::internal::op::{Axis, Fold, Window};
+use kerntune_space::internal::rules::window::tile::{TILES, Unroll};
 
 use super::accumulator::Constants;
 use super::addressing::Addressing;

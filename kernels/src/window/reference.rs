@@ -4,7 +4,7 @@ use std::iter::repeat;
 use std::ops::Range;
 
 use kerntune_space::internal::WeightViews;
-use kerntune_space::op::{Axis, Depthwise, Fold, Window};
+use kerntune_space::internal::op::{Axis, Depthwise, Fold, Window};
 use kerntune_space::{Layout, View};
 
 use crate::Element;

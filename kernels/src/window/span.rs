@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use kerntune_space::op::Axis;
-use kerntune_space::rules::window::data_path::pitch;
-use kerntune_space::rules::window::tile::{LONG, Tile};
+use kerntune_space::internal::op::Axis;
+use kerntune_space::internal::rules::window::data_path::pitch;
+use kerntune_space::internal::rules::window::tile::{LONG, Tile};
 
 use super::addressing::Stride;
 use crate::buffer::LINE;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kerntune_space::rules::window::tile::TILES;
+use kerntune_space::internal::rules::window::tile::TILES;
 
 use super::accumulator::{Accumulator, Constants};
 use super::span::{Span, Vector};

@@ -1,6 +1,6 @@
 //! A microkernel's arguments, and the loads and stores that all tiles share.
 
-use kerntune_space::rules::window::tile::TILES;
+use kerntune_space::internal::rules::window::tile::TILES;
 
 use super::accumulator::{Accumulator, Destination};
 use super::pointer::{PointerStride, opaque};

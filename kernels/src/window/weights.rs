@@ -2,7 +2,7 @@
 
 use kerntune_space::Dtype;
 use kerntune_space::internal::WeightViews;
-use kerntune_space::op::{Depthwise, Window};
+use kerntune_space::internal::op::{Depthwise, Window};
 
 use crate::PlanError;
 use crate::element::to_f64;

@@ -6,7 +6,9 @@ mod cpu;
 mod gpu;
 
 use kerntune_kernels::internal::{Tensor, Trial};
-use kerntune_space::{Schedule, Space, Target, Weights, Workload, rules};
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::rules;
+use kerntune_space::{Schedule, Space, Target, Weights, Workload};
 use kerntune_tuner::Failure;
 
 pub(crate) use self::backend::{Device, Planned};

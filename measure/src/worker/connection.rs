@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Schedule, Target, Workload};
 use kerntune_tuner::{Cause, Failure, Measurer, Remarks};
 

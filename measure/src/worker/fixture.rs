@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use kerntune_kernels::internal::{Data, Trial};
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Schedule, Space, Workload};
 use kerntune_tuner::{Cause, Failure};
 use lru::LruCache;

@@ -1,6 +1,5 @@
 //! What the heading of a column says of it.
 
-use kerntune_space::Workload;
 use kerntune_tuner::internal::{is_among, words};
 
 use super::xnnpack;
@@ -43,7 +42,7 @@ pub(super) struct Column {
 }
 
 fn keys() -> impl Iterator<Item = &'static str> {
-    Workload::builtin_keys().chain(["rule", "workload", "count"])
+    kerntune_space::internal::builtin_keys().chain(["rule", "workload", "count"])
 }
 
 pub(super) fn columns(headings: &[String]) -> Vec<Column> {

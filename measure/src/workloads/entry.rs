@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use kerntune_space::Workload;
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_tuner::Replay;
 
 /// A workload, and how many times it occurs.

@@ -6,6 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use kerntune_space::Workload;
+use kerntune_space::internal::WorkloadDetails;
 
 use super::entry::Entry;
 

@@ -64,3 +64,15 @@ fn family<T>(rules: &'static [Rule<T>], op: fn(T) -> Op) -> Vec<BuiltInRule> {
     });
     rules.collect()
 }
+
+/// Whether a line that starts with this word is of a built-in rule.
+pub fn is_builtin_rule(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let name = word.trim_start_matches("meta_schedule.");
+    RULES.iter().any(|rule| rule.name == name)
+}
+
+/// The keys of all the built-in rules, with repeats.
+pub fn builtin_keys() -> impl Iterator<Item = &'static str> {
+    RULES.iter().flat_map(|rule| rule.keys).copied()
+}

@@ -58,9 +58,7 @@ impl Workload {
         }
     }
 
-    /// Whether every shape of `other` is one of this workload's, and all else that changes a loop is equal.
-    #[doc(hidden)]
-    pub fn contains(&self, other: &Self) -> bool {
+    pub(crate) fn contains(&self, other: &Self) -> bool {
         fn fixed(workload: &Workload) -> impl Iterator<Item = (&str, &str)> {
             (workload.0.canonical.params.iter())
                 .filter(|(key, value, role)| {
@@ -78,23 +76,16 @@ impl Workload {
             && fixed(self).eq(fixed(other))
     }
 
-    /// Equal for workloads that may lend each other schedules: one rule, type, layout and rank.
-    #[doc(hidden)]
-    pub fn family(&self) -> &str {
+    pub(crate) fn family(&self) -> &str {
         &self.0.family
     }
 
-    /// How far apart the numeric keys are: the sum of the logarithms of their ratios, in which a
-    /// window's size and stride weigh most. `None` across families.
-    #[doc(hidden)]
-    pub fn distance(&self, other: &Self) -> Option<f64> {
+    pub(crate) fn distance(&self, other: &Self) -> Option<f64> {
         let pairs = self.position().iter().zip(other.position());
         (self.family() == other.family()).then(|| pairs.map(|(a, b)| (a - b).abs()).sum())
     }
 
-    /// The point whose Manhattan distance from others of its family is [`distance`](Self::distance).
-    #[doc(hidden)]
-    pub fn position(&self) -> &[f64] {
+    pub(crate) fn position(&self) -> &[f64] {
         &self.0.canonical.position
     }
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod custom;
+pub(crate) mod details;
 mod error;
 mod extents;
 pub(crate) mod keys;
@@ -123,12 +124,6 @@ impl Workload {
         }))
     }
 
-    /// The keys of all the built-in rules, with repeats.
-    #[doc(hidden)]
-    pub fn builtin_keys() -> impl Iterator<Item = &'static str> {
-        RULES.iter().flat_map(|rule| rule.keys).copied()
-    }
-
     /// The name of the rule.
     pub fn rule(&self) -> &str {
         &self.0.rule
@@ -139,9 +134,7 @@ impl Workload {
         self.0.builtin.is_some()
     }
 
-    /// The canonical line without the values that change no loop. Workloads with one key share a record.
-    #[doc(hidden)]
-    pub fn key(&self) -> &str {
+    pub(crate) fn key(&self) -> &str {
         &self.0.key
     }
 
@@ -165,9 +158,7 @@ impl Workload {
         Some(least.as_ref().unwrap_or(op).space(target, least.is_some()))
     }
 
-    /// Grows whenever a built-in rule's schedules change their meaning. Zero for a user's rule.
-    #[doc(hidden)]
-    pub fn rule_version(&self) -> u32 {
+    pub(crate) fn rule_version(&self) -> u32 {
         self.0
             .builtin
             .as_ref()
@@ -201,9 +192,7 @@ impl Workload {
         self.op().map(|op| op.cost())
     }
 
-    /// The operator of a built-in rule; for a range, at its largest shape.
-    #[doc(hidden)]
-    pub fn op(&self) -> Option<&Op> {
+    pub(crate) fn op(&self) -> Option<&Op> {
         self.0.builtin.as_ref().map(|builtin| &builtin.op)
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use kerntune_measure::program::{Sides, Tolerance};
-use kerntune_space::internal::own_rank;
+use kerntune_space::internal::{WorkloadDetails, own_rank};
 use kerntune_space::{Schedule, Target, Workload};
 use kerntune_tuner::internal::{Comparison, Difference, Verdict};
 use kerntune_tuner::{Cause, Failure, Measurer};

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 use kerntune_db::Db;
 use kerntune_measure::internal::{runnable_space, task_with_priors};
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Target, Workload};
 use kerntune_tuner::internal::STRATEGIES;
 use kerntune_tuner::{Measurer, Task, TuneError, Tuner};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::{Outcome, Progress, TimedBy};
 use serde::Serialize;

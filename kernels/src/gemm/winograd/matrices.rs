@@ -3,7 +3,7 @@
 //! With `n` points, the outputs are Aᵀ[(G g) ⊙ (Bᵀ d)] for the taps `g` and the inputs `d`. The points
 //! are the first `n - 1` of [`POINTS`], and infinity.
 
-use kerntune_space::rules::dense::{MOST_POINTS, Winograd};
+use kerntune_space::internal::rules::dense::{MOST_POINTS, Winograd};
 
 /// Zero, and then pairs of opposite signs, whose rows share half of their work.
 pub(super) const POINTS: [f32; 7] = [0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5];

@@ -8,8 +8,10 @@ mod weights;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kerntune_space::op::Axis;
-use kerntune_space::rules::dense::{Dense, DenseSchedule, MOST_POINTS, Prefetch, Winograd};
+use kerntune_space::internal::op::Axis;
+use kerntune_space::internal::rules::dense::{
+    Dense, DenseSchedule, MOST_POINTS, Prefetch, Winograd,
+};
 
 use super::layer::{self, Finish, Strides, Tensors};
 use super::microkernel::{Ahead, Microkernels, Next, Segment, Sweep, ZEROS};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kerntune_space::rules::dense::{MOST_POINTS, Winograd};
+use kerntune_space::internal::rules::dense::{MOST_POINTS, Winograd};
 
 use super::matrices::{POINTS, POWERS, polynomial};
 use crate::simd::{MAX_LANES, Simd, unroll};
@@ -144,7 +144,7 @@ fn back<S: Simd, const N: usize, const M: usize>(simd: S, m: [S::F; N]) -> [S::F
         let (a, b) = (m[2 * pair + 1], m[2 * pair + 2]);
         let (even, odd) = (simd.add(a, b), simd.sub(a, b));
         unroll!(M, |i| {
-            let term = if i % 2 == 0 { even } else { odd };
+            let term = if i.is_multiple_of(2) { even } else { odd };
             to[i] = if pair == 0 && i > 0 {
                 term
             } else {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kerntune_space::rules::dense::{Dense, MOST_POINTS, Winograd};
+use kerntune_space::internal::rules::dense::{Dense, MOST_POINTS, Winograd};
 
 use super::matrices;
 use crate::buffer::Buffer;

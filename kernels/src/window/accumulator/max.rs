@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use kerntune_space::Dtype;
-use kerntune_space::rules::window::tile::Arithmetic;
+use kerntune_space::internal::rules::window::tile::Arithmetic;
 
 use super::{Accumulator, Constants, Destination};
 use crate::Element;

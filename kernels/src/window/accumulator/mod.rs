@@ -4,8 +4,8 @@ pub(super) mod conv;
 pub(super) mod max;
 pub(super) mod mean;
 
-use kerntune_space::op::{Fold, Window};
-use kerntune_space::rules::window::tile::Arithmetic;
+use kerntune_space::internal::op::{Fold, Window};
+use kerntune_space::internal::rules::window::tile::Arithmetic;
 
 use super::epilogue::Share;
 use super::span::Divisor;

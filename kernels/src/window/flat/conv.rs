@@ -5,10 +5,10 @@
 
 use half::{bf16, f16};
 use kerntune_space::Dtype;
-use kerntune_space::op::Window;
-use kerntune_space::rules::window::flat::Flat;
-use kerntune_space::rules::window::schedule::WindowSchedule;
-use kerntune_space::rules::window::tile::TILES;
+use kerntune_space::internal::op::Window;
+use kerntune_space::internal::rules::window::flat::Flat;
+use kerntune_space::internal::rules::window::schedule::WindowSchedule;
+use kerntune_space::internal::rules::window::tile::TILES;
 
 use super::copies::stages;
 use super::frame::Frame;

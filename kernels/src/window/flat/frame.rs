@@ -3,11 +3,11 @@
 use std::convert::identity;
 use std::ops::Range;
 
-use kerntune_space::op::{Axis, Fold, Window};
-use kerntune_space::rules::window::data_path::{footprint, planes};
-use kerntune_space::rules::window::flat::Flat;
-use kerntune_space::rules::window::schedule::WindowSchedule;
-use kerntune_space::rules::window::tile::{Tile, Unroll};
+use kerntune_space::internal::op::{Axis, Fold, Window};
+use kerntune_space::internal::rules::window::data_path::{footprint, planes};
+use kerntune_space::internal::rules::window::flat::Flat;
+use kerntune_space::internal::rules::window::schedule::WindowSchedule;
+use kerntune_space::internal::rules::window::tile::{Tile, Unroll};
 
 use super::Blocks;
 use super::copies::{Inward, Outward, PaddedPlanes};

@@ -9,8 +9,8 @@ pub(super) mod pool;
 use std::ops::Range;
 use std::slice;
 
-use kerntune_space::op::Window;
-use kerntune_space::rules::window::data_path::planes;
+use kerntune_space::internal::op::Window;
+use kerntune_space::internal::rules::window::data_path::planes;
 
 use super::driver::{Block, Images};
 use super::partition::Partitions;

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 use kerntune_space::Dtype;
-use kerntune_space::op::{Axis, Fold, Window};
-use kerntune_space::rules::window::data_path::planes;
-use kerntune_space::rules::window::flat::Flat;
-use kerntune_space::rules::window::schedule::WindowSchedule;
+use kerntune_space::internal::op::{Axis, Fold, Window};
+use kerntune_space::internal::rules::window::data_path::planes;
+use kerntune_space::internal::rules::window::flat::Flat;
+use kerntune_space::internal::rules::window::schedule::WindowSchedule;
 
 use super::Blocks;
 use super::pick::{Group, Lanes, Picker, Row};

@@ -6,9 +6,10 @@ mod workloads;
 
 use std::collections::BTreeSet;
 
-use kerntune_space::op::{Op, Window};
-use kerntune_space::rules::window::schedule::{Split, WindowSchedule};
-use kerntune_space::rules::window::tile::{Arithmetic, LONG, TILES};
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::op::{Op, Window};
+use kerntune_space::internal::rules::window::schedule::{Split, WindowSchedule};
+use kerntune_space::internal::rules::window::tile::{Arithmetic, LONG, TILES};
 use kerntune_space::{Isa, Schedule, Target, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;

@@ -1,7 +1,8 @@
 //! Random workloads.
 
 use kerntune_space::Workload;
-use kerntune_space::op::Op;
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::op::Op;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 

@@ -23,7 +23,7 @@
 //! Positions within a tile are constant parameters too, so that only the steps that a tile really
 //! takes ever reach the optimiser.
 
-use kerntune_space::rules::window::tile::{LONG, TILES, Unroll};
+use kerntune_space::internal::rules::window::tile::{LONG, TILES, Unroll};
 
 use super::accumulator::Accumulator;
 use super::pointer::opaque;
