@@ -1,5 +1,5 @@
 //! An autotuner for kernel schedules.
 
 fn main() -> std::process::ExitCode {
-    kerntune::main()
+    kerntune_cli::main()
 }

@@ -1,0 +1,9 @@
+//! kerntune's C API.
+
+use std::ffi::c_char;
+
+/// The library's version, such as "0.1.0".
+#[unsafe(no_mangle)]
+pub extern "C" fn kerntune_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
