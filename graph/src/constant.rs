@@ -1,5 +1,6 @@
 //! A graph's constants, whose data stays where it is until it is asked for.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,9 +8,31 @@ use crate::element::ElementType;
 use crate::error::ModelError;
 
 /// Where a source of graphs keeps one constant's data.
-pub(crate) trait Storage: Send + Sync {
+pub trait Storage: Send + Sync {
     /// The data as little-endian elements of `width` bytes, of which there should be `length` bytes in all.
     fn read(&self, width: usize, length: usize) -> Result<Vec<u8>, ModelError>;
+
+    /// The data with no copy, where it is in memory as `f32`.
+    fn floats(&self) -> Option<&[f32]> {
+        None
+    }
+}
+
+/// Little-endian elements in memory.
+impl Storage for Vec<u8> {
+    fn read(&self, _: usize, _: usize) -> Result<Vec<u8>, ModelError> {
+        Ok(self.clone())
+    }
+}
+
+impl Storage for Vec<f32> {
+    fn read(&self, _: usize, _: usize) -> Result<Vec<u8>, ModelError> {
+        Ok(self.iter().flat_map(|value| value.to_le_bytes()).collect())
+    }
+
+    fn floats(&self) -> Option<&[f32]> {
+        Some(self)
+    }
 }
 
 /// A tensor that is part of the model, such as a layer's weights.
@@ -22,6 +45,16 @@ pub struct Constant {
 }
 
 impl Constant {
+    /// A constant held in memory. It has no name.
+    pub fn from_f32(shape: Vec<i64>, values: Vec<f32>) -> Self {
+        Self {
+            name: String::new(),
+            element: ElementType::F32,
+            shape,
+            storage: Arc::new(values),
+        }
+    }
+
     /// The extents as the model states them, outermost first.
     pub fn shape(&self) -> &[i64] {
         &self.shape
@@ -29,7 +62,18 @@ impl Constant {
 
     /// Reads the elements, and converts them to `f32`.
     pub fn read_f32(&self) -> Result<Vec<f32>, ModelError> {
-        self.read(|value| value as f32)
+        self.values_f32().map(Cow::into_owned)
+    }
+
+    /// As [`Constant::read_f32`], with no copy of data that is already in memory.
+    pub fn values_f32(&self) -> Result<Cow<'_, [f32]>, ModelError> {
+        let count = (self.shape.iter()).try_fold(1_usize, |count, &extent| {
+            count.checked_mul(extent.try_into().ok()?)
+        });
+        match self.storage.floats() {
+            Some(values) if Some(values.len()) == count => Ok(Cow::Borrowed(values)),
+            _ => self.read(|value| value as f32).map(Cow::Owned),
+        }
     }
 
     pub(crate) fn read<T>(&self, convert: impl Fn(f64) -> T) -> Result<Vec<T>, ModelError> {

@@ -5,10 +5,11 @@ use kerntune_space::Dtype;
 
 /// An element type, by the number that ONNX and ONNX Runtime both give it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct ElementType(pub(crate) i32);
+pub struct ElementType(pub i32);
 
 impl ElementType {
-    pub(crate) const F32: Self = Self(1);
+    /// Single precision.
+    pub const F32: Self = Self(1);
     pub(crate) const U8: Self = Self(2);
     const I8: Self = Self(3);
     const U16: Self = Self(4);
@@ -37,7 +38,7 @@ impl ElementType {
     }
 
     /// The size of an element, for the types that can be decoded.
-    pub(crate) fn bytes(self) -> Option<usize> {
+    pub fn bytes(self) -> Option<usize> {
         match self {
             Self::U8 | Self::I8 | Self::BOOL => Some(1),
             Self::F16 | Self::BF16 | Self::U16 | Self::I16 => Some(2),

@@ -8,6 +8,8 @@ use crate::element::ElementType;
 /// A model's nodes and tensors, apart from any file format.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
+    /// The version of ONNX's own operator set. The bodies of its nodes have the same.
+    pub(crate) opset: u32,
     /// Each comes after those whose outputs it reads, once [`Graph::sort`] has run.
     pub(crate) nodes: Vec<Node>,
     pub(crate) constants: BTreeMap<String, Constant>,
@@ -17,24 +19,33 @@ pub struct Graph {
     pub(crate) inner: Vec<Declared>,
 }
 
+/// One use of an operator.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Node {
-    pub(crate) name: String,
+pub struct Node {
+    /// Its name in the model, or else that of its first output.
+    pub name: String,
     /// The operator, after its domain where that is not ONNX's own.
-    pub(crate) op: String,
+    pub op: String,
     /// An optional one that is left out has an empty name.
-    pub(crate) inputs: Vec<String>,
-    pub(crate) outputs: Vec<String>,
-    pub(crate) attributes: BTreeMap<String, Attribute>,
+    pub inputs: Vec<String>,
+    /// The tensors that it writes.
+    pub outputs: Vec<String>,
+    /// Its settings by name.
+    pub attributes: BTreeMap<String, Attribute>,
 }
 
-/// A single number or graph is a list of one.
+/// A node's setting. A single number or graph is a list of one.
 #[derive(Clone, Debug)]
-pub(crate) enum Attribute {
+pub enum Attribute {
+    /// Integers.
     Ints(Vec<i64>),
+    /// Floats.
     Floats(Vec<f32>),
+    /// A string.
     Text(String),
+    /// A tensor.
     Tensor(Constant),
+    /// The bodies of a branch or a loop.
     Graphs(Vec<Graph>),
     /// A value too long to be a shape or a setting, which was not kept.
     TooLong,
@@ -42,16 +53,23 @@ pub(crate) enum Attribute {
 
 /// A tensor's type and shape as the source states them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Declared {
-    pub(crate) name: String,
-    pub(crate) element: ElementType,
-    pub(crate) shape: Option<Vec<Extent>>,
+pub struct Declared {
+    /// The tensor.
+    pub name: String,
+    /// The type of its elements.
+    pub element: ElementType,
+    /// Its extents, outermost first, unless even its rank is unknown.
+    pub shape: Option<Vec<Extent>>,
 }
 
+/// The length of an axis as the source states it.
 #[derive(Clone, Debug)]
-pub(crate) enum Extent {
+pub enum Extent {
+    /// Always this.
     Fixed(i64),
+    /// It may vary, and has a name.
     Symbol(String),
+    /// It may vary.
     Unnamed,
 }
 
@@ -59,6 +77,16 @@ impl Graph {
     /// The constant of this name. Its data is read only when it is asked for.
     pub fn constant(&self, name: &str) -> Option<&Constant> {
         self.constants.get(name)
+    }
+
+    /// Gives the version of the operator set to this graph and the bodies of its nodes.
+    pub(crate) fn set_opset(&mut self, opset: u32) {
+        self.opset = opset;
+        for attribute in (self.nodes.iter_mut()).flat_map(|node| node.attributes.values_mut()) {
+            if let Attribute::Graphs(bodies) = attribute {
+                bodies.iter_mut().for_each(|body| body.set_opset(opset));
+            }
+        }
     }
 
     /// Puts each node after those that it reads from, and otherwise keeps their order. Tools that

@@ -23,6 +23,7 @@ mod element;
 mod error;
 mod fuse;
 mod graph;
+pub mod internal;
 mod lower;
 mod onnx;
 mod options;

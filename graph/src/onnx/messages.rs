@@ -35,14 +35,25 @@ pub(super) fn model(
     mut fields: Fields<impl ReadValue<Types = Lazy>>,
     file: &Arc<ModelFile>,
 ) -> Result<Option<Graph>> {
-    let (mut main, mut has_opset) = (None, false);
+    let (mut main, mut has_opset, mut opset) = (None, false, 0);
     while let Some(mut field) = fields.next()? {
         has_opset |= field.number() == 8;
         match field.number() {
             7 => main = Some(graph(&mut field, file)?),
+            8 => {
+                let (mut domain, mut version) = (String::new(), 0);
+                each_field!(field, |part| {
+                    1 => domain = part.read_string()?,
+                    2 => version = part.get_int64()?,
+                });
+                if matches!(domain.as_str(), "" | "ai.onnx") {
+                    opset = u32::try_from(version).unwrap_or(0);
+                }
+            }
             _ => field.skip()?,
         }
     }
+    main.iter_mut().for_each(|main| main.set_opset(opset));
     Ok(main.filter(|_| has_opset))
 }
 
