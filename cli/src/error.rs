@@ -1,7 +1,6 @@
 //! How a command ends, and the exit status of each way.
 
 use std::fmt::{self, Display};
-use std::process::ExitCode;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,13 +22,13 @@ impl Status {
     }
 }
 
-impl From<Status> for ExitCode {
+impl From<Status> for u8 {
     fn from(status: Status) -> Self {
         match status {
-            Status::Done => Self::SUCCESS,
-            Status::Failed => Self::FAILURE,
-            Status::Refused => Self::from(2),
-            Status::Signal(number) => Self::from(128 + number as u8),
+            Status::Done => 0,
+            Status::Failed => 1,
+            Status::Refused => 2,
+            Status::Signal(number) => 128 + number as u8,
         }
     }
 }

@@ -11,6 +11,8 @@ mod commands;
 mod error;
 mod figures;
 mod flags;
+mod host;
+pub mod internal;
 mod output;
 mod output_file;
 mod priors;
@@ -87,13 +89,14 @@ impl Command {
 
 /// The whole program, so that the end-to-end tests can link their own copy of it. It is not stable.
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|usage| output::usage(usage));
-    match cli.command.run(&cli.global) {
-        Ok(status) => status.into(),
-        Err(error) => {
-            output::error(error);
-            // Once a terminal has hung up, printing to it fails too.
-            signals::or(Status::Refused).into()
-        }
-    }
+    internal::main(std::env::args_os()).into()
+}
+
+fn exit_status(ended: Result<Status>) -> u8 {
+    let status = ended.unwrap_or_else(|error| {
+        output::error(error);
+        // Once a terminal has hung up, printing to it fails too.
+        signals::or(Status::Refused)
+    });
+    status.into()
 }

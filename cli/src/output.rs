@@ -12,6 +12,7 @@ pub(crate) use kerntune_report::internal::{counted, micros};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::host::{self, Event};
 
 /// Whether the reader of standard output has gone.
 static CLOSED: AtomicBool = AtomicBool::new(false);
@@ -79,7 +80,7 @@ pub(crate) fn csv_line<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> Res
 
 /// Once the reader has gone, the text is dropped and the command goes on to its own status.
 fn raw(text: &str) -> Result<()> {
-    if CLOSED.load(Ordering::Relaxed) {
+    if host::tell(|| Event::Output(text.to_owned())) || CLOSED.load(Ordering::Relaxed) {
         return Ok(());
     }
     match io::stdout().write_all(text.as_bytes()) {
@@ -116,22 +117,29 @@ fn escaped(text: &str, spared: &[char]) -> String {
 
 /// Tells the user something that is not a result.
 pub(crate) fn note(message: impl Display) {
-    say("", message);
+    say(Event::Note, "", message);
 }
 
 pub(crate) fn warn(message: impl Display) {
-    say(label("warning:", Style::new().yellow()), message);
+    say(
+        Event::Warning,
+        label("warning:", Style::new().yellow()),
+        message,
+    );
 }
 
 pub(crate) fn error(message: impl Display) {
-    say(label("error:", Style::new().red()), message);
+    say(Event::Error, label("error:", Style::new().red()), message);
 }
 
 fn label(word: &str, style: Style) -> String {
     format!("{} ", style.bold().for_stderr().apply_to(word))
 }
 
-fn say(label: impl Display, message: impl Display) {
+fn say(kind: fn(String) -> Event, label: impl Display, message: impl Display) {
+    if host::tell(|| kind(printable(&message))) {
+        return;
+    }
     // With standard error gone, there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "{label}{}", printable(message));
 }

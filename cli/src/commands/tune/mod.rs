@@ -1,5 +1,6 @@
 //! `kerntune tune`
 
+mod hosted;
 mod results;
 
 use std::collections::HashMap;
@@ -15,10 +16,13 @@ use kerntune_space::{Target, Workload};
 use kerntune_tuner::internal::STRATEGIES;
 use kerntune_tuner::{Measurer, Task, TuneError, Tuner};
 
+pub use self::hosted::HostRule;
+pub(crate) use self::hosted::run_hosted;
 use self::results::Results;
 use super::setting::SettingFlags;
 use crate::error::{At, Error, Result, Status};
 use crate::flags::{self, GlobalFlags};
+use crate::host::{self, Event};
 use crate::priors::PriorFlag;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals, worker};
@@ -129,6 +133,7 @@ fn tune(
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
     let log = args.log_path(&global.db.path)?;
+    host::tell(|| Event::Log(log.clone()));
     signals::catch()?;
     let mut results = Results::new(entries, tasks.len(), global.json);
     let tuned = args

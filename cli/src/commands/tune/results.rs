@@ -102,7 +102,8 @@ pub(super) struct Results<'a> {
 impl<'a> Results<'a> {
     pub(super) fn new(entries: &'a [Entry], tasks: usize, json: bool) -> Self {
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed:>3} {wide_msg}");
-        let bar = ProgressBar::new(tasks as u64).with_style(style.expect("the template is valid"));
+        let bar = crate::host::progress_bar(tasks as u64)
+            .with_style(style.expect("the template is valid"));
         Self {
             entries,
             json,
