@@ -59,6 +59,7 @@ enum Command {
     Space(space::Args),
     Check(check::Args),
     Report(report::Args),
+    Trials(trials::Args),
     Workloads(list_workloads::Args),
     Db(db::Args),
     #[command(hide = true)]
@@ -74,6 +75,7 @@ impl Command {
             Self::Space(args) => space::run(args, global),
             Self::Check(args) => check::run(args, global),
             Self::Report(args) => report::run(args, global),
+            Self::Trials(args) => trials::run(args, global),
             Self::Workloads(args) => list_workloads::run(args, global),
             Self::Db(args) => db::run(args, global),
             Self::Tune(args) => tune::run(args, global),

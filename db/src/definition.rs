@@ -16,6 +16,8 @@ pub struct Definition {
     commands: Vec<CommandDigest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    requirements: Vec<String>,
     /// Whether its sources were read by this process, and so from its working directory.
     #[serde(skip)]
     is_local: bool,
@@ -61,6 +63,7 @@ impl Definition {
             space,
             commands: Vec::new(),
             sources: Vec::new(),
+            requirements: Vec::new(),
             is_local: false,
             ignores_spec: false,
         }
@@ -72,6 +75,21 @@ impl Definition {
     pub fn with_command(mut self, command: impl Into<String>) -> Self {
         self.commands.push(CommandDigest::of(&command.into()));
         self
+    }
+
+    /// Sets the conditions on metrics that a winner must meet. A record that was tuned under
+    /// others is stale, unless there are none.
+    #[must_use]
+    pub fn with_requirements(self, requirements: &[String]) -> Self {
+        let mut requirements: Vec<_> = requirements
+            .iter()
+            .map(|text| text.trim().to_owned())
+            .collect();
+        requirements.sort_unstable();
+        Self {
+            requirements,
+            ..self
+        }
     }
 
     /// Adds a source file, with a digest of what it holds now. Its path is kept as a relative one.
@@ -163,13 +181,15 @@ impl Definition {
                 .is_some_and(has_same_knobs))
             || self.space.conditions() != current.space.conditions()
             || (!current.commands.is_empty() && self.commands != current.commands)
+            || (!current.requirements.is_empty() && self.requirements != current.requirements)
     }
 
     /// What the rule was, wherever it was tuned. Records of one form compete in a merge.
     pub(crate) fn form(&self) -> String {
         let mut sources: Vec<_> = self.sources.iter().map(|source| source.fnv1a).collect();
         sources.sort_unstable();
-        ron::to_string(&(&self.space, &self.commands, sources)).unwrap_or_default()
+        ron::to_string(&(&self.space, &self.commands, sources, &self.requirements))
+            .unwrap_or_default()
     }
 
     /// Whether a source file now holds something else. `folder` is the database's. A file that

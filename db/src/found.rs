@@ -91,11 +91,13 @@ pub enum Reason {
     OutsideConditions,
     /// This release can't read the rule that its record keeps.
     UnreadableRule,
+    /// It was tuned only for another objective.
+    OtherObjective,
 }
 
 impl Reason {
     /// Of several records of a workload, the one that came nearest to serving gives the reason.
-    pub(crate) const NEAREST_FIRST: [Self; 11] = [
+    pub(crate) const NEAREST_FIRST: [Self; 12] = [
         Self::InvalidSchedule,
         Self::UnreadableRule,
         Self::StaleSource,
@@ -107,6 +109,7 @@ impl Reason {
         Self::OtherIsa,
         Self::OtherCpu,
         Self::OtherDevice,
+        Self::OtherObjective,
     ];
 }
 
@@ -121,6 +124,7 @@ impl fmt::Display for Reason {
             Self::OtherTags => "tuned with other tags",
             Self::OtherCpu => "tuned on another CPU",
             Self::OtherDevice => "tuned on another device or driver",
+            Self::OtherObjective => "tuned for another objective",
             Self::NeverTuned => "never tuned",
             Self::OtherIsa => "tuned for another instruction set",
             Self::OutsideConditions => "the schedule of its range breaks a condition at this shape",

@@ -41,12 +41,12 @@ mod source;
 
 #[doc(no_inline)]
 pub use kerntune_space::{
-    Cache, Dtype, Isa, Layout, Schedule, ScheduleError, Space, Target, TensorSpec, Value, Workload,
-    WorkloadBuilder, WorkloadError,
+    Cache, Dtype, Isa, Layout, Objective, Schedule, ScheduleError, Space, Target, TensorSpec,
+    Value, Workload, WorkloadBuilder, WorkloadError,
 };
 
 pub use db::Db;
 pub use definition::Definition;
 pub use error::{Damage, DbError};
 pub use found::{Found, Match, Reason};
-pub use record::{Estimate, Record};
+pub use record::{Estimate, Metrics, Record};

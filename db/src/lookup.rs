@@ -131,6 +131,7 @@ pub(crate) fn penalty(lender: &Target, borrower: &Target) -> Option<f32> {
         && lender.isa() == borrower.isa()
         && lender.cache() == borrower.cache()
         && lender.tags() == borrower.tags()
+        && lender.objective() == borrower.objective()
         && lender.threads() <= borrower.threads();
     may_lend.then(|| {
         let halvings = (borrower.threads() as f32 / lender.threads() as f32).log2();
@@ -275,7 +276,9 @@ impl<'db> Query<'db, '_> {
     /// Why a record of this very workload was not used.
     fn objection(&self, record: &Record) -> Reason {
         let (theirs, ours) = (record.target(), self.target);
-        if theirs.gpu() != ours.gpu() {
+        if theirs.objective() != ours.objective() {
+            Reason::OtherObjective
+        } else if theirs.gpu() != ours.gpu() {
             Reason::OtherDevice
         } else if !is_same_cpu(theirs, ours) {
             Reason::OtherCpu

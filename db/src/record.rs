@@ -1,6 +1,7 @@
 //! The result of tuning one workload on one target.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +13,9 @@ use crate::lazy_definition::LazyDefinition;
 
 /// The workload's key, the target and the rule's version.
 pub(crate) type Key<'a> = (&'a str, &'a Target, u32);
+
+/// Figures of a schedule besides its time, by name.
+pub type Metrics = BTreeMap<String, f64>;
 
 /// A measured figure, with its 95% interval where there were enough samples for one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,6 +60,10 @@ pub struct Record {
     pub(crate) time_us: Option<Estimate>,
     pub(crate) default_us: Option<f64>,
     pub(crate) gain: Option<Estimate>,
+    /// Of an objective other than time.
+    pub(crate) value: Option<Estimate>,
+    pub(crate) default_value: Option<f64>,
+    pub(crate) metrics: Metrics,
     pub(crate) confirmed: bool,
     pub(crate) races: u32,
     pub(crate) date: u64,
@@ -75,6 +83,9 @@ impl Record {
             time_us: None,
             default_us: None,
             gain: None,
+            value: None,
+            default_value: None,
+            metrics: Metrics::new(),
             confirmed: false,
             races: 0,
             date: 0,
@@ -118,6 +129,23 @@ impl Record {
             gain: Some(gain),
             ..self
         }
+    }
+
+    /// Sets the median of the target's objective, for the schedule and for the default.
+    #[must_use]
+    pub fn with_value(mut self, value: Estimate, default: Option<f64>) -> Self {
+        if self.target.objective().is_time() {
+            (self.time_us, self.default_us) = (Some(value), default);
+        } else {
+            (self.value, self.default_value) = (Some(value), default);
+        }
+        self
+    }
+
+    /// Sets the medians of the schedule's metrics.
+    #[must_use]
+    pub fn with_metrics(self, metrics: Metrics) -> Self {
+        Self { metrics, ..self }
     }
 
     /// Sets whether fresh samples confirmed the winner.
@@ -182,7 +210,24 @@ impl Record {
         self.default_us
     }
 
-    /// The default's time over the winner's.
+    /// The winner's median of the target's [objective](Target::objective), by default its time.
+    pub fn value(&self) -> Option<Estimate> {
+        self.value
+            .or(self.time_us.filter(|_| self.target.objective().is_time()))
+    }
+
+    /// The default schedule's median of the objective.
+    pub fn default_value(&self) -> Option<f64> {
+        self.default_value.or(self.default_us)
+    }
+
+    /// The medians of the winner's metrics, besides its time.
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    /// How many times better the winner is than the default, such as the default's time over the
+    /// winner's. An objective with values of zero or less has no such ratio.
     pub fn gain(&self) -> Option<Estimate> {
         self.gain
     }

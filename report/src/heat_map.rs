@@ -17,7 +17,7 @@ pub(crate) fn heat_map(task: &TaskHistory, factors: &[Factor]) -> Markup {
     };
     let mut best = HashMap::<_, f64>::new();
     for trial in &task.trials {
-        let Some(us) = trial.us else { continue };
+        let Some(us) = trial.value else { continue };
         let column = columns.map_or(Some(0), |columns| columns.level(&trial.schedule));
         best.entry((rows.level(&trial.schedule), column))
             .and_modify(|best| *best = best.min(us))

@@ -24,7 +24,7 @@ impl<'a> Factor<'a> {
         let timed = task
             .trials
             .iter()
-            .filter_map(|trial| Some((&trial.schedule, trial.us?.ln())));
+            .filter_map(|trial| Some((&trial.schedule, trial.value?.ln())));
         let mut times: Vec<_> = timed.collect();
         let mut rest: Vec<_> = task
             .space

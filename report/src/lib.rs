@@ -1,4 +1,4 @@
-//! Makes a page with plots from the log of a kerntune run.
+//! Makes a page with plots, or a table of [`Trials`], from the log of a kerntune run.
 //!
 //! ```no_run
 //! let report = kerntune_report::Report::from_log("run.log")?;
@@ -6,6 +6,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod error;
 mod failures;
 mod heat_map;
 mod html;
@@ -16,6 +17,10 @@ mod plots;
 mod rates;
 mod report;
 mod row;
+mod t4;
+mod trials;
 mod units;
 
-pub use report::{Report, ReportError};
+pub use error::ReportError;
+pub use report::Report;
+pub use trials::{TrialRow, Trials};

@@ -105,7 +105,7 @@ pub(crate) fn progress(task: &TaskHistory) -> Markup {
     const WIDTH: f64 = 292.0;
     const TOP: f64 = 8.0;
     const HEIGHT: f64 = 160.0;
-    let times = || task.trials.iter().filter_map(|trial| trial.us);
+    let times = || task.trials.iter().filter_map(|trial| trial.value);
     let Some(fastest) = times().reduce(f64::min) else {
         return Markup::default();
     };
@@ -120,7 +120,7 @@ pub(crate) fn progress(task: &TaskHistory) -> Markup {
         (String::new(), String::new(), String::new(), f64::INFINITY);
     for (number, trial) in task.trials.iter().enumerate() {
         let (x, is_shown) = (x(number), number % count.div_ceil(MOST_DOTS) == 0);
-        match trial.us {
+        match trial.value {
             Some(us) if us < best => {
                 best = us;
                 line += &format!(

@@ -1,28 +1,12 @@
 //! From a log to its page.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use kerntune_measure::MeasureError;
-use kerntune_tuner::TuneError;
 use kerntune_tuner::internal::History;
 
+use crate::error::ReportError;
 use crate::page;
 use crate::rates::Rates;
-
-/// Why a log gave no page.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ReportError {
-    /// The log could not be read.
-    #[error(transparent)]
-    Log(#[from] TuneError),
-    /// The log at this path was cut before it says what was tuned.
-    #[error("{} ends before it names a workload", .0.display())]
-    Empty(PathBuf),
-    /// This machine's limits could not be measured.
-    #[error(transparent)]
-    Measure(#[from] MeasureError),
-}
 
 /// The page about one run. It is one file, with no script and no need of a network.
 #[derive(Clone, Debug)]

@@ -30,3 +30,4 @@ pub mod op {
 pub mod rules {
     pub use crate::rules::*;
 }
+pub use crate::condition::Requirement;

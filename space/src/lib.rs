@@ -37,7 +37,7 @@ pub use knob::{Knob, Value};
 pub use operator::Cost;
 pub use schedule::{Schedule, ScheduleError};
 pub use space::{Space, SpaceBuilder, SpaceError};
-pub use target::{Cache, Gpu, Isa, Target};
+pub use target::{Cache, Gpu, Isa, Objective, Target};
 pub use tensor::{Dtype, Layout, TensorSpec};
 pub use view::{View, ViewMut};
 pub use weights::Weights;

@@ -24,6 +24,12 @@ pub enum TuneError {
     /// A kernel's rule has the name of a built-in one.
     #[error("`{0}` is a built-in rule; give your own another name")]
     BuiltInRule(String),
+    /// A requirement is no condition.
+    #[error("in a requirement, {0}")]
+    Requirement(kerntune_space::ExpressionError),
+    /// Two objectives name this metric.
+    #[error("`{0}` is an objective twice")]
+    RepeatedObjective(String),
     /// There is no such strategy.
     #[error(transparent)]
     Strategy(#[from] crate::strategy::UnknownStrategy),

@@ -3,20 +3,24 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use kerntune_db::Record;
+use kerntune_db::{Metrics, Objective, Record};
 use kerntune_space::{Schedule, Space, Target, Workload};
 
 use crate::error::TuneError;
 use crate::log::Log;
 use crate::log::format::{Event, Task};
 use crate::measurer::Failure;
+use crate::readings::{Readings, reading};
 use crate::search::Scores;
+use crate::statistics::rounded;
 
 /// A run, as far as its log goes.
 #[non_exhaustive]
 pub struct History {
     /// Where it ran.
     pub target: Target,
+    /// What it tuned for, the first being the target's.
+    pub objectives: Vec<Objective>,
     /// Its seed.
     pub seed: u64,
     /// The name of its strategy.
@@ -53,10 +57,15 @@ pub struct TaskHistory {
 pub struct TrialHistory {
     /// The schedule.
     pub schedule: Schedule,
-    /// Its time with the machine's drift taken out, on the scale of the winner's reported time.
-    pub us: Option<f64>,
+    /// Its value in the first objective. One that varies has the machine's drift taken out, and is
+    /// on the scale of the winner's reported value.
+    pub value: Option<f64>,
     /// Why it has none.
     pub failure: Option<Failure>,
+    /// That value, and the medians of its other metrics, the time among them.
+    pub metrics: Metrics,
+    /// How many samples it has.
+    pub samples: usize,
 }
 
 impl History {
@@ -65,7 +74,11 @@ impl History {
         let Some(log) = Log::read(path)? else {
             return Ok(None);
         };
-        let mut tasks: Vec<Tally> = log.tasks.into_iter().map(Tally::new).collect();
+        let mut tasks: Vec<Tally> = log
+            .tasks
+            .into_iter()
+            .map(|task| Tally::new(task, log.start.target.objective()))
+            .collect();
         let (mut open, mut clock, mut is_finished) = (0, 0, false);
         let mut setup_failure = None;
         for (_, event) in log.events {
@@ -93,6 +106,7 @@ impl History {
             }
         }
         Ok(Some(Self {
+            objectives: log.start.objectives().cloned().collect(),
             target: log.start.target,
             seed: log.start.seed,
             strategy: log.start.strategy,
@@ -105,7 +119,10 @@ impl History {
 
 struct Tally {
     history: TaskHistory,
+    objective: Objective,
     scores: Scores,
+    /// One for each trial.
+    readings: Vec<Readings>,
     /// The trials of the present round. The log doesn't mark rounds, but no trial runs twice in one.
     round: HashSet<usize>,
 }
@@ -118,6 +135,7 @@ impl Tally {
             space,
             ..
         }: Task,
+        objective: &Objective,
     ) -> Self {
         let history = TaskHistory {
             workload,
@@ -130,7 +148,9 @@ impl Tally {
         };
         Self {
             history,
-            scores: Scores::new(),
+            objective: objective.clone(),
+            scores: Scores::new(objective),
+            readings: Vec::new(),
             round: HashSet::new(),
         }
     }
@@ -142,24 +162,31 @@ impl Tally {
                 // A number is used again if the budget ended before its first trial was timed, and
                 // all are if the search started over.
                 trials.truncate(trial);
+                self.readings.truncate(trial);
+                self.readings.push(Readings::default());
                 if trial == 0 {
-                    (self.scores, self.round) = (Scores::new(), HashSet::new());
+                    (self.scores, self.round) = (Scores::new(&self.objective), HashSet::new());
                 }
                 trials.push(TrialHistory {
                     schedule,
-                    us: None,
+                    value: None,
+                    metrics: Metrics::new(),
+                    samples: 0,
                     failure: None,
                 });
             }
-            Event::Sample { trial, us, .. }
-                if trial < trials.len() && us > 0.0 && us.is_finite() =>
-            {
+            Event::Sample {
+                trial, us, metrics, ..
+            } if trial < trials.len() && us > 0.0 && us.is_finite() => {
                 if self.round.contains(&trial) {
                     self.scores.end_round();
                     self.round.clear();
                 }
                 self.round.insert(trial);
-                self.scores.push(trial, us);
+                if let Some(value) = reading(self.objective.metric(), us, &metrics) {
+                    self.scores.push(trial, value);
+                }
+                self.readings[trial].add(us, metrics);
             }
             Event::Failed {
                 trial: Some(trial),
@@ -183,31 +210,70 @@ impl Tally {
     fn finish(self) -> TaskHistory {
         let Self {
             mut history,
+            objective,
             mut scores,
+            readings,
             ..
         } = self;
         scores.end_round();
-        let timed = |trial| (scores.count(trial) > 0).then(|| libm::exp(scores.score(trial)));
+        let metric = objective.metric();
+        let varies = readings.iter().any(|own| own.varies(metric));
+        let scored = |trial| (scores.count(trial) > 0).then(|| scores.value(trial));
+        let is_positive = |own: &Readings| own.of(metric).iter().all(|value| *value > 0.0);
         let scale = history.record.as_ref().and_then(|record| {
             let winner = history
                 .trials
                 .iter()
                 .position(|trial| trial.schedule == *record.schedule())?;
-            Some(record.time_us()?.value() / timed(winner)?)
+            Some(record.value()?.value() / scored(winner)?)
         });
-        for (number, trial) in history
-            .trials
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, trial)| trial.failure.is_none())
-        {
-            trial.us = timed(number)
-                .map(|us| us * scale.unwrap_or(1.0))
-                .filter(|us| us.is_normal() && *us > 0.0);
+        let scale = scale.filter(|scale| *scale > 0.0 && readings.iter().all(is_positive));
+        for ((number, trial), readings) in history.trials.iter_mut().enumerate().zip(&readings) {
+            trial.samples = readings.of(Objective::TIME).len();
+            trial.metrics = readings.medians();
+            let time = readings.median(Objective::TIME);
+            trial
+                .metrics
+                .extend(time.map(|us| (Objective::TIME.into(), rounded(us))));
+            let value = match varies {
+                true => scored(number).map(|value| rounded(value * scale.unwrap_or(1.0))),
+                false => readings.median(metric),
+            };
+            trial.value = value.filter(|value| value.is_finite() && trial.failure.is_none());
+            trial
+                .metrics
+                .extend(trial.value.map(|value| (metric.into(), value)));
         }
         history
             .trials
-            .retain(|trial| trial.us.is_some() || trial.failure.is_some());
+            .retain(|trial| trial.value.is_some() || trial.failure.is_some());
         history
+    }
+}
+
+impl TaskHistory {
+    /// For each trial, whether it works and no other is as good in every objective and better in one.
+    pub fn front(&self, objectives: &[Objective]) -> Vec<bool> {
+        let costs = |(number, trial): (usize, &TrialHistory)| {
+            let cost = |objective: &Objective| {
+                Some(objective.cost(*trial.metrics.get(objective.metric())?))
+            };
+            let costs: Option<Vec<f64>> = objectives.iter().map(cost).collect();
+            Some((trial.value.and(costs)?, number))
+        };
+        let mut order: Vec<_> = self.trials.iter().enumerate().filter_map(costs).collect();
+        order.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        // In this order, only an earlier trial can beat a later one.
+        let (mut front, mut is_on) = (Vec::<Vec<f64>>::new(), vec![false; self.trials.len()]);
+        for (ours, number) in order {
+            let beats = |theirs: &Vec<f64>| {
+                *theirs != ours && theirs.iter().zip(&ours).all(|(a, b)| a <= b)
+            };
+            is_on[number] = !front.iter().rev().any(beats);
+            if is_on[number] && front.last() != Some(&ours) {
+                front.push(ours);
+            }
+        }
+        is_on
     }
 }

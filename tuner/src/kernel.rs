@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use kerntune_db::Db;
+use kerntune_db::{Db, Metrics};
 use kerntune_space::{Schedule, SpaceBuilder, Workload};
 use lru::LruCache;
 
@@ -31,9 +31,11 @@ pub struct Kernel<'a, T, C, R> {
     data: T,
     set_up: Box<dyn FnMut(&Schedule) -> C + 'a>,
     check: Check<'a, T, R>,
+    metrics: Option<Measure<'a, T, R>>,
 }
 
 type Check<'a, T, R> = Box<dyn FnMut(&T, &R) -> bool + 'a>;
+type Measure<'a, T, R> = Box<dyn FnMut(&T, &R, f64) -> Metrics + 'a>;
 
 impl<'a, T: Clone, C: FnMut(&mut T) -> R, R> Kernel<'a, T, C, R> {
     /// `set_up` turns a schedule into the call to time, and is not timed itself.
@@ -45,6 +47,7 @@ impl<'a, T: Clone, C: FnMut(&mut T) -> R, R> Kernel<'a, T, C, R> {
             data,
             set_up: Box::new(set_up),
             check: Box::new(|_, _| true),
+            metrics: None,
         }
     }
 
@@ -53,6 +56,21 @@ impl<'a, T: Clone, C: FnMut(&mut T) -> R, R> Kernel<'a, T, C, R> {
     #[must_use]
     pub fn with_check(mut self, check: impl FnMut(&T, &R) -> bool + 'a) -> Self {
         self.check = Box::new(check);
+        self
+    }
+
+    /// Gives named figures for [objectives](Tuner::with_objectives) and
+    /// [requirements](Tuner::with_requirement), from the data after one call, what the call
+    /// returned, and the sample's time in microseconds. That call is not timed.
+    #[must_use]
+    pub fn with_metrics<N: Into<String>, M: IntoIterator<Item = (N, f64)>>(
+        mut self,
+        mut metrics: impl FnMut(&T, &R, f64) -> M + 'a,
+    ) -> Self {
+        self.metrics = Some(Box::new(move |data, returned, us| {
+            let all = metrics(data, returned, us).into_iter();
+            all.map(|(name, value)| (name.into(), value)).collect()
+        }));
         self
     }
 }
@@ -82,6 +100,7 @@ impl Tuner {
             kernel,
             ready: LruCache::new(KEPT),
             copies: Vec::new(),
+            metrics: Metrics::new(),
             began: Instant::now(),
         };
         Ok(self
@@ -95,6 +114,8 @@ struct Bench<'a, T, C, R> {
     /// The calls that are set up.
     ready: LruCache<Schedule, C>,
     copies: Vec<T>,
+    /// Those of the last sample.
+    metrics: Metrics,
     began: Instant,
 }
 
@@ -166,8 +187,18 @@ impl<T: Clone, C: FnMut(&mut T) -> R, R> Measurer for Bench<'_, T, C, R> {
 
     fn sample(&mut self, schedule: &Schedule, _: Duration) -> Result<f64, Failure> {
         self.with_call(schedule, |bench, call| {
-            time_batches(|calls| bench.batch(call, calls))
+            let us = time_batches(|calls| bench.batch(call, calls));
+            if let Some(measure) = &mut bench.kernel.metrics {
+                let mut data = bench.kernel.data.clone();
+                let returned = call(&mut data);
+                bench.metrics = measure(&data, &returned, us);
+            }
+            us
         })
+    }
+
+    fn metrics(&self) -> Metrics {
+        self.metrics.clone()
     }
 }
 

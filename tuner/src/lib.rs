@@ -35,6 +35,7 @@ mod kernel;
 mod log;
 mod measurer;
 mod outcome;
+mod readings;
 mod recorded;
 mod replay;
 mod run;
@@ -48,6 +49,8 @@ mod tuner;
 
 pub use error::TuneError;
 pub use kernel::Kernel;
+#[doc(no_inline)]
+pub use kerntune_db::{Metrics, Objective};
 pub use measurer::{Cause, Failure, Measurer, Remarks, Review, TimedBy};
 pub use outcome::Outcome;
 pub use recorded::{Recording, RecordingError};

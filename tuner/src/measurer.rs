@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use kerntune_db::Metrics;
 use kerntune_space::{Schedule, Workload};
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +51,12 @@ pub trait Measurer {
 
     /// Takes one sample: the time of one call in microseconds, which must be above zero.
     fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure>;
+
+    /// The other figures of the sample that was just taken, such as a size. They are kept with the
+    /// trial, and objectives and requirements may name them.
+    fn metrics(&self) -> Metrics {
+        Metrics::new()
+    }
 
     /// What holds for the samples of the open workload. The search asks after each one.
     fn remarks(&self) -> Remarks {
@@ -116,7 +123,7 @@ pub enum TimedBy {
     Clock,
 }
 
-/// Why a schedule has no time.
+/// Why a schedule can't win.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Cause {
@@ -134,6 +141,10 @@ pub enum Cause {
     Interrupted,
     /// No schedule can be measured truly. This ends the run with [`TuneError::Measurer`](crate::TuneError::Measurer).
     Fatal,
+    /// A sample lacks a metric that an objective or a requirement names.
+    NoMetric,
+    /// It works, but its metrics break a requirement.
+    Unmet,
 }
 
 impl fmt::Display for Cause {
@@ -146,6 +157,8 @@ impl fmt::Display for Cause {
             Self::WrongResult => "wrong result",
             Self::Interrupted => "interrupted",
             Self::Fatal => "cannot go on",
+            Self::NoMetric => "metric missing",
+            Self::Unmet => "requirement not met",
         })
     }
 }

@@ -50,6 +50,11 @@ impl Outcome {
         self.verdict.failed
     }
 
+    /// How many schedules worked, but broke a requirement. They don't count as failed.
+    pub fn unmet(&self) -> usize {
+        self.verdict.unmet
+    }
+
     /// How many schedules the space holds, if one was tried and they can be counted quickly.
     pub fn space_size(&self) -> Option<u128> {
         self.space_size
@@ -65,7 +70,7 @@ impl Outcome {
         self.remarks
     }
 
-    /// Why the set-up failed, or else the first schedule that did.
+    /// Why the set-up failed, or else the first schedule that did, or else the first that broke a requirement.
     pub fn first_failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
     }

@@ -10,7 +10,7 @@ use kerntune_space::{Knob, Schedule, Workload};
 use crate::error::TuneError;
 use crate::log::format::{Event, Start, Task, Verdict};
 use crate::outcome::Outcome;
-use crate::search::{Search, Trials};
+use crate::search::{Advance, Search, Trials};
 use crate::session::{Halt, Session};
 use crate::strategy::{Leads, Prior};
 use crate::task::HINTS;
@@ -34,6 +34,12 @@ pub enum Progress<'a> {
         workload: &'a Workload,
         /// How many of its schedules have been tried.
         trials: usize,
+        /// How many of those failed.
+        failed: usize,
+        /// The best value of the objective so far, by default a time in microseconds.
+        best: Option<f64>,
+        /// How far its search has come, from 0 to 1, where a limit says when that ends.
+        done: Option<f64>,
     },
     /// A workload is done, and its record is stored.
     Finished(&'a Outcome),
@@ -59,7 +65,7 @@ impl<'a, 'm> Run<'a, 'm> {
         db: Option<&'a mut Db>,
         on_progress: &'a mut dyn FnMut(Progress<'_>),
     ) -> Self {
-        let trials = tasks.iter().map(|_| Trials::new()).collect();
+        let trials = tasks.iter().map(|_| Trials::new(start)).collect();
         Self {
             session,
             start,
@@ -82,7 +88,7 @@ impl<'a, 'm> Run<'a, 'm> {
                 }
                 Ok(()) => {}
                 Err(Halt::Restart) => {
-                    self.trials.fill_with(Trials::new);
+                    self.trials.fill_with(|| Trials::new(self.start));
                     self.priors.clear();
                 }
                 Err(halt) => return Err(halt),
@@ -109,13 +115,16 @@ impl<'a, 'm> Run<'a, 'm> {
                 priors: task.priors.clone(),
                 earlier: self.related_priors(number).collect(),
             };
-            let mut on_trial = |trials| {
+            let mut on_trial = |advance: Advance| {
                 (self.on_progress)(Progress::Tuning {
                     workload: &task.workload,
-                    trials,
+                    trials: advance.trials,
+                    failed: advance.failed,
+                    best: advance.best,
+                    done: advance.done,
                 })
             };
-            on_trial(0);
+            on_trial(Advance::default());
             let search = Search::new(
                 &mut self.session,
                 self.start,
@@ -134,7 +143,7 @@ impl<'a, 'm> Run<'a, 'm> {
                     apply(&outcome.verdict, db)?;
                 }
                 (self.on_progress)(Progress::Finished(&outcome));
-                self.trials[number] = Trials::new();
+                self.trials[number] = Trials::new(self.start);
             }
             self.outcomes[number] = Some(outcome);
         }

@@ -14,6 +14,14 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
+pub(crate) fn median(values: &[f64]) -> Option<f64> {
+    let (values, count) = (sorted(values.iter().copied()), values.len());
+    Some(f64::midpoint(
+        values[count.checked_sub(1)? / 2],
+        values[count / 2],
+    ))
+}
+
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
@@ -121,7 +129,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Summarises samples that are above zero, if there are any.
+    /// Summarises samples, if there are any.
     pub fn new(samples: &[f64]) -> Option<Self> {
         (!samples.is_empty()).then(|| Self {
             sorted: sorted(samples.iter().copied()),
@@ -135,14 +143,25 @@ impl Summary {
 
     /// The median, with its 95% interval where there are three samples or more.
     pub fn median(&self) -> Estimate {
+        let exact = self.exact_median();
+        estimate(exact.value(), exact.low().zip(exact.high()))
+    }
+
+    /// The same with all its digits, which a size in bytes needs.
+    pub(crate) fn exact_median(&self) -> Estimate {
         let count = self.samples();
         let median = f64::midpoint(self.sorted[(count - 1) / 2], self.sorted[count / 2]);
         let interval = self.order_interval().or_else(|| {
-            let logs = TrimmedMean::of(self.sorted.iter().map(|&sample| libm::log(sample)));
-            let (low, high) = logs.bounds(TAIL)?;
-            Some((libm::exp(low).min(median), libm::exp(high).max(median)))
+            let samples = self.sorted.iter().copied();
+            let (low, high) = if self.sorted[0] > 0.0 {
+                let (low, high) = TrimmedMean::of(samples.map(libm::log)).bounds(TAIL)?;
+                (libm::exp(low), libm::exp(high))
+            } else {
+                TrimmedMean::of(samples).bounds(TAIL)?
+            };
+            Some((low.min(median), high.max(median)))
         });
-        estimate(median, interval)
+        Estimate::new(median, interval)
     }
 
     /// The interval that assumes nothing about the noise. It needs six samples.

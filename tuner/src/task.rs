@@ -74,8 +74,14 @@ impl Task {
     }
 
     /// Adds what the database knows. The search reads it from here, and so finds it in the log again.
-    pub(crate) fn informed_by(self, db: Option<&Db>, target: &Target) -> format::Task {
+    pub(crate) fn informed_by(
+        self,
+        db: Option<&Db>,
+        target: &Target,
+        requirements: &[String],
+    ) -> format::Task {
         let Self(mut task) = self;
+        task.definition = (task.definition).map(|own| own.with_requirements(requirements));
         if let Some(db) = db {
             task.definition = task
                 .definition

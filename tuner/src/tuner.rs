@@ -1,11 +1,13 @@
 //! The settings of a run, and how it starts or resumes.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kerntune_db::Db;
+use kerntune_db::{Db, Objective};
 use kerntune_space::Target;
+use kerntune_space::internal::Requirement;
 
 use crate::error::TuneError;
 use crate::log::format::{self, Event, Limits, SEARCH_VERSION, Start};
@@ -21,6 +23,8 @@ use crate::task::Task;
 #[derive(Clone, Debug)]
 pub struct Tuner {
     target: Target,
+    further_objectives: Vec<Objective>,
+    requirements: Vec<String>,
     seed: Option<u64>,
     strategy: Option<String>,
     limits: Limits,
@@ -33,6 +37,8 @@ impl Tuner {
     pub fn new(target: Target) -> Self {
         Self {
             target,
+            further_objectives: Vec::new(),
+            requirements: Vec::new(),
             seed: None,
             strategy: None,
             limits: Limits::default(),
@@ -44,6 +50,29 @@ impl Tuner {
     /// The target that it tunes for.
     pub fn target(&self) -> &Target {
         &self.target
+    }
+
+    /// Sets what to tune for, in the place of the target's objective.
+    ///
+    /// With several, the search goes for their Pareto front, and the best on the first is stored.
+    /// The first is part of the record's key, so look it up with [`target`](Self::target).
+    #[must_use]
+    pub fn with_objectives(mut self, objectives: impl IntoIterator<Item = Objective>) -> Self {
+        let mut objectives = objectives.into_iter();
+        self.target = objectives
+            .next()
+            .into_iter()
+            .fold(self.target, Target::with_objective);
+        self.further_objectives = objectives.collect();
+        self
+    }
+
+    /// Adds a condition that the medians of a winner's metrics must meet, such as `size < 150000`.
+    /// It is written in Python's syntax, and may also name knobs and the workload's keys.
+    #[must_use]
+    pub fn with_requirement(mut self, condition: impl Into<String>) -> Self {
+        self.requirements.push(condition.into());
+        self
     }
 
     /// Sets the seed. With the samples, it decides all that the search does.
@@ -109,6 +138,7 @@ impl Tuner {
         db: Option<&mut Db>,
         on_progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Vec<Outcome>, TuneError> {
+        let requirements = self.requirements.iter().cloned().map(Requirement::try_from);
         let mut start = Start {
             search: SEARCH_VERSION,
             // Short enough to type.
@@ -120,6 +150,10 @@ impl Tuner {
                 .clone()
                 .unwrap_or_else(|| STRATEGIES[0].to_owned()),
             target: self.target.clone(),
+            further_objectives: self.further_objectives.clone(),
+            requirements: requirements
+                .collect::<Result<_, _>>()
+                .map_err(TuneError::Requirement)?,
             limits: Limits {
                 jobs: measurer.jobs().max(1),
                 checks: measurer.check_digest(),
@@ -132,9 +166,13 @@ impl Tuner {
             tasks: tasks.len(),
         };
         strategy::by_name(&start.strategy, Leads::default())?;
+        let mut metrics = HashSet::new();
+        if let Some(again) = start.objectives().find(|own| !metrics.insert(own.metric())) {
+            return Err(TuneError::RepeatedObjective(again.metric().into()));
+        }
         let mut tasks: Vec<_> = tasks
             .into_iter()
-            .map(|task| task.informed_by(db.as_deref(), &self.target))
+            .map(|task| task.informed_by(db.as_deref(), &self.target, &self.requirements))
             .collect();
         db.as_deref().map(Db::ensure_writable).transpose()?;
         let mut writer = self.log.as_deref().map(Writer::open).transpose()?;
@@ -187,6 +225,10 @@ impl Tuner {
         }
         if theirs.target != start.target {
             return Some(format!("it is for {}, not {}", theirs.target, start.target));
+        }
+        let goal = |start: &Start| format::line(&(&start.further_objectives, &start.requirements));
+        if goal(theirs) != goal(start) {
+            return Some("it has other objectives or requirements".into());
         }
         if self.seed.is_some() && theirs.seed != start.seed {
             return Some(format!("its seed is {}, not {}", theirs.seed, start.seed));

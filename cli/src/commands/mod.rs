@@ -13,4 +13,5 @@ pub(crate) mod run;
 mod setting;
 pub(crate) mod simulate;
 pub(crate) mod space;
+pub(crate) mod trials;
 pub(crate) mod tune;

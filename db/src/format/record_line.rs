@@ -9,7 +9,7 @@ use ron::value::RawValue;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::lazy_definition::LazyDefinition;
-use crate::{Definition, Estimate, Record};
+use crate::{Definition, Estimate, Metrics, Record};
 
 /// Unknown fields are passed over, so that a later release may add some. `D` is the definition's form.
 #[derive(Serialize, Deserialize)]
@@ -23,6 +23,12 @@ struct StoredRecord<'a, D> {
     time_us: Vec<f64>,
     default_us: Vec<f64>,
     gain: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    value: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    default_value: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    metrics: Metrics,
     confirmed: bool,
     races: u32,
     date: u64,
@@ -90,6 +96,9 @@ impl RecordReader {
             time_us: estimate("time_us", &stored.time_us)?,
             default_us: estimate("default_us", &stored.default_us)?.map(Estimate::value),
             gain: estimate("gain", &stored.gain)?,
+            value: estimate("value", &stored.value)?,
+            default_value: estimate("default_value", &stored.default_value)?.map(Estimate::value),
+            metrics: stored.metrics,
             confirmed: stored.confirmed,
             races: stored.races,
             date: stored.date,
@@ -154,6 +163,9 @@ impl Serialize for Record {
             time_us: numbers(self.time_us),
             default_us: self.default_us.into_iter().collect(),
             gain: numbers(self.gain),
+            value: numbers(self.value),
+            default_value: self.default_value.into_iter().collect(),
+            metrics: self.metrics.clone(),
             confirmed: self.confirmed,
             races: self.races,
             date: self.date,

@@ -32,6 +32,7 @@ const RULES: [(&str, &str); 9] = [
 pub(crate) fn needed_by(record: &Record) -> u32 {
     let mut definition = record.definition.iter();
     if is_format_1_workload(&record.workload)
+        && record.target.objective().is_time()
         && definition.all(|definition| is_format_1_definition(&definition.text()))
     {
         OLDEST

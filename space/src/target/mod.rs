@@ -3,6 +3,7 @@
 mod gpu;
 mod isa;
 mod model;
+mod objective;
 mod written;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use gpu::{Gpu, GpuLimits};
 pub use isa::Isa;
+pub use objective::Objective;
 
 /// Whether a kernel's tensors are in cache when it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,6 +45,7 @@ pub struct Target {
     gpu: Option<Gpu>,
     cache: Cache,
     tags: BTreeMap<String, String>,
+    objective: Objective,
 }
 
 impl Target {
@@ -56,6 +59,7 @@ impl Target {
             gpu: None,
             cache: Cache::Warm,
             tags: BTreeMap::new(),
+            objective: Objective::default(),
         }
     }
 
@@ -68,6 +72,7 @@ impl Target {
             gpu: Some(gpu),
             cache: Cache::Warm,
             tags: BTreeMap::new(),
+            objective: Objective::default(),
         }
     }
 
@@ -91,6 +96,13 @@ impl Target {
     #[must_use]
     pub fn with_tag(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.tags.insert(name.into(), value.into());
+        self
+    }
+
+    /// Says what schedules are chosen for. Records of different objectives never stand in for each other.
+    #[must_use]
+    pub fn with_objective(mut self, objective: Objective) -> Self {
+        self.objective = objective;
         self
     }
 
@@ -139,6 +151,11 @@ impl Target {
     pub fn tags(&self) -> &BTreeMap<String, String> {
         &self.tags
     }
+
+    /// What schedules are chosen for.
+    pub fn objective(&self) -> &Objective {
+        &self.objective
+    }
 }
 
 /// Whether both are CPUs, both real GPUs, or both GPUs in software. What was measured on one
@@ -156,7 +173,8 @@ pub fn is_same_cpu(stored: &Target, target: &Target) -> bool {
 pub fn own_rank(stored: &Target, target: &Target) -> Option<usize> {
     let is_alike = (stored.isa, stored.threads, stored.cache)
         == (target.isa, target.threads, target.cache)
-        && (&stored.gpu, &stored.tags) == (&target.gpu, &target.tags);
+        && (&stored.gpu, &stored.tags) == (&target.gpu, &target.tags)
+        && stored.objective == target.objective;
     model::rank(&stored.cpu, &target.cpu).filter(|_| is_alike)
 }
 
@@ -170,10 +188,14 @@ impl fmt::Display for Target {
             gpu,
             cache,
             tags,
+            objective,
         } = self;
         match gpu {
             Some(gpu) => write!(f, "{gpu}, {cache}")?,
             None => write!(f, "{cpu}, {isa}, {threads} thread{plural}, {cache}")?,
+        }
+        if !objective.is_time() {
+            write!(f, ", {objective}")?;
         }
         tags.iter()
             .try_for_each(|(name, value)| write!(f, ", {name}={value}"))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Cache, Gpu, Isa, Target};
+use super::{Cache, Gpu, Isa, Objective, Target};
 
 #[derive(Serialize, Deserialize)]
 struct Written {
@@ -19,6 +19,8 @@ struct Written {
     cache: Cache,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     tags: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Objective::is_time")]
+    objective: Objective,
 }
 
 /// A field that may be left out, without RON's `Some(…)` around it.
@@ -64,6 +66,7 @@ impl From<Target> for Written {
             gpu: target.gpu,
             cache: target.cache,
             tags: target.tags,
+            objective: target.objective,
         }
     }
 }
@@ -72,7 +75,12 @@ impl TryFrom<Written> for Target {
     type Error = &'static str;
 
     fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let Written { cache, tags, .. } = written;
+        let Written {
+            cache,
+            tags,
+            objective,
+            ..
+        } = written;
         match (written.cpu, written.isa, written.threads, written.gpu) {
             (Some(cpu), Some(isa), Some(threads @ 1..), None) => Ok(Self {
                 cpu,
@@ -81,10 +89,12 @@ impl TryFrom<Written> for Target {
                 gpu: None,
                 cache,
                 tags,
+                objective,
             }),
             (None, None, None, Some(gpu)) => Ok(Self {
                 cache,
                 tags,
+                objective,
                 ..Self::of_gpu(gpu)
             }),
             _ => Err("a target has a `gpu`, or else a `cpu`, an `isa` and one or more `threads`"),

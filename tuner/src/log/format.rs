@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use kerntune_db::{Definition, Record};
+use kerntune_db::{Definition, Metrics, Objective, Record};
+use kerntune_space::internal::Requirement;
 use kerntune_space::{Schedule, Space, Target, Workload};
 use serde::{Deserialize, Serialize};
 
 use crate::measurer::{Failure, Remarks};
 use crate::strategy::Prior;
 
-/// The version of this format.
-pub(crate) const VERSION: u32 = 1;
+/// The latest version of this format.
+pub(crate) const VERSION: u32 = 2;
 /// Raise this with any change that makes the search decide otherwise on the same samples.
 pub(crate) const SEARCH_VERSION: u32 = 2;
 
@@ -49,6 +50,8 @@ pub(crate) enum Event {
         /// Only where they have changed since the task was opened.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         remarks: Option<Remarks>,
+        #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+        metrics: Metrics,
     },
     Failed {
         trial: Option<usize>,
@@ -92,11 +95,32 @@ pub(crate) struct Start {
     pub(crate) seed: u64,
     pub(crate) strategy: String,
     pub(crate) target: Target,
+    /// The objectives after the target's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) further_objectives: Vec<Objective>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) requirements: Vec<Requirement>,
     pub(crate) limits: Limits,
     /// The log's own name, as the records give it.
     pub(crate) log: Option<String>,
     /// How many `Task` lines follow.
     pub(crate) tasks: usize,
+}
+
+impl Start {
+    pub(crate) fn objectives(&self) -> impl Iterator<Item = &Objective> {
+        std::iter::once(self.target.objective()).chain(&self.further_objectives)
+    }
+
+    /// Whether the fastest schedule wins, whatever its metrics.
+    pub(crate) fn is_for_time_alone(&self) -> bool {
+        self.objectives().all(Objective::is_time) && self.requirements.is_empty()
+    }
+
+    /// The oldest version that holds the run. The first release would take any winner for the fastest.
+    pub(crate) fn version(&self) -> u32 {
+        if self.is_for_time_alone() { 1 } else { VERSION }
+    }
 }
 
 /// The settings that a resumed run may change.
@@ -169,6 +193,8 @@ pub(crate) struct Verdict {
     pub(crate) task: usize,
     pub(crate) trials: usize,
     pub(crate) failed: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) unmet: usize,
     pub(crate) noisy: bool,
     /// Of the task's samples, so that a change to one that swayed no decision still shows.
     pub(crate) digest: u64,
@@ -178,9 +204,13 @@ pub(crate) struct Verdict {
     pub(crate) withdrawn: Option<Record>,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 /// The first line, with its newline.
-pub(crate) fn header() -> String {
-    line(&Header::KerntuneLog { version: VERSION }) + "\n"
+pub(crate) fn header(version: u32) -> String {
+    line(&Header::KerntuneLog { version }) + "\n"
 }
 
 /// One line of RON, without its newline.

@@ -144,7 +144,9 @@ pub(super) fn read_header(reader: &mut impl BufRead, path: &Path) -> Result<u64,
         Ok(Header::KerntuneLog { version }) if version > VERSION => {
             format!("this log has format {version}, and this kerntune reads up to {VERSION}")
         }
-        Err(_) if !header().as_bytes().starts_with(text) => "this is not a kerntune log".into(),
+        Err(_) if !(1..=VERSION).any(|version| header(version).as_bytes().starts_with(text)) => {
+            "this is not a kerntune log".into()
+        }
         _ => return Ok(bytes.len() as u64),
     };
     Err(TuneError::BadLog {

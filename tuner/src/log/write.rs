@@ -59,7 +59,7 @@ impl Writer {
                 .set_len(0)
                 .map_err(TuneError::log_io(&self.path))?;
         }
-        self.write_text(&header())?;
+        self.write_text(&header(start.version()))?;
         self.write(&Event::Start(Box::new(start.clone())))?;
         let mut before: &[_] = &[];
         for task in tasks {

@@ -29,6 +29,8 @@ pub(super) enum Fault {
     UnknownJson,
     #[error("it is neither JSON nor a table with a row of headings: the knobs and the time")]
     NoHeadings,
+    #[error("{0}")]
+    Log(String),
     #[error("it has no schedule with a time")]
     NoTimes,
     #[error("two knobs are named `{0}`")]

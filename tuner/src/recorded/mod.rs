@@ -2,6 +2,7 @@
 
 mod error;
 mod json;
+mod log;
 mod meaning;
 mod numbers;
 mod recording;

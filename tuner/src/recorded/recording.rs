@@ -11,7 +11,7 @@ use kerntune_space::{Knob, Schedule, Space, Value};
 
 use super::error::{Fault, RecordingError};
 use super::results::Results;
-use super::{json, table};
+use super::{json, log, table};
 use crate::strategy::Prior;
 
 const MOST_BYTES: u64 = 512 << 20;
@@ -25,7 +25,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Reads a Kernel Tuner cache, a T4 or KTT file, or a CSV table, gzipped or not.
+    /// Reads a Kernel Tuner cache, a T4 or KTT file, or a CSV table, gzipped or not, or a log of kerntune.
     pub fn read(path: &Path) -> Result<Self, RecordingError> {
         let path = path.to_owned();
         match results(&path).and_then(mean_times) {
@@ -77,6 +77,9 @@ fn results(path: &Path) -> Result<Results, Fault> {
         true => read_text(MultiGzDecoder::new(file), MOST_BYTES)?,
         false => read_text(file, MOST_BYTES)?,
     };
+    if text.starts_with("KerntuneLog(") {
+        return log::read(path);
+    }
     // A comment before it is a mistake in JSON, and no title of a table.
     let mut lines = text.lines().map(str::trim_start);
     let first = lines.find(|line| !line.is_empty() && !line.starts_with(['/', '`']));

@@ -23,7 +23,7 @@ const DOUBT: f64 = 0.05;
 /// A winner and its figures.
 pub(super) struct Finding {
     pub(super) winner: usize,
-    pub(super) time: Estimate,
+    pub(super) value: Estimate,
     pub(super) gain: Option<Estimate>,
     pub(super) confirmed: bool,
     pub(super) noisy: bool,
@@ -88,7 +88,7 @@ impl Search<'_, '_> {
                     .is_some_and(|(_, high)| high > DOUBT)
             });
         self.session.decide(&Event::Winner { trial: winner })?;
-        let Some((time, gain)) = self.time_winner(winner, end)? else {
+        let Some((value, gain)) = self.time_winner(winner, end)? else {
             return Ok(None);
         };
         let spread = gain.and_then(|gain| Some(libm::log(gain.high()? / gain.low()?) / 2.0));
@@ -98,7 +98,7 @@ impl Search<'_, '_> {
             .is_some_and(|(spread, gain)| spread > DOUBT.max(libm::log(gain.value())));
         Ok(Some(Finding {
             winner,
-            time,
+            value,
             gain,
             confirmed: winner == proven,
             noisy: in_doubt || vague,
@@ -155,9 +155,9 @@ impl Search<'_, '_> {
                 _ => continue,
             };
             for claim in claims.iter_mut().filter(|claim| claim.upheld.is_none()) {
-                let gain = TrimmedMean::log_ratio(
-                    self.latest(claim.holder, round),
+                let gain = self.trials.scores.scale.lead(
                     self.latest(claim.challenger, round),
+                    self.latest(claim.holder, round),
                 );
                 claim.gain = Some(gain);
                 claim.upheld = match gain.bounds(tail) {
@@ -191,9 +191,19 @@ impl Search<'_, '_> {
             return Ok(None);
         }
         let samples = self.latest(winner, rounds);
-        let gain = (self.trials.works(DEFAULT))
-            .then(|| TrimmedMean::log_ratio(self.latest(DEFAULT, rounds), samples).exp(TAIL));
-        Ok(Summary::new(samples).map(|summary| (summary.median(), gain)))
+        let scale = self.trials.scores.scale;
+        let gain = (self.trials.works(DEFAULT) && !scale.is_linear())
+            .then(|| scale.lead(samples, self.latest(DEFAULT, rounds)).exp(TAIL));
+        Ok(self.median(samples).map(|median| (median, gain)))
+    }
+
+    /// Of samples of the first objective. Only a time is rounded.
+    pub(super) fn median(&self, samples: &[f64]) -> Option<Estimate> {
+        let summary = Summary::new(samples)?;
+        Some(match self.start.target.objective().is_time() {
+            true => summary.median(),
+            false => summary.exact_median(),
+        })
     }
 
     /// Returns whether all of the trials still work.

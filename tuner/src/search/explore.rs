@@ -7,7 +7,9 @@ use kerntune_space::Schedule;
 use super::confirm::{MOST_FINAL_ROUNDS, MOST_TIMING_ROUNDS};
 use super::race::RACE_SAMPLES;
 use super::state::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
+use super::steady::LAST_REPEATS;
 use crate::error::TuneError;
+use crate::measurer::Cause;
 use crate::session::Halt;
 use crate::strategy::{self, Leads, Observation, Random, Strategy};
 
@@ -33,6 +35,15 @@ enum Thrift {
     Generous,
 }
 
+/// How far the exploring has come.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Advance {
+    pub(crate) trials: usize,
+    pub(crate) failed: usize,
+    pub(crate) best: Option<f64>,
+    pub(crate) done: Option<f64>,
+}
+
 struct Exploration {
     strategy: Box<dyn Strategy>,
     /// It proposes in the strategy's place while the right result is open.
@@ -46,6 +57,8 @@ struct Exploration {
     anchor: Option<usize>,
     /// The last trial that was clearly better than the one that this named before.
     best: Option<usize>,
+    /// The last trial that added to the Pareto front.
+    last_on_front: usize,
     /// The seconds of the first batch, which also pays for the reference, and of the later ones.
     batches: Vec<f64>,
 }
@@ -54,7 +67,7 @@ impl Search<'_, '_> {
     pub(super) fn explore(
         &mut self,
         leads: Leads,
-        on_trial: &mut dyn FnMut(usize),
+        on_trial: &mut dyn FnMut(Advance),
     ) -> Result<(), Halt> {
         let stored = self.stored.iter().map(|record| record.schedule());
         let mut exploration = Exploration {
@@ -68,6 +81,7 @@ impl Search<'_, '_> {
                 .collect(),
             anchor: None,
             best: None,
+            last_on_front: 0,
             batches: Vec::new(),
         };
         self.observe(&mut exploration, 0);
@@ -80,7 +94,7 @@ impl Search<'_, '_> {
     fn heat(
         &mut self,
         exploration: &mut Exploration,
-        on_trial: &mut dyn FnMut(usize),
+        on_trial: &mut dyn FnMut(Advance),
     ) -> Result<bool, Halt> {
         let first = self.trials.len();
         let mut anchor = None;
@@ -96,8 +110,9 @@ impl Search<'_, '_> {
             let size = batch.len() as f64;
             let (known, working) = (self.trials.len(), self.trials.working().count());
             self.try_out(batch)?;
+            self.probe_noise(known)?;
             exploration.undecided = self.review(false)?;
-            if self.rejection.is_some() {
+            if self.rejection.is_some() || self.never_gets_a_metric() {
                 return Ok(false);
             }
             let took = self.session.now() - began - (self.lost - lost);
@@ -109,7 +124,7 @@ impl Search<'_, '_> {
             // A review may have failed earlier trials.
             let is_revised = self.trials.working().filter(|&trial| trial < known).count() < working;
             self.observe(exploration, if is_revised { 0 } else { known });
-            on_trial(self.trials.len());
+            on_trial(self.advance());
         }
         let Some((anchor, leader)) = anchor.zip(self.trials.leader()) else {
             return Ok(true);
@@ -135,13 +150,35 @@ impl Search<'_, '_> {
         Ok(true)
     }
 
+    fn advance(&self) -> Advance {
+        let (trials, limits) = (&*self.trials, self.session.limits());
+        let failed = trials
+            .iter()
+            .filter(|trial| trial.failure.is_some() && !trial.failed_by(Cause::Unmet));
+        let end = self.deadline().or(self.allowance());
+        let by_time = end.map(|end| (self.session.now() - self.began) / (end - self.began));
+        let size = self.task.space.quick_count().map(|size| size as f64);
+        let most = limits
+            .trials
+            .map(|most| most as f64)
+            .into_iter()
+            .chain(size);
+        let shares = most.map(|most| trials.len() as f64 / most).chain(by_time);
+        Advance {
+            trials: trials.len(),
+            failed: failed.count(),
+            best: trials.leader().map(|leader| trials.scores.value(leader)),
+            done: shares.reduce(f64::max).map(|share| share.clamp(0.0, 1.0)),
+        }
+    }
+
     fn thrift(&self, anchor: usize) -> Thrift {
         let cost = self.trials.cost(anchor);
         let affordable = self
             .deadline()
             .or(self.allowance())
             .map_or(f64::INFINITY, |end| (end - self.began) / cost);
-        if cost > 1.0 || affordable < 60.0 {
+        if self.trials.is_steady() || cost > 1.0 || affordable < 60.0 {
             Thrift::Strict
         } else if cost > 0.05 || affordable < 300.0 {
             Thrift::Anchored
@@ -217,7 +254,7 @@ impl Search<'_, '_> {
         if let Some(end) = self.allowance().filter(|_| exploration.best.is_some()) {
             return next + self.reserve(end) > end && tried >= FEWEST_TRIALS;
         }
-        let found = exploration.best.unwrap_or(0);
+        let found = exploration.best.unwrap_or(0).max(exploration.last_on_front);
         tried > found + PATIENCE.max(found / 2)
     }
 
@@ -243,7 +280,9 @@ impl Search<'_, '_> {
             .trials
             .leader()
             .map_or(0.0, |leader| self.trials.cost(leader));
-        if least <= share {
+        if self.trials.is_steady() {
+            (LAST_REPEATS + 1) as f64 * sample
+        } else if least <= share {
             // Breaking ties seldom takes more samples than the race.
             share.min(
                 2.0 * RACE_SAMPLES * sample
@@ -264,17 +303,30 @@ impl Search<'_, '_> {
         let trials = &*self.trials;
         let score = |trial| trials.scores.score(trial);
         for (number, trial) in trials.iter().enumerate().skip(first) {
-            let cost = trials.works(number).then(|| libm::exp(score(number)));
-            if let Some(observation) = exploration.history.get_mut(number) {
-                observation.cost = cost;
+            let is_new = number == exploration.history.len();
+            if is_new {
+                exploration
+                    .history
+                    .push(Observation::new(trial.schedule.clone(), None));
+            }
+            let observation = &mut exploration.history[number];
+            let has_figures = trials.works(number) || trial.failed_by(Cause::Unmet);
+            observation.cost = has_figures.then(|| trials.scores.cost(number));
+            observation.further_costs = self.further_costs(number);
+            observation.margins.clone_from(&trial.margins);
+            if !is_new {
                 continue;
             }
-            exploration.history.push(Observation {
-                schedule: trial.schedule.clone(),
-                cost,
-            });
+            if self.extends_front(number) {
+                exploration.last_on_front = number;
+            }
             let best = exploration.best.filter(|&best| trials.works(best));
-            if cost.is_some() && best.is_none_or(|best| score(number) < score(best) - IMPROVEMENT) {
+            let least = if trials.is_steady() {
+                IMPROVEMENT / 10.0
+            } else {
+                IMPROVEMENT
+            };
+            if trials.works(number) && best.is_none_or(|best| score(number) < score(best) - least) {
                 exploration.best = Some(number);
             }
         }

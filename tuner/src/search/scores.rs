@@ -1,8 +1,12 @@
 //! Scores from samples that were taken in rounds, on a machine whose speed moves.
 //!
-//! The logarithm of a sample is modelled as the trial's score plus the round's level plus noise.
+//! A sample's place on its scale, which for a time is its logarithm, is
+//! modelled as the trial's score plus the round's level plus noise.
 //! Levels soak up the machine's speed, so only samples of one round are held against each other.
 
+use kerntune_db::Objective;
+
+use super::scale::Scale;
 use crate::statistics::skipped_mean;
 
 /// The noise to assume until it has been measured.
@@ -26,6 +30,9 @@ struct Round {
 }
 
 pub(crate) struct Scores {
+    pub(super) scale: Scale,
+    /// The trial and the value of each sample, and `None` at the end of each round.
+    record: Vec<Option<(usize, f64)>>,
     entries: Vec<Entry>,
     rounds: Vec<Round>,
     /// How far each sample lay from the same trial's sample before.
@@ -37,8 +44,14 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(objective: &Objective) -> Self {
+        Self::on(Scale::new(objective))
+    }
+
+    fn on(scale: Scale) -> Self {
         Self {
+            scale,
+            record: Vec::new(),
             entries: Vec::new(),
             rounds: vec![Round {
                 samples: Vec::new(),
@@ -52,11 +65,31 @@ impl Scores {
     }
 
     /// Adds a sample to the present round. A trial's first sample gives it a score at once.
-    pub(crate) fn push(&mut self, trial: usize, us: f64) {
+    pub(crate) fn push(&mut self, trial: usize, value: f64) {
+        // The typical size is worked out again as the samples double.
+        let needs_scale = match self.scale.is_linear() {
+            true => self.record.len().is_power_of_two(),
+            false => value <= 0.0,
+        };
+        if needs_scale {
+            let values = self.record.iter().flatten().map(|&(_, value)| value);
+            let scale = self.scale.linear(values.chain([value]));
+            for entry in std::mem::replace(self, Self::on(scale)).record {
+                match entry {
+                    Some((trial, value)) => self.enter(trial, value),
+                    None => self.end_round(),
+                }
+            }
+        }
+        self.enter(trial, value);
+    }
+
+    fn enter(&mut self, trial: usize, value: f64) {
+        self.record.push(Some((trial, value)));
         if self.entries.len() <= trial {
             self.entries.resize_with(trial + 1, Entry::default);
         }
-        let (round, log) = (self.rounds.len() - 1, libm::log(us));
+        let (round, log) = (self.rounds.len() - 1, self.scale.place(value));
         let before = self.entries[trial].samples.last().copied();
         self.rounds[round].samples.push((trial, log));
         self.entries[trial].samples.push((round, log));
@@ -71,6 +104,7 @@ impl Scores {
 
     /// Closes the present round, and revises the scores.
     pub(crate) fn end_round(&mut self) {
+        self.record.push(None);
         let round = self.rounds.len() - 1;
         for index in 0..self.rounds[round].samples.len() {
             self.fit_score(self.rounds[round].samples[index].0);
@@ -124,9 +158,24 @@ impl Scores {
         }
     }
 
-    /// The logarithm of the time of a sampled trial, at one speed of the machine for all.
+    /// The place of a sampled trial, at one speed of the machine for all.
     pub(crate) fn score(&self, trial: usize) -> f64 {
         self.entries[trial].score
+    }
+
+    /// The value that its score stands for.
+    pub(crate) fn value(&self, trial: usize) -> f64 {
+        self.scale.value(self.score(trial))
+    }
+
+    /// Its score as a number above zero, for a strategy.
+    pub(super) fn cost(&self, trial: usize) -> f64 {
+        self.scale.cost(self.score(trial))
+    }
+
+    /// How many times better `trial` is than `other`, where values have ratios.
+    pub(super) fn gain(&self, trial: usize, other: usize) -> Option<f64> {
+        (!self.scale.is_linear()).then(|| libm::exp(self.score(other) - self.score(trial)))
     }
 
     /// How many samples a trial has.
@@ -178,7 +227,7 @@ mod tests {
 
     #[test]
     fn the_machine_s_speed_and_an_outlier_leave_the_scores_alone() {
-        let mut scores = Scores::new();
+        let mut scores = Scores::new(&Objective::default());
         for round in 0..24 {
             let slowdown = [1.0, 2.0, 1.5][round / 8];
             scores.push(0, 10.0 * slowdown);

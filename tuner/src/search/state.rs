@@ -172,8 +172,8 @@ impl<'a, 'm> Search<'a, 'm> {
             .session
             .sample(trial, &self.trials[trial].schedule, patience)?
         {
-            Ok(us) => {
-                self.trials.record(trial, us, self.session.now() - before);
+            Ok(sample) => {
+                self.take_in(trial, sample, self.session.now() - before)?;
                 self.trials.note(self.session.remarks());
             }
             Err(failure) => self.fail(trial, failure),

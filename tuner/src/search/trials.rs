@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Index;
 
+use kerntune_db::{Metrics, Objective};
 use kerntune_space::{Knob, Schedule, Space, Value};
 
 use super::scores::Scores;
-use crate::measurer::{Failure, Remarks};
+use crate::log::format::Start;
+use crate::measurer::{Cause, Failure, Remarks};
+use crate::readings::Readings;
 use crate::strategy::Prior;
 
 pub(crate) struct Trial {
@@ -16,10 +19,19 @@ pub(crate) struct Trial {
     pub(super) failure: Option<Failure>,
     /// The seconds after which it was cut short, to leave some of the budget to others.
     pub(super) cutoff: Option<f64>,
-    /// In microseconds.
+    /// Of the first objective.
     pub(super) samples: Vec<f64>,
+    pub(super) readings: Readings,
+    /// By how much it meets each requirement.
+    pub(super) margins: Vec<f64>,
     /// The seconds that all its samples took, with what surrounds the timed calls.
     spent: f64,
+}
+
+impl Trial {
+    pub(super) fn failed_by(&self, cause: Cause) -> bool {
+        (self.failure.as_ref()).is_some_and(|failure| failure.cause() == cause)
+    }
 }
 
 /// Trials are numbered in the order of their proposal, and the default schedule is the first.
@@ -31,6 +43,10 @@ pub(crate) struct Trials {
     pub(super) remarks: Remarks,
     /// The seconds of the quickest sample.
     quickest: f64,
+    /// Whether a slow schedule can't win.
+    is_for_time_alone: bool,
+    /// How many samples repeated their schedule's value, unless one has differed or may well do so.
+    pub(super) exact_repeats: Option<usize>,
 }
 
 pub(super) const DEFAULT: usize = 0;
@@ -50,14 +66,16 @@ impl Index<usize> for Trials {
 }
 
 impl Trials {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(start: &Start) -> Self {
         Self {
             all: Vec::new(),
-            scores: Scores::new(),
+            scores: Scores::new(start.target.objective()),
             numbers: HashMap::new(),
             digest: 0,
             remarks: Remarks::default(),
             quickest: f64::INFINITY,
+            is_for_time_alone: start.is_for_time_alone(),
+            exact_repeats: (!start.target.objective().is_time()).then_some(0),
         }
     }
 
@@ -82,6 +100,8 @@ impl Trials {
             failure: None,
             cutoff: None,
             samples: Vec::new(),
+            readings: Readings::default(),
+            margins: Vec::new(),
             spent: 0.0,
         });
     }
@@ -100,15 +120,38 @@ impl Trials {
         self.numbers.get(schedule).copied()
     }
 
-    pub(super) fn record(&mut self, number: usize, us: f64, took: f64) {
+    pub(super) fn record(
+        &mut self,
+        number: usize,
+        value: f64,
+        (us, metrics): (f64, Metrics),
+        took: f64,
+    ) {
         const FNV_PRIME: u64 = 0x100_0000_01b3;
-        self.scores.push(number, us);
-        self.all[number].samples.push(us);
-        self.all[number].spent += took;
+        self.scores.push(number, value);
+        let trial = &mut self.all[number];
+        if let Some(&first) = trial.samples.first() {
+            self.exact_repeats = self
+                .exact_repeats
+                .filter(|_| first == value)
+                .map(|count| count + 1);
+        }
+        trial.samples.push(value);
+        trial.readings.add(us, metrics);
+        trial.spent += took;
         self.quickest = self.quickest.min(took);
-        self.digest = (self.digest ^ us.to_bits())
+        self.digest = (self.digest ^ value.to_bits())
             .wrapping_mul(FNV_PRIME)
             .rotate_left(23);
+    }
+
+    /// Whether the first objective has never varied between samples of a schedule.
+    pub(super) fn is_steady(&self) -> bool {
+        self.exact_repeats.is_some()
+    }
+
+    pub(super) fn set_margins(&mut self, number: usize, margins: Vec<f64>) {
+        self.all[number].margins = margins;
     }
 
     /// Takes the measurer's latest remarks. Cores that return don't mend the samples before.
@@ -164,6 +207,9 @@ impl Trials {
     /// The seconds after which a run of this trial is so far behind that it can be given up.
     pub(super) fn patience(&self, number: usize) -> f64 {
         const LEAST: f64 = 3.0;
+        if !self.is_for_time_alone {
+            return f64::INFINITY;
+        }
         (20.0 * self.quickest)
             .max(4.0 * self.cost(number))
             .max(LEAST)
@@ -174,9 +220,7 @@ impl Trials {
         const FEWEST: usize = 12;
         const MOST: usize = 256;
         let result = |(number, trial): (usize, &Trial)| {
-            let time = self
-                .works(number)
-                .then(|| libm::exp(self.scores.score(number)));
+            let time = self.works(number).then(|| self.scores.cost(number));
             (trial.schedule.clone(), time)
         };
         // The first trials are spread over the space, and the leader must be among them.
@@ -192,6 +236,11 @@ impl Trials {
     pub(crate) fn default_us(&self) -> Option<f64> {
         let default = self.all.get(DEFAULT)?;
         let least = default.cutoff.map(|seconds| seconds * 1e6);
-        default.samples.first().copied().or(least)
+        default
+            .readings
+            .of(Objective::TIME)
+            .first()
+            .copied()
+            .or(least)
     }
 }

@@ -1,15 +1,16 @@
 //! The stages of a search in their order, and the record that they come to.
 
-use kerntune_db::{Estimate, Record};
+use kerntune_db::{Estimate, Objective, Record};
 
 use super::confirm::Finding;
+use super::explore::Advance;
 use super::state::{DECIDING_SHARE, FEWEST_ROUNDS, Search};
 use super::trials::{DEFAULT, Trial, Trials};
 use crate::log::format::{Event, Verdict};
 use crate::measurer::{Cause, Failure};
 use crate::outcome::Outcome;
 use crate::session::Halt;
-use crate::statistics::{Summary, rounded};
+use crate::statistics::rounded;
 use crate::strategy::Leads;
 
 /// The seconds that deciding may take, however quickly the exploring went.
@@ -35,7 +36,7 @@ impl Search<'_, '_> {
         mut self,
         stored: Option<Record>,
         leads: Leads,
-        on_trial: &mut dyn FnMut(usize),
+        on_trial: &mut dyn FnMut(Advance),
     ) -> Result<Outcome, Halt> {
         self.stored = stored;
         self.trials.remarks.starved = false;
@@ -43,7 +44,7 @@ impl Search<'_, '_> {
         if let Some(cutoff) = self.trials.cutoff()
             && self.cutoff().is_none_or(|longer| longer > 1.5 * cutoff)
         {
-            *self.trials = Trials::new();
+            *self.trials = Trials::new(self.start);
         }
         let mut setup_failure = None;
         let searched = match self.session.open(self.number, &self.task.workload) {
@@ -77,6 +78,9 @@ impl Search<'_, '_> {
 
     /// Races, confirms and times a winner, unless the budget is too short for that.
     fn decide(&mut self) -> Result<Option<Finding>, Halt> {
+        if let Some(finding) = self.settle()? {
+            return Ok(Some(finding));
+        }
         let now = self.session.now();
         let explored = now - self.began;
         let mut time = DECIDING_TIME.max(explored * DECIDING_SHARE / (1.0 - DECIDING_SHARE));
@@ -109,16 +113,13 @@ impl Search<'_, '_> {
     /// The leader, with the figures that chose it. They flatter it, so they get no intervals.
     fn best_so_far(&self) -> Option<Finding> {
         let winner = self.trials.leader()?;
-        let median = Summary::new(&self.trials[winner].samples)?.median().value();
-        let score = |trial| self.trials.scores.score(trial);
-        let gain = self
-            .trials
-            .works(DEFAULT)
-            .then(|| rounded(libm::exp(score(DEFAULT) - score(winner))));
-        let gain = gain.map(|gain| Estimate::new(gain, None));
+        let median = self.median(&self.trials[winner].samples)?.value();
+        let default = Some(DEFAULT).filter(|&default| self.trials.works(default));
+        let gain = default.and_then(|default| self.trials.scores.gain(winner, default));
+        let gain = gain.map(|gain| Estimate::new(rounded(gain), None));
         Some(Finding {
             winner,
-            time: Estimate::new(median, None),
+            value: Estimate::new(median, None),
             gain,
             confirmed: false,
             noisy: false,
@@ -142,18 +143,25 @@ impl Search<'_, '_> {
             .or_else(|| finding.as_ref().map(|finding| self.record(finding)));
         let is_wrong = (self.stored())
             .and_then(|trial| self.trials[trial].failure.as_ref())
-            .is_some_and(|failure| failure.cause() == Cause::WrongResult);
+            .is_some_and(|failure| matches!(failure.cause(), Cause::WrongResult | Cause::Unmet));
         // Where nothing ended in time, the budget may be at fault, and no schedule.
         let blamed = |trial: &Trial| {
             trial
                 .failure
                 .clone()
                 .filter(|_| trial.cutoff.is_none() || finding.is_some())
+                .filter(|_| !trial.failed_by(Cause::Unmet))
+        };
+        let unmet = || {
+            self.trials
+                .iter()
+                .filter(|trial| trial.failed_by(Cause::Unmet))
         };
         let verdict = Verdict {
             task: self.number,
             trials: self.trials.len(),
             failed: self.trials.iter().filter_map(blamed).count(),
+            unmet: unmet().count(),
             noisy: finding.as_ref().is_some_and(|finding| finding.noisy),
             digest: self.trials.digest,
             withdrawn: self
@@ -173,11 +181,28 @@ impl Search<'_, '_> {
                 .flatten(),
             failure: setup_failure
                 .or(self.rejection)
-                .or_else(|| self.trials.iter().find_map(blamed)),
+                .or_else(|| self.trials.iter().find_map(blamed))
+                .or_else(|| unmet().next()?.failure.clone()),
             default_failed: self.trials.iter().next().and_then(blamed).is_some(),
             remarks: self.trials.remarks,
             verdict,
         })
+    }
+
+    fn default_value(&self, finding: &Finding) -> Option<f64> {
+        let objective = self.start.target.objective();
+        match finding.gain.filter(|_| !self.trials.is_steady()) {
+            _ if finding.winner == DEFAULT => Some(finding.value.value()),
+            // Through the gain, so that both values are those of one speed of the machine.
+            Some(gain) if objective.is_maximized() => {
+                Some(rounded(finding.value.value() / gain.value()))
+            }
+            Some(gain) => Some(rounded(finding.value.value() * gain.value())),
+            None if self.trials.works(DEFAULT) => {
+                self.trials[DEFAULT].readings.median(objective.metric())
+            }
+            None => None,
+        }
     }
 
     fn record(&self, finding: &Finding) -> Record {
@@ -188,15 +213,25 @@ impl Search<'_, '_> {
             self.start.target.clone(),
             schedule,
         )
-        .with_time(finding.time)
+        .with_value(finding.value, self.default_value(finding))
         .with_confirmed(finding.confirmed)
         .with_races(races)
         .with_origin(self.session.date(), self.start.seed, self.start.log.clone());
-        if let Some(gain) = finding.gain {
-            // Through the gain, so that both times are those of one speed of the machine.
-            record = record
-                .with_gain(gain)
-                .with_default_us(rounded(finding.time.value() * gain.value()));
+        record = finding.gain.into_iter().fold(record, Record::with_gain);
+        let (readings, objective) = (
+            &self.trials[finding.winner].readings,
+            self.start.target.objective(),
+        );
+        let mut metrics = readings.medians();
+        if let Some(value) = metrics.get_mut(objective.metric()) {
+            *value = finding.value.value();
+        }
+        record = record.with_metrics(metrics);
+        if let Some(us) = readings
+            .median(Objective::TIME)
+            .filter(|_| !objective.is_time())
+        {
+            record = record.with_time(Estimate::new(rounded(us), None));
         }
         match &self.task.definition {
             Some(definition) => {

@@ -10,6 +10,7 @@ mod steps;
 use std::collections::HashSet;
 use std::time::UNIX_EPOCH;
 
+use kerntune_db::Metrics;
 use kerntune_space::Workload;
 
 pub(crate) use self::halt::Halt;
@@ -43,6 +44,8 @@ pub(crate) struct Session<'a> {
     /// The seconds at which a step is cut short, whatever its timeout.
     cutoff: Option<f64>,
     remarks: Remarks,
+    /// Those of the last sample.
+    metrics: Metrics,
     /// The workload that the log has opened, and the measurer not yet.
     unopened: Option<Workload>,
     /// The trials that this measurer has built.
@@ -74,6 +77,11 @@ impl<'a> Session<'a> {
     /// The clock in seconds, as of the last step.
     pub(crate) fn now(&self) -> f64 {
         self.at as f64 * 1e-6
+    }
+
+    /// The same in microseconds.
+    pub(crate) fn at(&self) -> u64 {
+        self.at
     }
 
     /// When the last step must be over. The rest of the budget is for storing and printing.

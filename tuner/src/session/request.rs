@@ -1,5 +1,7 @@
 //! What is asked of a measurer, and the events that answer it.
 
+use kerntune_db::Metrics;
+
 use super::halt::{Halt, Step};
 use crate::log::format::Event;
 use crate::measurer::Remarks;
@@ -20,7 +22,13 @@ impl Request {
         }
     }
 
-    pub(super) fn success(self, us: f64, at: u64, remarks: Option<Remarks>) -> Event {
+    pub(super) fn success(
+        self,
+        us: f64,
+        at: u64,
+        remarks: Option<Remarks>,
+        metrics: Metrics,
+    ) -> Event {
         match self {
             Self::Open { task } => Event::Open { task, at },
             Self::Build { trial } => Event::Built { trial, at },
@@ -30,6 +38,7 @@ impl Request {
                 us,
                 at,
                 remarks,
+                metrics,
             },
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use kerntune_db::{Metrics, Objective};
 use kerntune_space::{Schedule, Workload};
 
 use super::halt::{Halt, Step};
@@ -77,9 +78,14 @@ impl Session<'_> {
         Ok(checked?.map(drop))
     }
 
-    pub(crate) fn sample(&mut self, trial: usize, schedule: &Schedule, patience: f64) -> Step<f64> {
+    pub(crate) fn sample(
+        &mut self,
+        trial: usize,
+        schedule: &Schedule,
+        patience: f64,
+    ) -> Step<(f64, Metrics)> {
         let timeout = self.timeout(patience);
-        self.ask(
+        let us = self.ask(
             Request::Sample { trial },
             Some(schedule),
             timeout,
@@ -90,7 +96,8 @@ impl Session<'_> {
                     format!("a time of {us} us can't be right"),
                 )),
             },
-        )
+        )?;
+        Ok(us.map(|us| (us, std::mem::take(&mut self.metrics))))
     }
 
     /// Answers a request from the log, or else with `measure`, which `needs` a schedule built.
@@ -119,7 +126,11 @@ impl Session<'_> {
             self.longest_step = self.longest_step.max(took);
         }
         self.at = at;
-        if let Event::Sample { remarks, .. } = event {
+        if let Event::Sample {
+            remarks, metrics, ..
+        } = event
+        {
+            self.metrics = metrics;
             self.has_sample = true;
             self.remarks = remarks.unwrap_or(self.remarks);
         }
@@ -166,7 +177,12 @@ impl Session<'_> {
         let event = match result {
             Ok(us) => {
                 let remarks = Some(measurer.remarks()).filter(|new| *new != self.remarks);
-                request.success(us, at, remarks)
+                let mut metrics = match request {
+                    Request::Sample { .. } => measurer.metrics(),
+                    _ => Metrics::new(),
+                };
+                metrics.retain(|name, value| value.is_finite() && name != Objective::TIME);
+                request.success(us, at, remarks, metrics)
             }
             Err(failure) => match failure.cause() {
                 Cause::Interrupted => return Err(TuneError::Interrupted.into()),

@@ -21,8 +21,23 @@ pub(crate) struct Leads {
 pub(crate) struct Observation {
     /// As its space writes it.
     pub(crate) schedule: Schedule,
-    /// Its time, on a scale that all observations share. `None` for a failure.
+    /// Its cost in the first objective, on a scale that all observations share. `None` for a failure.
     pub(crate) cost: Option<f64>,
+    /// Its costs in the objectives after the first. They may have any sign.
+    pub(crate) further_costs: Vec<f64>,
+    /// By how much it meets each requirement. One below zero is broken.
+    pub(crate) margins: Vec<f64>,
+}
+
+impl Observation {
+    pub(crate) fn new(schedule: Schedule, cost: Option<f64>) -> Self {
+        Self {
+            schedule,
+            cost,
+            further_costs: Vec::new(),
+            margins: Vec::new(),
+        }
+    }
 }
 
 /// Searches one space.

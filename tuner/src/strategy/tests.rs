@@ -36,10 +36,7 @@ fn search(
     cost: impl Fn(&Schedule) -> Option<f64>,
 ) -> Vec<Observation> {
     let mut rng = ChaCha8Rng::seed_from_u64(7);
-    let observe = |schedule| Observation {
-        cost: cost(&schedule),
-        schedule,
-    };
+    let observe = |schedule: Schedule| Observation::new(schedule.clone(), cost(&schedule));
     let mut history = vec![observe(space.default_schedule().clone())];
     while history.len() < trials {
         let proposals: Vec<_> = (0..batch)

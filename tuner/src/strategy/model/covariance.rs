@@ -147,12 +147,14 @@ impl Covariance {
         covariance
     }
 
-    /// Moves the parameters towards the most probable ones, given the scores of some schedules.
+    /// Moves the parameters towards the most probable ones, given the scores of some schedules in
+    /// each output.
     ///
     /// Each has a step of its own, which grows while its gradient keeps its sign (Rprop).
-    pub(super) fn fit(&mut self, features: &[&[f32]], scores: &[f32], steps: usize) {
+    pub(super) fn fit(&mut self, features: &[&[f32]], outputs: &[Vec<f32>], steps: usize) {
         let residual = |(features, score): (&&[f32], &f32)| f64::from(score - self.trend(features));
-        let residuals: Vec<f64> = features.iter().zip(scores).map(residual).collect();
+        let residuals = |scores: &Vec<f32>| features.iter().zip(scores).map(residual).collect();
+        let residuals: Vec<Vec<f64>> = outputs.iter().map(residuals).collect();
         let mut moves = vec![0.0f32; self.parameters.len()];
         for _ in 0..steps {
             let gradient = self.gradient(features, &residuals);
@@ -172,7 +174,7 @@ impl Covariance {
     }
 
     /// The gradient of the log marginal likelihood in the logarithm of each parameter.
-    fn gradient(&self, features: &[&[f32]], residuals: &[f64]) -> Vec<f32> {
+    fn gradient(&self, features: &[&[f32]], residuals: &[Vec<f64>]) -> Vec<f32> {
         let (n, count) = (features.len(), self.kinds.len());
         let mut matrix = vec![0.0; n * n];
         let mut shapes = Vec::with_capacity(n * n / 2 + n);
@@ -191,13 +193,19 @@ impl Covariance {
         }
         invert(&mut matrix, n);
         let entry = |i: usize, j: usize| matrix[i.max(j) * n + i.min(j)];
-        let solved: Vec<f64> = (0..n)
-            .map(|i| (0..n).map(|j| entry(i, j) * residuals[j]).sum())
-            .collect();
+        let solve = |residuals: &Vec<f64>| {
+            (0..n)
+                .map(|i| (0..n).map(|j| entry(i, j) * residuals[j]).sum())
+                .collect()
+        };
+        let solved: Vec<Vec<f64>> = residuals.iter().map(solve).collect();
         let mut gradient = vec![0.0; count + 2];
         let pairs = (0..n).flat_map(|i| (0..=i).map(move |j| (i, j)));
         for ((i, j), (shape, falloff)) in pairs.zip(shapes) {
-            let pull = (solved[i] * solved[j] - matrix[i * n + j]) as f32;
+            let pulls = solved
+                .iter()
+                .map(|solved| solved[i] * solved[j] - matrix[i * n + j]);
+            let pull = pulls.sum::<f64>() as f32;
             if i == j {
                 gradient[count] += 0.5 * pull;
                 gradient[count + 1] += 0.5 * pull;

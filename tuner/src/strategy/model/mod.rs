@@ -3,6 +3,7 @@
 mod covariance;
 mod effort;
 mod features;
+mod goal;
 mod lent;
 mod pool;
 mod posterior;

@@ -3,7 +3,7 @@
 use std::f32::consts::{FRAC_1_SQRT_2, TAU};
 use std::sync::LazyLock;
 
-fn normal_below(z: f32) -> f32 {
+pub(super) fn normal_below(z: f32) -> f32 {
     0.5 * libm::erfcf(-z * FRAC_1_SQRT_2)
 }
 

@@ -6,10 +6,11 @@ use rand_chacha::ChaCha8Rng;
 
 use super::covariance::Covariance;
 use super::effort::Effort;
+use super::goal::Goal;
 use super::lent::{Lent, MISMATCH};
 use super::pool::Pool;
 use super::posterior::Posterior;
-use super::score::{expected_improvement, scores};
+use super::score::scores;
 use crate::strategy::interface::Observation;
 
 /// The trials that come before the model is used, unless there is a prior or an earlier workload.
@@ -101,24 +102,28 @@ impl State {
         let own = history.iter().map(|observation| observation.cost);
         let scores = scores(&own.chain(self.lent.costs(history)).collect::<Vec<_>>());
         let (scores, lent_scores) = scores.split_at(history.len());
+        let goal = Goal::new(history, scores, rng);
         if history.len() >= self.next_fit || self.trials.len() > effort.trials {
-            self.refit(history, (scores, lent_scores), effort, rng);
+            self.refit(history, (&goal, lent_scores), effort, rng);
         }
-        let mut by_number = vec![None; self.pool.candidates.len()];
-        self.observed
-            .iter()
-            .zip(scores)
-            .for_each(|(&number, &score)| by_number[number] = Some(score));
-        let borrowed = self.borrowed.iter().map(|&trial| Some(lent_scores[trial]));
-        let own = self.trials.iter().map(|&number| by_number[number]);
-        let surprises = self.posterior.surprises(borrowed.chain(own));
-        let leader = self
-            .observed
-            .iter()
-            .zip(scores)
-            .max_by(|a, b| a.1.total_cmp(b.1));
-        let to_beat = leader.map_or(0.0, |(_, score)| *score);
-        if let Some((&number, _)) = leader {
+        let mut entries = vec![None; self.pool.candidates.len()];
+        for (entry, &number) in self.observed.iter().enumerate() {
+            entries[number] = Some(entry);
+        }
+        let surprises = goal.outputs.iter().enumerate().map(|(output, scores)| {
+            // Earlier workloads lend only their first objective.
+            let borrowed = self
+                .borrowed
+                .iter()
+                .map(|&trial| (output == 0).then(|| lent_scores[trial]));
+            let own = self
+                .trials
+                .iter()
+                .map(|&number| Some(scores[entries[number]?]));
+            self.posterior.surprises(borrowed.chain(own))
+        });
+        let surprises: Vec<Vec<f32>> = surprises.collect();
+        if let Some(number) = goal.front.first().map(|&entry| self.observed[entry]) {
             self.pool.expand(number, effort, rng);
         }
 
@@ -126,10 +131,12 @@ impl State {
         let mut first = 0;
         for climb in 0..=CLIMBS {
             self.admit_candidates();
-            let predictions = self.posterior.predict(&surprises, first);
-            for (number, (mean, deviation)) in (first..).zip(predictions) {
+            let predict = |surprises: &Vec<f32>| self.posterior.predict(surprises, first);
+            let predictions: Vec<_> = surprises.iter().map(predict).collect();
+            for (number, &(_, deviation)) in (first..).zip(&predictions[0]) {
+                let mean = |output: usize| predictions[output][number - first].0;
                 let candidate = &mut self.pool.candidates[number];
-                candidate.promise = expected_improvement(mean - to_beat, deviation);
+                candidate.promise = goal.promise(mean, deviation);
                 if !candidate.taken && best.is_none_or(|(_, promise)| candidate.promise > promise) {
                     best = Some((number, candidate.promise));
                 }
@@ -149,30 +156,31 @@ impl State {
     fn refit(
         &mut self,
         history: &[Observation],
-        (scores, lent_scores): (&[f32], &[f32]),
+        (goal, lent_scores): (&Goal, &[f32]),
         effort: Effort,
         rng: &mut ChaCha8Rng,
     ) {
+        let scores = &goal.merits();
         self.next_fit = history.len() + history.len().div_ceil(effort.refits);
         // The workload's own trials take the place of the lent ones as they come.
         let room = (effort.trials / 3).saturating_sub(history.len() / 2);
         self.borrowed = best_and_random(lent_scores, room, rng);
-        if self.borrowed.is_empty() {
+        if self.borrowed.is_empty() || goal.outputs.len() > 1 {
+            self.borrowed.clear();
             self.lent = Lent::default();
         }
-        let fitted = best_and_random(scores, effort.fitted, rng).into_iter();
-        let mut examples: Vec<(usize, f32)> = fitted
-            .map(|entry| (self.observed[entry], scores[entry]))
-            .collect();
+        let fitted = best_and_random(scores, effort.fitted, rng);
+        let mut numbers: Vec<usize> = fitted.iter().map(|&entry| self.observed[entry]).collect();
+        let of_fitted = |scores: &Vec<f32>| fitted.iter().map(|&entry| scores[entry]).collect();
+        let mut targets: Vec<Vec<f32>> = goal.outputs.iter().map(of_fitted).collect();
         for &trial in &self.borrowed {
-            examples.push((
-                self.pool.number(self.lent.schedule(trial)),
-                lent_scores[trial],
-            ));
+            numbers.push(self.pool.number(self.lent.schedule(trial)));
+            targets[0].push(lent_scores[trial]);
         }
-        let example =
-            |&(number, score): &(usize, f32)| (&self.pool.candidates[number].features[..], score);
-        let (features, targets): (Vec<&[f32]>, Vec<f32>) = examples.iter().map(example).unzip();
+        let features = numbers
+            .iter()
+            .map(|&number| &self.pool.candidates[number].features[..]);
+        let features: Vec<&[f32]> = features.collect();
         self.covariance.fit(&features, &targets, effort.fit_steps);
 
         let pending = self

@@ -56,7 +56,7 @@ impl Transfer {
             .iter()
             .map(|(features, score)| (&features[..], *score))
             .unzip();
-        covariance.fit(&inputs, &targets, 2 * effort.fit_steps);
+        covariance.fit(&inputs, &[targets], 2 * effort.fit_steps);
         Some(Transfer {
             ranked,
             scores,
