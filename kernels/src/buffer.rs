@@ -1,4 +1,4 @@
-//! Memory for packed weights.
+//! Memory for packed weights, and for a model's tensors.
 
 use memmap2::MmapMut;
 
@@ -10,7 +10,7 @@ pub(crate) const LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Bytes that start on a cache line.
-pub(crate) struct Buffer {
+pub struct Buffer {
     memory: Memory,
     start: usize,
     len: usize,
@@ -23,7 +23,8 @@ enum Memory {
 }
 
 impl Buffer {
-    pub(crate) fn zeroed(len: usize) -> Result<Self, PlanError> {
+    /// Fails where there is no memory for it.
+    pub fn zeroed(len: usize) -> Result<Self, PlanError> {
         let (memory, start) = if len < HUGE_PAGE / 2 {
             let bytes = try_filled(0, len + LINE).ok_or(PlanError::Memory(len))?;
             let start = bytes.as_ptr().addr().wrapping_neg() % LINE;
@@ -44,7 +45,8 @@ impl Buffer {
         Ok(Self { memory, start, len })
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    /// Its contents.
+    pub fn bytes(&self) -> &[u8] {
         let all: &[u8] = match &self.memory {
             Memory::Heap(bytes) => bytes,
             Memory::Mapped(map) => map,
@@ -52,7 +54,8 @@ impl Buffer {
         &all[self.start..][..self.len]
     }
 
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+    /// Its contents, to change.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
         let all: &mut [u8] = match &mut self.memory {
             Memory::Heap(bytes) => bytes,
             Memory::Mapped(map) => map,

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 /// One core's second cache, or a common size where the machine doesn't tell.
-pub(crate) fn l2_bytes() -> usize {
+pub fn l2_bytes() -> usize {
     static BYTES: LazyLock<usize> =
         LazyLock::new(|| reported_l2().unwrap_or(1 << 20).clamp(128 << 10, 4 << 20));
     *BYTES

@@ -1,8 +1,13 @@
-//! What `kerntune-measure` and the tests need from this crate. It is not stable: any release may change it.
+//! What kerntune's other crates and the tests need from this crate. It is not stable: any release may change it.
 
+pub use crate::buffer::Buffer;
+pub use crate::caches::l2_bytes;
 pub use crate::element::Tensor;
+#[cfg(feature = "dense")]
+pub use crate::elementwise::{Combine, Elementwise, Resample, Sample};
 pub use crate::evaluate::evaluate;
 #[cfg(feature = "trial")]
 pub use crate::peak::run_peak_loop;
 #[cfg(feature = "trial")]
 pub use crate::trial::{Data, Mismatch, Trial, TrialError};
+pub use crate::weights::PackedCopies;

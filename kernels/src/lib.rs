@@ -26,6 +26,8 @@
 mod buffer;
 mod caches;
 mod element;
+#[cfg(feature = "dense")]
+mod elementwise;
 mod epilogue;
 mod error;
 mod evaluate;

@@ -15,7 +15,23 @@ use crate::error::expect;
 /// packed copy, whatever their schedules and shapes. It lasts as long as any of these plans.
 pub struct SharedWeights<'a> {
     source: Source<'a>,
-    packed: Mutex<Vec<(Packing, Weak<Buffer>)>>,
+    packed: PackedCopies,
+}
+
+/// The packed copies of one layer's weights, for a caller that holds the weights only while it plans.
+#[derive(Clone, Default)]
+pub struct PackedCopies(Arc<Mutex<Vec<PackedCopy>>>);
+
+type PackedCopy = (Packing, Weak<Buffer>);
+
+impl PackedCopies {
+    /// `weights` must have the same values each time.
+    pub fn of<'a>(&self, weights: Weights<'a>) -> SharedWeights<'a> {
+        SharedWeights {
+            source: Source::Borrowed(weights.into()),
+            packed: self.clone(),
+        }
+    }
 }
 
 enum Source<'a> {
@@ -30,10 +46,7 @@ pub(crate) struct Packing(pub(crate) &'static str, pub(crate) Vec<usize>);
 impl<'a> SharedWeights<'a> {
     /// Packs nothing until a plan is built.
     pub fn new(weights: Weights<'a>) -> Self {
-        Self {
-            source: Source::Borrowed(weights.into()),
-            packed: Mutex::default(),
-        }
+        PackedCopies::default().of(weights)
     }
 
     /// From the weights, with the output channels last, the bias and the scales.
@@ -41,7 +54,7 @@ impl<'a> SharedWeights<'a> {
     pub(crate) fn owning(tensors: [Option<Tensor>; 3]) -> Self {
         Self {
             source: Source::Owned(tensors),
-            packed: Mutex::default(),
+            packed: PackedCopies::default(),
         }
     }
 
@@ -69,7 +82,7 @@ impl<'a> SharedWeights<'a> {
         len: usize,
         pack: impl FnOnce(WeightViews<'_>, &mut [u8]),
     ) -> Result<Arc<Buffer>, PlanError> {
-        let mut packed = self.packed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut packed = self.packed.0.lock().unwrap_or_else(PoisonError::into_inner);
         packed.retain(|(_, buffer)| buffer.strong_count() > 0);
         let known = packed.iter().find(|(known, _)| *known == packing);
         if let Some(buffer) = known.and_then(|(_, buffer)| buffer.upgrade()) {

@@ -94,7 +94,24 @@ impl Simd for Avx2 {
         unsafe fn repeat_pair(from: *const f32) -> __m256 { _mm256_castpd_ps(_mm256_set1_pd(from.cast::<f64>().read_unaligned())) }
         unsafe fn repeat_quad(from: *const f32) -> __m256 { _mm256_loadu2_m128(from, from) }
         unsafe fn load_first(from: *const f32, count: usize) -> __m256 { _mm256_maskload_ps(from, Self(()).lanes_below(count)) }
-        unsafe fn store_first(to: *mut f32, x: __m256, count: usize) { _mm256_maskstore_ps(to, Self(()).lanes_below(count), x) }
+        unsafe fn store_first(to: *mut f32, x: __m256, count: usize) {
+            // A masked store takes AMD's CPUs dozens of steps.
+            if count >= 8 {
+                return _mm256_storeu_ps(to, x);
+            }
+            let (mut to, mut rest) = (to, _mm256_castps256_ps128(x));
+            if count & 4 != 0 {
+                _mm_storeu_ps(to, rest);
+                (to, rest) = (to.add(4), _mm256_extractf128_ps::<1>(x));
+            }
+            if count & 2 != 0 {
+                _mm_storeu_si64(to.cast(), _mm_castps_si128(rest));
+                (to, rest) = (to.add(2), _mm_movehl_ps(rest, rest));
+            }
+            if count & 1 != 0 {
+                to.write_unaligned(_mm_cvtss_f32(rest));
+            }
+        }
         unsafe fn load_bf16(from: *const bf16) -> __m256 {
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
         }

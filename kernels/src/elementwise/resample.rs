@@ -1,0 +1,98 @@
+//! Resampling along one axis, for resizing, and for padding and slicing that a stride can't express.
+
+use std::slice;
+
+use kerntune_space::Target;
+
+use super::THREAD_ELEMENTS;
+use crate::simd::{Simd, WithSimd, dispatch};
+use crate::threads::{SharedOutput, each_part};
+use crate::{PlanError, Threads};
+
+/// Where one index of the output comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sample {
+    /// This index of the input.
+    At(usize),
+    /// Two indices, and the second one's weight.
+    Between(usize, usize, f32),
+}
+
+/// Takes a tensor of `[outer, extent, inner]` to one of `[outer, samples, inner]`.
+pub struct Resample {
+    shape: [usize; 3],
+    samples: Vec<Sample>,
+    rows: Rows,
+    parts: usize,
+}
+
+/// # Safety
+/// The CPU must have the instruction set that it was compiled for.
+type Rows = unsafe fn(&[f32], &[Sample], usize, &mut [f32]);
+
+impl Resample {
+    /// No extent may be 0.
+    pub fn new(
+        shape: [usize; 3],
+        samples: Vec<Sample>,
+        target: &Target,
+    ) -> Result<Self, PlanError> {
+        struct Build;
+        impl WithSimd for Build {
+            type Output = Rows;
+            fn call<S: Simd>(self, _: S) -> Rows {
+                rows::<S>
+            }
+        }
+        let elements = shape[0] * samples.len() * shape[2];
+        Ok(Self {
+            shape,
+            samples,
+            rows: dispatch(target.isa(), Build).ok_or(PlanError::Isa(target.isa()))?,
+            parts: (elements / THREAD_ELEMENTS).clamp(1, target.threads()),
+        })
+    }
+
+    /// # Panics
+    /// If a tensor is too short, or a sample is outside the input.
+    pub fn run(&self, input: &[f32], output: &mut [f32], threads: &dyn Threads) {
+        let ([outer, extent, inner], count) = (self.shape, self.samples.len());
+        let output = &mut output[..outer.strict_mul(count).strict_mul(inner)];
+        let output = SharedOutput::new(bytemuck::cast_slice_mut(output));
+        each_part(threads, self.parts, &mut [], &|part, _| {
+            let [mut row, end] = [part, part + 1].map(|part| outer * count * part / self.parts);
+            while row < end {
+                let samples = &self.samples[row % count..count.min(row % count + end - row)];
+                let input = &input[row / count * extent * inner..][..extent * inner];
+                // SAFETY: these rows of the output are this part's alone. `new` had proof of the CPU.
+                unsafe {
+                    let start = output.as_ptr().cast::<f32>().add(row * inner);
+                    let output = slice::from_raw_parts_mut(start, samples.len() * inner);
+                    (self.rows)(input, samples, inner, output);
+                }
+                row += samples.len();
+            }
+        });
+    }
+}
+
+unsafe fn rows<S: Simd>(input: &[f32], samples: &[Sample], inner: usize, output: &mut [f32]) {
+    // SAFETY: the caller vouches for the CPU.
+    unsafe { S::assume() }.enter(
+        #[inline(always)]
+        || {
+            let row = |index: usize| &input[index * inner..][..inner];
+            for (&sample, output) in samples.iter().zip(output.chunks_exact_mut(inner)) {
+                match sample {
+                    Sample::At(index) if inner == 1 => output[0] = input[index],
+                    Sample::At(index) => output.copy_from_slice(row(index)),
+                    Sample::Between(first, second, weight) => {
+                        for ((output, a), b) in output.iter_mut().zip(row(first)).zip(row(second)) {
+                            *output = (1.0 - weight) * a + weight * b;
+                        }
+                    }
+                }
+            }
+        },
+    );
+}
