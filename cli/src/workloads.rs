@@ -1,6 +1,7 @@
 //! WORKLOADS, and the flags that say how to read them and which to take.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -103,9 +104,9 @@ impl WorkloadArgs {
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 struct ModelFlags {
-    /// Fix a symbolic extent of an ONNX model, such as batch=1. May repeat
+    /// Give a symbolic extent of an ONNX model a value or a range, such as batch=1 or batch=1..8. May repeat
     #[arg(long = "dim", value_name = "NAME=N", value_parser = dim)]
-    dims: Vec<(String, u32)>,
+    dims: Vec<(String, RangeInclusive<u32>)>,
     /// The layout to tune an ONNX model for
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     layout: ModelLayout,
@@ -118,14 +119,16 @@ enum ModelLayout {
     Nchw,
 }
 
-fn dim(text: &str) -> Result<(String, u32), &'static str> {
-    match text
-        .rsplit_once('=')
-        .map(|(name, extent)| (name.trim(), extent.trim().parse()))
-    {
-        Some((name, Ok(extent @ 1..))) => Ok((name.to_owned(), extent)),
-        _ => Err("write a name and a positive whole number, such as batch=1"),
-    }
+fn dim(text: &str) -> Result<(String, RangeInclusive<u32>), &'static str> {
+    let read = || {
+        let (name, extents) = text.rsplit_once('=')?;
+        let (least, greatest) = extents.split_once("..").unwrap_or((extents, extents));
+        let (least, greatest) = (least.trim().parse().ok()?, greatest.trim().parse().ok()?);
+        (1..=greatest)
+            .contains(&least)
+            .then(|| (name.trim().to_owned(), least..=greatest))
+    };
+    read().ok_or("write a name and a positive whole number or range, such as batch=1 or batch=1..8")
 }
 
 impl ModelFlags {
@@ -134,8 +137,8 @@ impl ModelFlags {
             ModelLayout::Nhwc => Layout::Nhwc,
             ModelLayout::Nchw => Layout::Nchw,
         });
-        (self.dims.iter()).fold(options, |options, (name, extent)| {
-            options.dim(name, *extent)
+        (self.dims.iter()).fold(options, |options, (name, extents)| {
+            options.dim_range(name, extents.clone())
         })
     }
 }

@@ -76,6 +76,18 @@ impl Constant {
         }
     }
 
+    /// Takes a copy of the data, so that it outlives its source.
+    #[cfg(feature = "run")]
+    pub(crate) fn load(&mut self) -> Result<(), ModelError> {
+        let count = self.shape.iter().product::<i64>() as usize;
+        self.storage = match self.element.bytes() {
+            _ if self.element == ElementType::F32 => Arc::new(self.read_f32()?),
+            Some(width) if count > 0 => Arc::new(self.storage.read(width, width * count)?),
+            _ => Arc::new(Vec::<u8>::new()),
+        };
+        Ok(())
+    }
+
     pub(crate) fn read<T>(&self, convert: impl Fn(f64) -> T) -> Result<Vec<T>, ModelError> {
         let fault = |cause: String| ModelError::Constant {
             name: self.name.clone(),

@@ -118,6 +118,20 @@ impl Graph {
         self.nodes.extend(left.into_iter().flatten());
     }
 
+    /// For each tensor, a node for each time that it is read. The caller, who reads the outputs, is `None`.
+    pub(crate) fn readers(&self) -> HashMap<&str, Vec<Option<usize>>> {
+        let mut readers = HashMap::<_, Vec<_>>::new();
+        for output in &self.outputs {
+            readers.entry(output.name.as_str()).or_default().push(None);
+        }
+        for (at, node) in self.nodes.iter().enumerate() {
+            for name in node.reads() {
+                readers.entry(name).or_default().push(Some(at));
+            }
+        }
+        readers
+    }
+
     /// The tensors of enclosing graphs that this one reads.
     fn captures(&self) -> Vec<&str> {
         let own: HashSet<&str> = (self.nodes.iter().flat_map(|node| &node.outputs))

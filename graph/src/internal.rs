@@ -8,6 +8,8 @@ pub use crate::constant::Storage;
 pub use crate::element::ElementType;
 use crate::graph::Graph;
 pub use crate::graph::{Attribute, Declared, Extent, Node};
+#[cfg(feature = "run")]
+pub use crate::run::{Choice, Rehearsal, in_model};
 
 /// A graph as a source other than a file hands it over.
 #[derive(Debug, Default)]

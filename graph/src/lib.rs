@@ -18,6 +18,7 @@
 
 #![forbid(unsafe_code)]
 
+mod claim;
 mod constant;
 mod element;
 mod error;
@@ -27,11 +28,16 @@ pub mod internal;
 mod lower;
 mod onnx;
 mod options;
+#[cfg(feature = "run")]
+mod run;
 mod shapes;
 
+pub use claim::{claim, claim_all};
 pub use constant::Constant;
 pub use error::{ModelError, Warning};
 pub use graph::Graph;
 pub use lower::{Coverage, Layer, Lowering, lower};
 pub use onnx::read_onnx;
 pub use options::Options;
+#[cfg(feature = "run")]
+pub use run::{Model, ModelPlan, RunError, Settings, StepTime};

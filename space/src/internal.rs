@@ -13,6 +13,9 @@ pub use crate::condition::{ARITHMETIC_IN_C, condition_fits_format_1, values_fit_
 pub use crate::space::{conditions_in_c, intended_default};
 pub use crate::target::{is_same_cpu, is_same_kind, own_rank};
 
+// For models.
+pub use crate::workload::CHAIN_RULE;
+
 // For the search.
 pub use crate::space::Points;
 

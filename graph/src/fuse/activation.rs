@@ -20,8 +20,13 @@ pub(super) fn clamp(tail: &Tail) -> Known<Option<Match>> {
     else {
         return Ok(None);
     };
+    Ok(clip_bounds(call)?.map(|(low, high)| Match::one(node, &[Effect::Clamp(low, high)])))
+}
+
+/// The bounds of a `Clip`, if they are fixed and in order.
+pub(crate) fn clip_bounds(call: Call) -> Known<Option<(f32, f32)>> {
     let bounds = bounds(call)?.filter(|(low, high)| low <= high);
-    Ok(bounds.map(|(low, high)| Match::one(node, &[Effect::Clamp(low as f32, high as f32)])))
+    Ok(bounds.map(|(low, high)| (low as f32, high as f32)))
 }
 
 fn bounds(call: Call) -> Known<Option<(f64, f64)>> {

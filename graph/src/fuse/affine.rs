@@ -72,3 +72,11 @@ pub(super) fn view(tail: &Tail) -> Known<Option<Match>> {
             .is_ok_and(|output| output.shape().ends_with(inner));
     Ok(fits.then(|| Match::one(node, &[Effect::View])))
 }
+
+/// A transpose, which moves nothing either, as a runtime follows it with strides.
+pub(super) fn transpose(tail: &Tail) -> Known<Option<Match>> {
+    let reader = tail
+        .sole_reader()
+        .filter(|(_, call, _)| call.node.op == "Transpose");
+    Ok(reader.map(|(node, ..)| Match::one(node, &[Effect::View])))
+}

@@ -22,6 +22,8 @@ pub(crate) enum Effect {
 pub(crate) enum Kernel {
     Depthwise,
     Dense,
+    /// It has neither weights nor a bias.
+    Elementwise,
 }
 
 /// Its order is the bias, the activation with a residual before or after it, and the clamp.
@@ -55,6 +57,7 @@ impl Epilogue {
     fn with(mut self, effect: Effect) -> Option<Self> {
         let is_linear = self.activation.is_none();
         match effect {
+            Effect::View | Effect::Bias if self.kernel == Kernel::Elementwise => return None,
             Effect::View => {}
             _ if self.clamp.is_some() => return None,
             Effect::Bias if is_linear => {}
@@ -77,6 +80,15 @@ impl Epilogue {
             _ => return None,
         }
         Some(self)
+    }
+
+    #[cfg(feature = "run")]
+    pub(crate) fn for_kernel(self) -> kerntune_space::internal::op::Epilogue {
+        kerntune_space::internal::op::Epilogue {
+            residual: self.residual.unwrap_or_default(),
+            activation: self.activation.unwrap_or_default(),
+            clamp: self.clamp,
+        }
     }
 
     pub(crate) fn apply(self, mut builder: WorkloadBuilder) -> WorkloadBuilder {

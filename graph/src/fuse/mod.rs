@@ -7,17 +7,18 @@ mod activation;
 mod affine;
 mod epilogue;
 mod formula;
+mod padding;
 mod pattern;
 
-pub(crate) use activation::attached;
+pub(crate) use activation::{attached, clip_bounds};
 pub(crate) use epilogue::{Effect, Epilogue, Kernel};
-pub(crate) use pattern::{Flow, Tail};
+pub(crate) use padding::with_padding_fused;
+pub(crate) use pattern::{Flow, Match, Tail};
 
 use crate::shapes::Known;
-use pattern::Match;
 
 /// More than any epilogue has. It ends the walk through a damaged graph with a cycle.
-const MAX_NODES: usize = 64;
+const MAX_MATCHES: usize = 64;
 
 /// Finds a pattern. An error says that the model doesn't tell whether it is there.
 type Fusion = fn(&Tail) -> Known<Option<Match>>;
@@ -30,30 +31,31 @@ const FUSIONS: &[Fusion] = &[
     affine::bias_or_scale,
     affine::residual,
     affine::view,
+    affine::transpose,
 ];
 
-/// Fuses all that can follow a layer's first node, and gives those nodes.
-pub(crate) fn fuse(mut tail: Tail, epilogue: &mut Epilogue) -> Known<Vec<usize>> {
-    let (mut nodes, mut kept) = (Vec::new(), 0);
+/// Fuses all that can follow a layer's first node, and gives the patterns in order.
+pub(crate) fn fuse(mut tail: Tail, epilogue: &mut Epilogue) -> Known<Vec<Match>> {
+    let (mut matches, mut kept) = (Vec::new(), 0);
     'extend: loop {
         for fusion in FUSIONS {
             let Some(found) = fusion(&tail)? else {
                 continue;
             };
-            let Some(next) = tail.after(&found).filter(|_| nodes.len() < MAX_NODES) else {
+            let Some(next) = tail.after(&found).filter(|_| matches.len() < MAX_MATCHES) else {
                 continue;
             };
             if let Some(extended) = epilogue.then(&found.effects) {
-                nodes.extend(found.nodes);
                 // A view is worth taking only for what comes after it.
                 if found.effects != [Effect::View] {
-                    kept = nodes.len();
+                    kept = matches.len() + 1;
                 }
+                matches.push(found);
                 (tail, *epilogue) = (next, extended);
                 continue 'extend;
             }
         }
-        nodes.truncate(kept);
-        return Ok(nodes);
+        matches.truncate(kept);
+        return Ok(matches);
     }
 }

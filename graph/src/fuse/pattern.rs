@@ -4,32 +4,22 @@ use std::collections::HashMap;
 
 use super::epilogue::Effect;
 use crate::graph::Graph;
-use crate::shapes::{Call, Scope, Tensor};
+use crate::shapes::{Call, Scope, Tensor, permutation};
 
 /// A graph with its shapes, who reads each tensor, and which nodes are in a layer already.
 pub(crate) struct Flow<'a> {
     graph: &'a Graph,
     scope: &'a Scope<'a>,
-    /// A node for each time that it reads the tensor. The caller, who reads the graph's outputs, is `None`.
     readers: HashMap<&'a str, Vec<Option<usize>>>,
     pub(crate) is_taken: Vec<bool>,
 }
 
 impl<'a> Flow<'a> {
     pub(crate) fn new(graph: &'a Graph, scope: &'a Scope<'a>) -> Self {
-        let mut readers = HashMap::<_, Vec<_>>::new();
-        for output in &graph.outputs {
-            readers.entry(output.name.as_str()).or_default().push(None);
-        }
-        for (at, node) in graph.nodes.iter().enumerate() {
-            for name in node.reads() {
-                readers.entry(name).or_default().push(Some(at));
-            }
-        }
         Self {
             graph,
             scope,
-            readers,
+            readers: graph.readers(),
             is_taken: vec![false; graph.nodes.len()],
         }
     }
@@ -62,13 +52,17 @@ pub(crate) struct Tail<'a> {
 }
 
 /// A pattern that was found.
-pub(super) struct Match {
+pub(crate) struct Match {
     /// Its nodes. The last gives its result, and nothing else reads what the others give.
-    pub(super) nodes: Vec<usize>,
-    pub(super) effects: Vec<Effect>,
+    pub(crate) nodes: Vec<usize>,
+    pub(crate) effects: Vec<Effect>,
 }
 
 impl Match {
+    pub(crate) fn last(&self) -> usize {
+        self.nodes[self.nodes.len() - 1]
+    }
+
     pub(super) fn one(node: usize, effects: &[Effect]) -> Self {
         Self {
             nodes: vec![node],
@@ -96,7 +90,17 @@ impl<'a> Tail<'a> {
     /// The tail once a pattern is fused, unless another layer has taken a part of it.
     pub(super) fn after(&self, found: &Match) -> Option<Self> {
         let is_free = found.nodes.iter().all(|&node| !self.flow.is_taken[node]);
-        Self::of(self.flow, *found.nodes.last()?, self.channel_axis).filter(|_| is_free)
+        let (call, rank) = (self.flow.call(found.last()), self.tensor.rank());
+        let channel_axis = match call.node.op.as_str() {
+            "Transpose" => {
+                let order = permutation(call).ok()?;
+                rank - order
+                    .iter()
+                    .position(|&axis| axis == rank - self.channel_axis)?
+            }
+            _ => self.channel_axis,
+        };
+        Self::of(self.flow, found.last(), channel_axis).filter(|_| is_free)
     }
 
     /// The one node that reads it, and which of its inputs this is.

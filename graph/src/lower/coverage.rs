@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::error::printable;
 use crate::graph::Node;
+use crate::shapes::{Call, Int, Known, operands, weights};
 
 /// How many of the nodes that were skipped for one reason are named.
 const MAX_NAMES: usize = 3;
@@ -18,9 +19,46 @@ const MAX_REASON_BYTES: usize = 1000;
 pub struct Coverage {
     covered: usize,
     total: usize,
-    /// By operator and reason: how many there are, and the first few names.
-    skipped: BTreeMap<(String, String), (usize, Vec<String>)>,
+    /// By operator and reason.
+    skipped: BTreeMap<(String, String), Names>,
     without_rule: BTreeMap<String, usize>,
+    /// The nodes and the multiply-adds that the provider leaves, and those that it takes.
+    shares: [(usize, f64); 2],
+    /// What it leaves, by operator.
+    left: BTreeMap<String, Names>,
+}
+
+/// How many nodes there are, and the first few names.
+#[derive(Clone, Debug, Default)]
+struct Names(usize, Vec<String>);
+
+impl Names {
+    fn add(&mut self, node: &Node) {
+        self.0 += 1;
+        if self.1.len() < MAX_NAMES {
+            self.1.push(node.name.clone());
+        }
+    }
+
+    fn of(&self, op: &str) -> String {
+        let more = if self.0 > self.1.len() { ", …" } else { "" };
+        printable(&format!("{} {op} ({}{more})", self.0, self.1.join(", ")))
+    }
+}
+
+/// Those of a convolution or a product, in any type. Other operators have next to none.
+fn multiply_adds(call: Call) -> Known<Int> {
+    let terms = match call.op() {
+        op if op.contains("Conv") => weights(call)?.shape()[1..].iter().product(),
+        op if op.contains("MatMul") || op.contains("Gemm") => operands(call)?[0].pop().unwrap_or(0),
+        _ => 0,
+    };
+    let pixels = if call.op() == "ConvTranspose" {
+        call.input(0)?
+    } else {
+        call.output()?
+    };
+    Ok(terms * pixels.count())
 }
 
 impl Coverage {
@@ -32,13 +70,22 @@ impl Coverage {
     /// Counts a node that a rule is about, but can't take.
     pub(super) fn skip(&mut self, node: &Node, reason: &str) {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
-        let (count, names) =
-            (self.skipped.entry((node.op.clone(), reason.to_owned()))).or_default();
-        *count += 1;
-        if names.len() < MAX_NAMES {
-            names.push(node.name.clone());
-        }
+        let key = (node.op.clone(), reason.to_owned());
+        self.skipped.entry(key).or_default().add(node);
         self.total += 1;
+    }
+
+    /// Counts a node as the provider's, or as left to the runtime.
+    pub(super) fn assign(&mut self, call: Call, is_claimed: bool) {
+        let (nodes, work) = &mut self.shares[usize::from(is_claimed)];
+        *nodes += 1;
+        *work += multiply_adds(call).unwrap_or(0) as f64;
+        if !is_claimed {
+            self.left
+                .entry(call.node.op.clone())
+                .or_default()
+                .add(call.node);
+        }
     }
 
     /// Counts a node that no rule is about.
@@ -56,13 +103,8 @@ impl fmt::Display for Coverage {
             "a rule covers {} of {} node{plural}",
             self.covered, self.total
         )?;
-        for ((op, reason), (count, names)) in &self.skipped {
-            let more = if *count > names.len() { ", …" } else { "" };
-            let line = format!(
-                "skipped {count} {op} ({}{more}): {reason}",
-                names.join(", ")
-            );
-            write!(f, "\n  {}", printable(&line))?;
+        for ((op, reason), names) in &self.skipped {
+            write!(f, "\n  skipped {}: {}", names.of(op), printable(reason))?;
         }
         if !self.without_rule.is_empty() {
             let ops: Vec<_> = (self.without_rule.iter())
@@ -70,6 +112,23 @@ impl fmt::Display for Coverage {
                 .collect();
             write!(f, "\n  no rule for {}", printable(&ops.join(", ")))?;
         }
-        Ok(())
+        match self.shares {
+            [(0, _), (0, _)] => Ok(()),
+            [_, (0, _)] => write!(
+                f,
+                "\n  in ONNX Runtime, the provider takes no node of this model"
+            ),
+            [(0, _), _] => write!(f, "\n  in ONNX Runtime, the provider takes every node"),
+            [(left, work_left), (taken, work)] => {
+                let percent = (1000.0 * work / (work + work_left).max(1.0)).floor() / 10.0;
+                write!(
+                    f,
+                    "\n  in ONNX Runtime, the provider takes {taken} of {} nodes, with {percent}% of the multiply-adds",
+                    taken + left
+                )?;
+                (self.left.iter())
+                    .try_for_each(|(op, names)| write!(f, "\n    it leaves {}", names.of(op)))
+            }
+        }
     }
 }

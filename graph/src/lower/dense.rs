@@ -37,16 +37,31 @@ pub(super) fn matmul(call: Call, _: Layout) -> Known<Draft> {
 }
 
 pub(super) fn gemm(call: Call, layout: Layout) -> Known<Draft> {
-    Ok(matmul(call, layout)?
-        .then(addend(call)?)
-        .then(attached(call)))
+    let effects = match addend(call)? {
+        Addend::None => Some(Vec::new()),
+        Addend::Bias => Some(vec![Effect::Bias]),
+        Addend::Residual => Some(vec![Effect::Residual]),
+        Addend::Apart => None,
+    };
+    Ok(matmul(call, layout)?.then(effects).then(attached(call)))
 }
 
-/// `Gemm`'s third input is a bias where it is one constant row, and a residual where it is a whole matrix.
-fn addend(call: Call) -> Known<Option<Vec<Effect>>> {
+/// What becomes of `Gemm`'s third input.
+#[derive(PartialEq)]
+pub(crate) enum Addend {
+    None,
+    /// It is one constant row.
+    Bias,
+    /// It is a whole matrix.
+    Residual,
+    /// No kernel adds it.
+    Apart,
+}
+
+pub(crate) fn addend(call: Call) -> Known<Addend> {
     let beta = call.float("beta", 1.0);
-    if !call.has_input(2) || beta == 0.0 {
-        return Ok(Some(Vec::new()));
+    if !call.op().ends_with("Gemm") || !call.has_input(2) || beta == 0.0 {
+        return Ok(Addend::None);
     }
     let addend = call.input(2)?;
     let is_row = addend
@@ -57,8 +72,8 @@ fn addend(call: Call) -> Known<Option<Vec<Effect>>> {
         .all(|&extent| extent == 1);
     let is_whole = addend.count() == call.output()?.count();
     Ok(match addend.is_constant {
-        true if is_row => Some(vec![Effect::Bias]),
-        is_constant if is_whole && (is_constant || beta == 1.0) => Some(vec![Effect::Residual]),
-        _ => None,
+        true if is_row => Addend::Bias,
+        is_constant if is_whole && (is_constant || beta == 1.0) => Addend::Residual,
+        _ => Addend::Apart,
     })
 }

@@ -3,71 +3,29 @@
 mod coverage;
 mod dense;
 mod draft;
+mod layer;
+mod layers;
+mod ranges;
 mod window;
 
-use kerntune_space::{Layout, Workload};
+use kerntune_space::Layout;
 
 pub use coverage::Coverage;
-use draft::Draft;
+pub use layer::Layer;
+#[cfg(feature = "run")]
+pub(crate) use {
+    dense::{Addend, addend},
+    layers::{Fused, layers},
+    ranges::with_keys,
+    window::reduction_order,
+};
 
+use crate::claim::{self, Facts};
 use crate::error::Warning;
-use crate::fuse::{Flow, Tail, fuse};
+use crate::fuse::{Flow, with_padding_fused};
 use crate::graph::Graph;
 use crate::options::Options;
-use crate::shapes::{self, Call, Known};
-
-/// The layer that a node starts, or why it starts none.
-type Head = fn(Call, Layout) -> Known<Draft>;
-
-/// The operators that can start a layer.
-const HEADS: &[(&str, Head)] = &[
-    ("Conv", window::convolution),
-    ("QLinearConv", window::convolution),
-    ("com.microsoft.FusedConv", window::convolution),
-    ("Gemm", dense::gemm),
-    ("com.microsoft.FusedGemm", dense::gemm),
-    ("MatMul", dense::matmul),
-    ("com.microsoft.FusedMatMul", dense::matmul),
-    ("MaxPool", window::max_pool),
-    ("AveragePool", window::average_pool),
-    ("GlobalMaxPool", |call, layout| {
-        window::global_pool(Workload::adaptive_pool_max, call, layout)
-    }),
-    ("GlobalAveragePool", |call, layout| {
-        window::global_pool(Workload::adaptive_pool_avg, call, layout)
-    }),
-    ("ReduceSum", |call, layout| {
-        window::reduction(Workload::reduce_sum, call, layout)
-    }),
-    ("ReduceMean", |call, layout| {
-        window::reduction(Workload::reduce_mean, call, layout)
-    }),
-];
-
-/// The nodes that one kernel computes.
-#[derive(Clone, Debug)]
-pub struct Layer {
-    workload: Workload,
-    count: u32,
-    nodes: Vec<String>,
-}
-
-impl Layer {
-    /// What the kernel computes.
-    pub fn workload(&self) -> &Workload {
-        &self.workload
-    }
-
-    /// How often the kernel runs: once, or for a batched product once for each second matrix.
-    pub fn count(&self) -> u32 {
-        self.count
-    }
-
-    /// The names of its nodes, in order. A node with no name goes by its first output.
-    pub fn nodes(&self) -> &[String] {
-        &self.nodes
-    }
-}
+use crate::shapes;
 
 /// A model's layers, and an account of its other nodes.
 #[derive(Clone, Debug)]
@@ -75,6 +33,7 @@ pub struct Lowering {
     layers: Vec<Layer>,
     coverage: Coverage,
     warnings: Vec<Warning>,
+    stretches: Vec<Graph>,
 }
 
 impl Lowering {
@@ -92,76 +51,113 @@ impl Lowering {
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
+
+    /// What the provider will take, each as a graph of its own with made-up weights. For ranges
+    /// they have the smallest shape.
+    pub fn stretches(&self) -> &[Graph] {
+        &self.stretches
+    }
 }
 
 /// Finds the layers that a rule covers. It reads only constants of a few elements, such as shapes and bounds.
 pub fn lower(graph: &Graph, options: &Options) -> Lowering {
+    let mut shapes = options
+        .shapes()
+        .into_iter()
+        .map(|options| lower_shape(graph, &options));
+    let mut lowering = shapes.next().expect("there is at least one shape");
+    let others: Vec<Layer> = shapes.flat_map(|other| other.layers).collect();
+    if !others.is_empty() {
+        lowering.layers = ranges::joined(lowering.layers.into_iter().chain(others));
+    }
+    lowering
+}
+
+fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
+    let graph = &*with_padding_fused(graph, options);
     let scope = shapes::infer(graph, options);
-    let mut flow = Flow::new(graph, &scope);
+    let (mut flow, facts) = (Flow::new(graph, &scope), Facts::new(graph, &scope, true));
+    let (mut found, mut stretches) = (Vec::new(), Vec::new());
+
+    // The provider sees a stretch alone, so that is how it must be lowered for its layers to be the same.
+    let claimed = (options.layout == Layout::Nhwc).then(|| claim::paying(&facts));
+    for nodes in claimed.unwrap_or_default() {
+        let Some(stretch) = claim::extract(&facts, &nodes) else {
+            continue;
+        };
+        let own_scope = shapes::infer(&stretch, options);
+        let own = layers::layers(&mut Flow::new(&stretch, &own_scope), Layout::Nhwc);
+        found.extend(own.into_iter().map(|(at, layer)| {
+            let placed = layer.map(|layer| (layer.nodes().map(|at| nodes[at]).collect(), layer));
+            (nodes[at], placed)
+        }));
+        nodes.iter().for_each(|&at| flow.is_taken[at] = true);
+        stretches.push(stretch);
+    }
+    let is_claimed = flow.is_taken.clone();
+    let others = layers::layers(&mut flow, options.layout).into_iter();
+    found.extend(others.map(|(at, layer)| {
+        (
+            at,
+            layer.map(|layer| (Vec::from_iter(layer.nodes()), layer)),
+        )
+    }));
+    found.sort_by_key(|&(at, _)| at);
+
     let (mut layers, mut coverage) = (Vec::new(), Coverage::default());
-    let head = |op: &str| HEADS.iter().find(|head| head.0 == op).map(|head| head.1);
-    for (at, node) in graph.nodes.iter().enumerate() {
-        let call = flow.call(at);
-        match head(&node.op) {
-            _ if flow.is_taken[at] => {}
-            Some(head) => {
-                match head(call, options.layout).and_then(|draft| finish(draft, at, &flow)) {
-                    Ok((layer, nodes)) => {
-                        coverage.cover(nodes.len());
-                        nodes
-                            .into_iter()
-                            .for_each(|node| flow.is_taken[node] = true);
-                        layers.push(layer);
-                    }
-                    Err(reason) => coverage.skip(node, &reason),
-                }
+    let mut is_counted = vec![false; graph.nodes.len()];
+    for (at, layer) in found {
+        is_counted[at] = true;
+        match layer {
+            Ok((nodes, layer)) => {
+                coverage.cover(nodes.len());
+                nodes.iter().for_each(|&at| is_counted[at] = true);
+                layers.push(Layer {
+                    workload: layer.workload,
+                    count: layer.count,
+                    nodes: nodes
+                        .iter()
+                        .map(|&at| graph.nodes[at].name.clone())
+                        .collect(),
+                });
             }
-            // A runtime computes these once, when it loads the model.
-            None if call.output().is_ok_and(|output| output.is_constant) => {}
-            None if node
-                .subgraphs()
-                .any(|graph| holds(graph, &|op| head(op).is_some())) =>
-            {
-                coverage.skip(node, "the layers of a subgraph are not taken");
-            }
-            None => coverage.leave(node),
+            Err(reason) => coverage.skip(&graph.nodes[at], &reason),
         }
     }
-    let warnings = scope
-        .unused_dims()
-        .cloned()
-        .map(Warning::UnusedDim)
-        .collect();
+    for (at, node) in graph.nodes.iter().enumerate() {
+        // A runtime computes these once, when it loads the model.
+        if !is_counted[at]
+            && flow
+                .call(at)
+                .output()
+                .is_ok_and(|output| output.is_constant)
+        {
+            continue;
+        }
+        if !is_counted[at] && node.subgraphs().any(has_layers) {
+            coverage.skip(node, "the layers of a subgraph are not taken");
+        } else if !is_counted[at] {
+            coverage.leave(node);
+        }
+        if options.layout == Layout::Nhwc
+            && !node.outputs.iter().all(|name| facts.is_constant(name))
+        {
+            coverage.assign(flow.call(at), is_claimed[at]);
+        }
+    }
     Lowering {
         layers,
         coverage,
-        warnings,
-    }
-}
-
-/// Whether a graph has such an operator, at any depth.
-fn holds(graph: &Graph, is_sought: &dyn Fn(&str) -> bool) -> bool {
-    (graph.nodes.iter())
-        .any(|node| is_sought(&node.op) || node.subgraphs().any(|graph| holds(graph, is_sought)))
-}
-
-/// The layer that starts at the node `head`, and all of its nodes.
-fn finish(draft: Draft, head: usize, flow: &Flow) -> Known<(Layer, Vec<usize>)> {
-    // A node that the shape rules refuse may have been misread.
-    flow.call(head).output()?;
-    let (mut builder, mut nodes) = (draft.builder, vec![head]);
-    if let Some((mut epilogue, channel_axis)) = draft.epilogue {
-        if let Some(tail) = Tail::of(flow, head, channel_axis) {
-            nodes.extend(fuse(tail, &mut epilogue)?);
-        }
-        builder = epilogue.apply(builder);
-    }
-    let layer = Layer {
-        workload: builder.build().map_err(|error| error.to_string())?,
-        count: draft.count,
-        nodes: (nodes.iter())
-            .map(|&node| flow.call(node).node.name.clone())
+        warnings: scope
+            .unused_dims()
+            .cloned()
+            .map(Warning::UnusedDim)
             .collect(),
-    };
-    Ok((layer, nodes))
+        stretches,
+    }
+}
+
+fn has_layers(graph: &Graph) -> bool {
+    (graph.nodes.iter())
+        .any(|node| layers::head(&node.op).is_some() || node.subgraphs().any(has_layers))
 }

@@ -15,6 +15,18 @@ fn order(input: &Tensor, layout: Layout) -> Vec<usize> {
     axes
 }
 
+/// Only a feature map follows the layout into a reduction.
+pub(crate) fn reduction_order(input: &Tensor, layout: Layout) -> Vec<usize> {
+    order(
+        input,
+        if input.is_feature_map {
+            layout
+        } else {
+            Layout::Nchw
+        },
+    )
+}
+
 fn shape(input: &Tensor, layout: Layout) -> Known<Vec<usize>> {
     sizes(order(input, layout).iter().map(|&axis| input.shape()[axis]))
 }
@@ -115,16 +127,13 @@ pub(super) fn reduction(
     if reduced.is_empty() {
         return Err("it reduces no axis".into());
     }
-    let layout = if input.is_feature_map {
-        layout
-    } else {
-        Layout::Nchw
-    };
-    let axes = (0..)
-        .zip(order(input, layout))
-        .filter(|(_, axis)| reduced.contains(axis));
+    let order = reduction_order(input, layout);
+    let axes = (0..).zip(&order).filter(|(_, axis)| reduced.contains(axis));
     let axes: Vec<isize> = axes.map(|(at, _)| at).collect();
-    Ok(start(&shape(input, layout)?, &axes)
-        .dtype(input.element.dtype()?)
-        .into())
+    Ok(start(
+        &sizes(order.iter().map(|&axis| input.shape()[axis]))?,
+        &axes,
+    )
+    .dtype(input.element.dtype()?)
+    .into())
 }

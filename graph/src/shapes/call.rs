@@ -152,7 +152,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(super) fn axes(self, at: usize, rank: usize) -> Known<Option<Vec<usize>>> {
+    pub(crate) fn axes(self, at: usize, rank: usize) -> Known<Option<Vec<usize>>> {
         self.ints("axes", at)?
             .map(|axes| axes.iter().map(|&axis| axis_of(axis, rank)).collect())
             .transpose()

@@ -96,7 +96,8 @@ fn sliced(extent: Int, start: Int, end: Int, step: Int) -> (Int, Int) {
     (start, ((end - start + step - step.signum()) / step).max(0))
 }
 
-fn slice(call: Call) -> Known<Tensor> {
+/// For each axis of a `Slice`'s input: the first index, the step, and how many it takes.
+pub(crate) fn slice_walks(call: Call) -> Known<Vec<[Int; 3]>> {
     let input = call.input(0)?;
     let (starts, ends) = (
         call.required_ints("starts", 1)?,
@@ -108,14 +109,19 @@ fn slice(call: Call) -> Known<Tensor> {
     if [ends.len(), axes.len(), steps.len()] != [starts.len(); 3] || steps.contains(&0) {
         return Err(call.fault("its starts, ends, axes and steps don't agree"));
     }
-    let mut shape = input.shape().to_vec();
-    let mut walks = vec![(0, 1); input.rank()];
+    let mut walks: Vec<_> = input.shape().iter().map(|&extent| [0, 1, extent]).collect();
     for (at, &axis) in axes.iter().enumerate() {
         let (first, count) = sliced(input.shape()[axis], starts[at], ends[at], steps[at]);
-        (shape[axis], walks[axis]) = (count, (first, steps[at]));
+        walks[axis] = [first, steps[at], count];
     }
+    Ok(walks)
+}
+
+fn slice(call: Call) -> Known<Tensor> {
+    let (input, walks) = (call.input(0)?, slice_walks(call)?);
+    let shape = walks.iter().map(|&[.., count]| count).collect();
     Ok(input.reshaped(shape)?.with_each(|index| {
-        let source = (index.iter().zip(&walks)).map(|(at, (first, step))| first + at * step);
+        let source = (index.iter().zip(&walks)).map(|(at, [first, step, _])| first + at * step);
         input.at(&source.collect::<Vec<_>>())
     }))
 }

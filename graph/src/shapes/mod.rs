@@ -25,10 +25,13 @@ use std::sync::LazyLock;
 use call::Rule;
 pub(crate) use call::{Call, NO_INPUT};
 pub(crate) use product::operands;
+pub(crate) use rearrange::permutation;
 pub(crate) use reduce::reduced_axes;
 pub(crate) use scope::Scope;
 pub(crate) use tensor::{Int, Known, Tensor};
 pub(crate) use window::{Window, weights, windows};
+#[cfg(feature = "run")]
+pub(crate) use {index::slice_walks, rearrange::pad_widths, tensor::axis_of};
 
 use crate::graph::{Attribute, Graph};
 use crate::options::Options;
@@ -65,15 +68,43 @@ pub(crate) fn infer<'a>(graph: &'a Graph, options: &'a Options) -> Scope<'a> {
     scope
 }
 
+/// The same for inputs of these shapes, as a plan sees it: no declared shape counts, and only the
+/// graph's own constants are constant, as nothing is folded.
+#[cfg(feature = "run")]
+pub(crate) fn infer_at<'a>(
+    graph: &'a Graph,
+    options: &'a Options,
+    shapes: &[Vec<usize>],
+) -> Scope<'a> {
+    let mut scope = Scope::new(options);
+    for (input, shape) in graph.inputs.iter().zip(shapes) {
+        let shape = shape.iter().map(|&extent| extent as Int).collect();
+        scope
+            .tensors
+            .insert(&input.name, Tensor::new(input.element, shape));
+    }
+    follow_with(graph, &mut scope, HashMap::new());
+    for (name, tensor) in &mut scope.tensors {
+        tensor
+            .iter_mut()
+            .for_each(|tensor| tensor.is_constant = graph.constant(name).is_some());
+    }
+    scope
+}
+
 /// Adds a graph's constants and the outputs of its nodes. What the model declares serves only where
 /// nothing can be inferred, because a model whose input was edited often keeps its old inner shapes.
 fn follow<'a>(graph: &'a Graph, scope: &mut Scope<'a>) {
+    let declared = (graph.inner.iter().chain(&graph.outputs))
+        .filter_map(|declared| Some((&declared.name, scope.resolve(declared).ok()?)))
+        .collect();
+    follow_with(graph, scope, declared);
+}
+
+fn follow_with<'a>(graph: &'a Graph, scope: &mut Scope<'a>, declared: HashMap<&String, Tensor>) {
     for (name, constant) in &graph.constants {
         scope.tensors.insert(name, Tensor::of(constant));
     }
-    let declared: HashMap<_, _> = (graph.inner.iter().chain(&graph.outputs))
-        .filter_map(|declared| Some((&declared.name, scope.resolve(declared).ok()?)))
-        .collect();
     for node in &graph.nodes {
         let outputs = match control::rule(&node.op) {
             Some(rule) => rule(node, scope, follow),

@@ -82,7 +82,8 @@ fn unsqueeze(call: Call) -> Known<Tensor> {
     )
 }
 
-fn transpose(call: Call) -> Known<Tensor> {
+/// The input's axis for each of a `Transpose`'s.
+pub(crate) fn permutation(call: Call) -> Known<Vec<usize>> {
     let input = call.input(0)?;
     let order: Vec<usize> = match call.attribute("perm") {
         Some(order) => (order.iter())
@@ -93,6 +94,11 @@ fn transpose(call: Call) -> Known<Tensor> {
     if order.len() != input.rank() || !(0..input.rank()).all(|axis| order.contains(&axis)) {
         return Err(call.fault("`perm` is not an order of the axes"));
     }
+    Ok(order)
+}
+
+fn transpose(call: Call) -> Known<Tensor> {
+    let (input, order) = (call.input(0)?, permutation(call)?);
     let shape = order.iter().map(|&axis| input.shape()[axis]).collect();
     Ok(Tensor::new(input.element, shape)?.with_each(|index| {
         let mut source = index.clone();
@@ -119,16 +125,24 @@ fn tile(call: Call) -> Known<Tensor> {
     }))
 }
 
-fn pad(call: Call) -> Known<Tensor> {
+/// What a `Pad` adds before and after each axis.
+pub(crate) fn pad_widths(call: Call) -> Known<Vec<[Int; 2]>> {
     let (input, pads) = (call.input(0)?, call.required_ints("pads", 1)?);
     let axes = (call.axes(3, input.rank())?).unwrap_or_else(|| (0..input.rank()).collect());
     if pads.len() != 2 * axes.len() {
         return Err(call.fault("it has no start and end for each axis"));
     }
-    let mut shape = input.shape().to_vec();
+    let mut widths = vec![[0; 2]; input.rank()];
     (axes.iter().enumerate())
-        .for_each(|(at, &axis)| shape[axis] += pads[at] + pads[at + axes.len()]);
-    input.reshaped(shape)
+        .for_each(|(at, &axis)| widths[axis] = [pads[at], pads[at + axes.len()]]);
+    Ok(widths)
+}
+
+fn pad(call: Call) -> Known<Tensor> {
+    let (input, widths) = (call.input(0)?, pad_widths(call)?);
+    let padded =
+        (input.shape().iter().zip(widths)).map(|(extent, [before, after])| before + extent + after);
+    input.reshaped(padded.collect())
 }
 
 fn move_blocks(call: Call) -> Known<Tensor> {

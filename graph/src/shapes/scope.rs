@@ -32,7 +32,7 @@ impl<'a> Scope<'a> {
 
     /// What the user gave for a symbolic extent.
     pub(super) fn dim(&self, name: &str) -> Option<Int> {
-        let (name, &extent) = self.options.dims.get_key_value(name)?;
+        let (name, &(extent, _)) = self.options.dims.get_key_value(name)?;
         self.used.borrow_mut().insert(name.clone());
         Some(extent.into())
     }

@@ -177,7 +177,7 @@ impl Tensor {
 }
 
 /// An axis, counted from the end if it is negative.
-pub(super) fn axis_of(axis: Int, rank: usize) -> Known<usize> {
+pub(crate) fn axis_of(axis: Int, rank: usize) -> Known<usize> {
     let from_start = if axis < 0 { axis + rank as Int } else { axis };
     usize::try_from(from_start)
         .ok()

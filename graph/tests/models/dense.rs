@@ -81,14 +81,17 @@ fn an_epilogue_is_fused_as_far_as_it_has_the_kernels_order() {
 }
 
 #[test]
-fn a_sum_of_two_layers_joins_only_the_first() {
+fn a_sum_of_two_layers_joins_only_that_of_its_first_operand() {
     let model =
         tensors().and("Conv x,w a pads=1,1,1,1; Conv x,w b pads=1,1,1,1; Add b,a s; Relu s y");
     let account = assert_finds(
         &model,
-        &[&format!("{CONV} residual=before activation=relu"), CONV],
+        &[CONV, &format!("{CONV} residual=before activation=relu")],
     );
-    assert_eq!(account, "a rule covers 4 of 4 nodes");
+    assert_eq!(
+        account,
+        "a rule covers 4 of 4 nodes\n  in ONNX Runtime, the provider takes every node"
+    );
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn fused_nodes_and_constants_are_not_listed_as_without_a_rule() {
     assert_eq!(lowering.layers()[0].nodes(), ["a", "b"]);
     assert_eq!(
         lowering.coverage().to_string(),
-        "a rule covers 2 of 4 nodes\n  no rule for 1 Identity, 1 Softmax"
+        "a rule covers 2 of 4 nodes\n  no rule for 1 Identity, 1 Softmax\n  in ONNX Runtime, the provider takes no node of this model"
     );
 }
 

@@ -26,6 +26,10 @@ use crate::op::Op;
 use crate::rules::{self, BuiltInRule, RULES};
 use crate::{Cost, Space, Target, TensorSpec};
 
+/// The rule of a model's layers that run a few rows at a time. It has no kernel of its own, so its
+/// records hold their space, as those of a user's rule do.
+pub const CHAIN_RULE: &str = "nn:chain";
+
 /// A rule with the shapes and settings to run it on. Equal workloads print as one line.
 ///
 /// ```
@@ -67,7 +71,9 @@ impl Workload {
     fn any(line: SplitLine) -> Result<Self, WorkloadError> {
         match RULES.iter().find(|rule| rule.name == line.rule) {
             Some(rule) => Self::builtin(rule, line),
-            None if line.rule.starts_with(line::BUILT_IN_PREFIX) => Err(unknown_rule(line.rule)),
+            None if line.rule.starts_with(line::BUILT_IN_PREFIX) && line.rule != CHAIN_RULE => {
+                Err(unknown_rule(line.rule))
+            }
             None => Ok(Self::assemble(custom::canonical(&line)?, line.rule, None)),
         }
     }

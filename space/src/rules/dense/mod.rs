@@ -10,7 +10,7 @@ mod winograd;
 
 pub use op::Dense;
 pub use schedule::{DenseSchedule, Order, Prefetch, Split};
-pub use tile::{MOST_ROWS, MOST_VECTORS, Tile};
+pub use tile::{MOST_ROWS, MOST_TERMS, MOST_VECTORS, Tile};
 pub use winograd::{MOST_POINTS, Winograd};
 
 use super::rule::thread_counts;

@@ -11,7 +11,7 @@ pub(super) const MOST_BLOCK_TERMS: usize = 512;
 /// The most blocks of terms in a sum.
 pub(super) const MOST_BLOCKS: usize = 256;
 /// The most terms in a sum.
-pub(super) const MOST_TERMS: usize = MOST_BLOCKS * MOST_BLOCK_TERMS;
+pub const MOST_TERMS: usize = MOST_BLOCKS * MOST_BLOCK_TERMS;
 
 /// The accumulators of a microkernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

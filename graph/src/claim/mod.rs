@@ -1,0 +1,122 @@
+//! Which nodes to take from a runtime, in stretches that each run as one step of its graph.
+//!
+//! It depends on operators, types and constants alone, as shapes may be symbolic. Whatever is
+//! claimed must run at every shape.
+
+mod extract;
+mod facts;
+mod gain;
+mod support;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub(crate) use extract::extract;
+pub(crate) use facts::Facts;
+use support::Role;
+
+use crate::element::ElementType;
+use crate::graph::Graph;
+use crate::options::Options;
+use crate::shapes;
+
+/// After so many rounds of giving up nodes that compute shapes, all of them are given up.
+const MAX_ROUNDS: usize = 16;
+
+/// The stretches that kerntune can run and is likely to gain on, as indices of the graph's nodes.
+///
+/// No path leaves a stretch and comes back to it, and all that enters or leaves one is `f32`.
+pub fn claim(graph: &Graph) -> Vec<Vec<usize>> {
+    let options = Options::default();
+    paying(&Facts::new(graph, &shapes::infer(graph, &options), false))
+}
+
+/// As [`claim`], but also where there is nothing to gain.
+pub fn claim_all(graph: &Graph) -> Vec<Vec<usize>> {
+    let options = Options::default();
+    let scope = shapes::infer(graph, &options);
+    let facts = Facts::new(graph, &scope, false);
+    stretches(&facts, support::roles(&facts))
+}
+
+pub(crate) fn paying(facts: &Facts) -> Vec<Vec<usize>> {
+    let mut roles = support::roles(facts);
+    gain::leave_patterns(facts, &mut roles);
+    let mut stretches = stretches(facts, roles);
+    stretches.retain(|nodes| gain::pays(facts, nodes));
+    stretches
+}
+
+/// A shape can't cross the edge of a stretch, so a node that would pass one on or need one is left.
+fn stretches(facts: &Facts, mut roles: Vec<Option<Role>>) -> Vec<Vec<usize>> {
+    for round in 0.. {
+        let leaders = leaders(facts, &roles);
+        let mut is_settled = true;
+        for (at, node) in facts.graph.nodes.iter().enumerate() {
+            let is_shape = |name: &&str| {
+                !facts.is_constant(name) && facts.element(name) != Some(ElementType::F32)
+            };
+            let is_ours =
+                |other: Option<usize>| other.is_some_and(|other| leaders[other] == leaders[at]);
+            let takes = (node.reads().into_iter().filter(is_shape))
+                .any(|name| !is_ours(facts.producer(name)));
+            let gives = (node.outputs.iter().map(String::as_str).filter(is_shape))
+                .any(|name| !facts.readers(name).iter().copied().all(is_ours));
+            let is_late = round >= MAX_ROUNDS && roles[at] == Some(Role::Shape);
+            if roles[at].is_some() && (takes || gives || is_late) {
+                (roles[at], is_settled) = (None, false);
+            }
+        }
+        if is_settled {
+            let mut stretches = BTreeMap::<usize, Vec<usize>>::new();
+            for (at, leader) in leaders.into_iter().enumerate() {
+                leader.inspect(|&leader| stretches.entry(leader).or_default().push(at));
+            }
+            return stretches.into_values().collect();
+        }
+    }
+    unreachable!("the rounds end once no node computes a shape")
+}
+
+/// For each node that is taken, the first node of its stretch.
+///
+/// A node's stage is how often the paths to it leave our nodes. So a path between two nodes of one
+/// stage stays within it, and those that share a tensor make a stretch.
+fn leaders(facts: &Facts, roles: &[Option<Role>]) -> Vec<Option<usize>> {
+    let nodes = &facts.graph.nodes;
+    let mut stages = vec![0; nodes.len()];
+    let mut leaders: Vec<usize> = (0..nodes.len()).collect();
+    let mut users = HashMap::new();
+    for (at, node) in nodes.iter().enumerate() {
+        let mut tensors = node.reads();
+        tensors.retain(|name| !facts.is_constant(name));
+        let after = |other: usize| {
+            stages[other] + usize::from(roles[other].is_some() && roles[at].is_none())
+        };
+        let producers = tensors.iter().filter_map(|name| facts.producer(name));
+        stages[at] = producers.map(after).max().unwrap_or(0);
+        if roles[at].is_some() {
+            tensors.extend(
+                node.outputs
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|name| !name.is_empty()),
+            );
+            for name in tensors {
+                let other = *users.entry((name, stages[at])).or_insert(at);
+                let (one, other) = (leader(&mut leaders, at), leader(&mut leaders, other));
+                leaders[one.max(other)] = one.min(other);
+            }
+        }
+    }
+    (0..nodes.len())
+        .map(|at| roles[at].map(|_| leader(&mut leaders, at)))
+        .collect()
+}
+
+fn leader(leaders: &mut [usize], mut at: usize) -> usize {
+    while leaders[at] != at {
+        leaders[at] = leaders[leaders[at]];
+        at = leaders[at];
+    }
+    at
+}

@@ -1,0 +1,167 @@
+//! Which nodes the executor can run.
+
+use kerntune_space::internal::rules::dense::MOST_TERMS;
+
+use super::facts::Facts;
+use crate::element::ElementType;
+use crate::fuse::clip_bounds;
+use crate::shapes::{Call, Int};
+
+/// The most axes of a tensor that is pooled or reduced.
+const MAX_RANK: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// It computes `f32` tensors.
+    Tensors,
+    /// It computes a shape, which is done when a plan is made.
+    Shape,
+}
+
+pub(super) fn roles(facts: &Facts) -> Vec<Option<Role>> {
+    let role = |at| {
+        let call = facts.call(at);
+        let (first, others) = call.node.outputs.split_first()?;
+        let has_one_output = others.iter().all(String::is_empty);
+        if facts.is_constant(first) || !(has_one_output || call.node.op == "Split") {
+            return None;
+        }
+        let check = Check { facts, call };
+        match facts.element(first)? {
+            ElementType::F32 => check.runs()?.then_some(Role::Tensors),
+            ElementType::I64 => check.is_followed()?.then_some(Role::Shape),
+            _ => None,
+        }
+    };
+    (0..facts.graph.nodes.len()).map(role).collect()
+}
+
+struct Check<'a> {
+    facts: &'a Facts<'a>,
+    call: Call<'a>,
+}
+
+impl Check<'_> {
+    fn name(&self, at: usize) -> &str {
+        self.call.node.inputs.get(at).map_or("", String::as_str)
+    }
+
+    fn is_float(&self, at: usize) -> bool {
+        self.facts.element(self.name(at)) == Some(ElementType::F32)
+    }
+
+    fn rank(&self, at: usize) -> Option<usize> {
+        Some(self.facts.extents(self.name(at))?.len())
+    }
+
+    /// The shape of an input that is a constant of floats, and not empty.
+    fn constant(&self, at: usize) -> Option<&[Int]> {
+        let tensor = self.call.input(at).ok()?;
+        (self.facts.is_constant(self.name(at)) && self.is_float(at) && tensor.count() > 0)
+            .then(|| tensor.shape())
+    }
+
+    /// Whether a plan will know each input from `first` on: a small constant, or a shape that we compute.
+    fn has_settings_from(&self, first: usize) -> bool {
+        (first..self.call.node.inputs.len()).all(|at| match self.name(at) {
+            "" => true,
+            name if self.facts.is_constant(name) => self
+                .call
+                .input(at)
+                .is_ok_and(|input| input.values().is_some()),
+            name => self.facts.element(name) == Some(ElementType::I64),
+        })
+    }
+
+    fn is_followed(&self) -> Option<bool> {
+        let is_list = self.facts.extents(&self.call.node.outputs[0])?.len() <= 1;
+        Some(match self.call.node.op.as_str() {
+            "Shape" => self.is_float(0),
+            "Add" | "Cast" | "Concat" | "Div" | "Gather" | "Identity" | "Mul" | "Reshape"
+            | "Slice" | "Squeeze" | "Sub" | "Unsqueeze" => is_list && self.has_settings_from(0),
+            _ => false,
+        })
+    }
+
+    fn runs(&self) -> Option<bool> {
+        let (call, inputs) = (self.call, self.call.node.inputs.len());
+        let is_one_of = |name, words: &[&str]| words.contains(&call.text(name));
+        let fits = match call.node.op.as_str() {
+            "Conv" => {
+                let weights = self.constant(1)?;
+                (3..=MAX_RANK).contains(&weights.len())
+                    && weights[1..].iter().product::<Int>() <= MOST_TERMS as Int
+                    && (!call.has_input(2) || self.constant(2)? == &weights[..1])
+            }
+            "Gemm" | "MatMul" => {
+                let weights = self.constant(1)?;
+                let is_row = self
+                    .constant(2)
+                    .is_some_and(|bias| bias.iter().rev().skip(1).all(|&n| n == 1));
+                weights.len() == 2
+                    && weights[usize::from(call.flag("transB"))] <= MOST_TERMS as Int
+                    && (!call.has_input(2) || is_row || call.float("beta", 1.0) == 1.0)
+            }
+            "MaxPool" | "AveragePool" => self.has_no_empty_window()?,
+            "GlobalAveragePool" | "GlobalMaxPool" => (3..=MAX_RANK).contains(&self.rank(0)?),
+            "ReduceMean" | "ReduceSum" => {
+                (1..=MAX_RANK).contains(&self.rank(0)?)
+                    && self.has_settings_from(1)
+                    && !call.flag("noop_with_empty_axes")
+            }
+            "BatchNormalization" => {
+                let channels = self.constant(1).filter(|shape| shape.len() == 1)?;
+                !call.flag("training_mode")
+                    && self.rank(0)? >= 2
+                    && (2..=4).all(|at| self.constant(at) == Some(channels))
+            }
+            "Add" | "Div" | "Mul" | "PRelu" | "Sub" | "Sum" => inputs == 2 && self.is_float(1),
+            "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Relu" | "Sigmoid" => true,
+            "Clip" => self.has_settings_from(1) && clip_bounds(call).ok()?.is_some(),
+            "Concat" => (1..inputs).all(|at| self.is_float(at)),
+            "Dropout" => !call.has_input(2),
+            "Flatten" | "Identity" | "Reshape" | "Slice" | "Split" | "Squeeze" | "Transpose"
+            | "Unsqueeze" => self.has_settings_from(1),
+            "Pad" => {
+                self.has_settings_from(1)
+                    && is_one_of("mode", &["", "constant", "edge", "reflect", "wrap"])
+            }
+            "Resize" => {
+                let mappings = [
+                    "",
+                    "align_corners",
+                    "asymmetric",
+                    "half_pixel",
+                    "pytorch_half_pixel",
+                    "tf_half_pixel_for_nn",
+                ];
+                self.facts.graph.opset >= 11
+                    && self.has_settings_from(2)
+                    && (!call.has_input(1) || self.facts.is_constant(self.name(1)))
+                    && !call.flag("antialias")
+                    && is_one_of("mode", &["", "linear", "nearest"])
+                    && is_one_of("keep_aspect_ratio_policy", &["", "stretch"])
+                    && is_one_of("coordinate_transformation_mode", &mappings)
+            }
+            _ => false,
+        };
+        Some(fits && self.is_float(0))
+    }
+
+    /// Padding as long as the window, or a dilated window that steps over the input, leaves one with nothing to pool.
+    fn has_no_empty_window(&self) -> Option<bool> {
+        let kernel = self.call.attribute("kernel_shape")?;
+        let list = |name| self.call.attribute(name).unwrap_or_default();
+        let (pads, is_dilated) = (
+            list("pads"),
+            list("dilations").iter().any(|&step| step != 1),
+        );
+        let is_padded =
+            pads.iter().any(|&pad| pad != 0) || self.call.text("auto_pad").starts_with("SAME");
+        Some(
+            (1..=3).contains(&kernel.len())
+                && (pads.iter().zip(kernel.iter().cycle())).all(|(pad, taps)| pad < taps)
+                && !(is_dilated && is_padded),
+        )
+    }
+}

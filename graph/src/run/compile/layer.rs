@@ -1,0 +1,137 @@
+//! The step of a layer, with its tensors as its kernel wants them.
+
+use kerntune_kernels::internal::Combine;
+use kerntune_space::Layout;
+use kerntune_space::internal::op::Epilogue;
+
+use super::builder::{Builder, shape_of};
+use super::moves::{unviewed, viewed};
+use super::weights::{Packings, fold};
+use crate::fuse::{Effect, Flow};
+use crate::lower::{Addend, Fused, addend, reduction_order};
+use crate::run::error::RunError;
+use crate::run::program::Op;
+use crate::run::view::{View, channels_last, inverse, plain};
+use crate::shapes::{Call, reduced_axes};
+
+pub(super) fn emit(
+    builder: &mut Builder,
+    flow: &Flow,
+    layer: &Fused,
+    packings: &Packings,
+) -> Result<(), RunError> {
+    let (head, workload) = (flow.call(layer.head), &layer.workload);
+    builder.nodes = vec![layer.head];
+    let (shape, [input_order, order]) = (shape_of(head.output()?), orders(head)?);
+    let mut views = vec![builder.input(head, 0)?.permuted(&input_order)];
+    views.extend(
+        residual(builder, flow, layer)?.map(|view| view.broadcast(&shape).permuted(&order)),
+    );
+    let specs = workload.inputs();
+    if specs.len() != views.len() {
+        return Err(head.fault("its weights are no constant").into());
+    }
+    let inputs = views
+        .into_iter()
+        .zip(specs)
+        .map(|(view, (_, spec))| builder.rows(view, spec.shape()))
+        .collect();
+
+    let mut output = builder.inner(&shape, &order);
+    let spec = workload.output().expect("a layer's rule is built in");
+    let rows = builder.rows(output.permuted(&order), spec.shape());
+    builder.nodes = layer.nodes().collect();
+    builder.push(
+        Op::Layer(
+            workload.clone(),
+            fold(builder.graph, flow, layer, packings)?,
+        ),
+        inputs,
+        rows,
+    );
+    if addend(head)? == Addend::Apart {
+        let operands = [output, builder.input(head, 2)?];
+        output = builder.inner(&shape, &order);
+        builder.elementwise((Combine::Add, Epilogue::default()), &operands, &output);
+    }
+    let mut last = head;
+    for found in &layer.matches {
+        last = flow.call(found.last());
+        if found.effects == [Effect::View] {
+            output = viewed(builder, last, output)?;
+        }
+    }
+    builder.define(&last.node.outputs[0], output);
+    Ok(())
+}
+
+/// The axes of the node's input and of its output, in the order of the workload's.
+fn orders(head: Call) -> Result<[Vec<usize>; 2], RunError> {
+    let (input, output) = (head.input(0)?, head.output()?);
+    Ok(match head.node.op.as_str() {
+        "Gemm" if head.flag("transA") => [vec![1, 0], plain(2)],
+        "Gemm" | "MatMul" => [plain(input.rank()), plain(output.rank())],
+        "ReduceMean" | "ReduceSum" => {
+            let (order, reduced) = (reduction_order(input, Layout::Nhwc), reduced_axes(head)?);
+            let is_kept = |axis: &usize| output.rank() == input.rank() || !reduced.contains(axis);
+            let kept: Vec<usize> = order.iter().copied().filter(is_kept).collect();
+            // Undoing the sorting of the kept axes numbers them from 0.
+            [order, inverse(&inverse(&kept))]
+        }
+        _ => [channels_last(input.rank()), channels_last(output.rank())],
+    })
+}
+
+/// What the layer adds to its sums, with the axes of its first node's output.
+fn residual(builder: &mut Builder, flow: &Flow, layer: &Fused) -> Result<Option<View>, RunError> {
+    let head = flow.call(layer.head);
+    if addend(head)? == Addend::Residual {
+        return builder.input(head, 2).map(Some);
+    }
+    let Some(place) = layer
+        .matches
+        .iter()
+        .position(|found| found.effects == [Effect::Residual])
+    else {
+        return Ok(None);
+    };
+    let (sum, earlier) = (
+        flow.call(layer.matches[place].last()),
+        &layer.matches[..place],
+    );
+    let tail = &earlier
+        .last()
+        .map_or(head, |found| flow.call(found.last()))
+        .node
+        .outputs[0];
+    let other = builder.input(sum, usize::from(sum.node.inputs[0] == *tail))?;
+    let mut view = other.broadcast(&shape_of(sum.output()?));
+    for found in earlier
+        .iter()
+        .rev()
+        .filter(|found| found.effects == [Effect::View])
+    {
+        view = unviewed(builder, flow.call(found.last()), view)?;
+    }
+    Ok(Some(view))
+}
+
+/// A node that could start a layer, but has no workload at this shape.
+pub(super) fn without_kernel(
+    builder: &mut Builder,
+    call: Call,
+    reason: &str,
+) -> Result<(), RunError> {
+    let (input, shape) = (builder.input(call, 0)?, shape_of(call.output()?));
+    if !(call.node.op.starts_with("Reduce") && input.count() == 0) {
+        return Err(call.fault(reason).into());
+    }
+    // ONNX leaves the mean of nothing open, and ONNX Runtime gives 0.
+    let (zero, output) = (
+        builder.scalar(0.0),
+        builder.inner(&shape, &plain(shape.len())),
+    );
+    builder.copy(&zero, &output);
+    builder.define(&call.node.outputs[0], output);
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Folds the scales and biases that follow a layer into its weights.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use kerntune_kernels::internal::PackedCopies;
+
+use crate::fuse::{Effect, Flow};
+use crate::graph::Graph;
+use crate::lower::{Addend, Fused, addend};
+use crate::run::error::RunError;
+use crate::run::program::LayerWeights;
+use crate::shapes::Call;
+
+/// The packed weights of each layer, by its nodes, for all the plans of a model.
+#[derive(Default)]
+pub(in crate::run) struct Packings(Mutex<HashMap<Vec<usize>, PackedCopies>>);
+
+fn values<'a>(graph: &'a Graph, call: Call, at: usize) -> Result<Cow<'a, [f32]>, RunError> {
+    let constant = call
+        .node
+        .inputs
+        .get(at)
+        .and_then(|name| graph.constant(name));
+    Ok(constant
+        .ok_or_else(|| call.fault(&format!("its input {at} is no constant")))?
+        .values_f32()?)
+}
+
+/// A constant that has one value for each channel, or one for all.
+fn per_channel(
+    graph: &Graph,
+    call: Call,
+    at: usize,
+    channels: usize,
+) -> Result<Vec<f32>, RunError> {
+    match *values(graph, call, at)? {
+        [one] => Ok(vec![one; channels]),
+        ref each if each.len() == channels => Ok(each.to_vec()),
+        _ => Err(call
+            .fault(&format!("its input {at} does not fit {channels} channels"))
+            .into()),
+    }
+}
+
+/// The scale and the bias that a `BatchNormalization` gives each channel.
+pub(super) fn normalisation(
+    graph: &Graph,
+    call: Call,
+    channels: usize,
+) -> Result<[Vec<f32>; 2], RunError> {
+    let [scales, biases, means, variances] =
+        [1, 2, 3, 4].map(|at| per_channel(graph, call, at, channels));
+    let (mut scales, mut biases, means, variances) = (scales?, biases?, means?, variances?);
+    let epsilon = call.float("epsilon", 1e-5) as f32;
+    for channel in 0..channels {
+        scales[channel] /= (variances[channel] + epsilon).sqrt();
+        biases[channel] -= means[channel] * scales[channel];
+    }
+    Ok([scales, biases])
+}
+
+pub(super) fn fold<'a>(
+    graph: &'a Graph,
+    flow: &Flow,
+    layer: &Fused,
+    packings: &Packings,
+) -> Result<Option<LayerWeights<'a>>, RunError> {
+    let Some(filters) = layer
+        .workload
+        .weights()
+        .and_then(|spec| spec.shape().last().copied())
+    else {
+        return Ok(None);
+    };
+    let head = flow.call(layer.head);
+    let each = |call, at| per_channel(graph, call, at, filters);
+    let mut scales = vec![head.float("alpha", 1.0) as f32; filters];
+    let mut bias = vec![0.0; filters];
+    if head.has_input(2) && (head.node.op == "Conv" || addend(head)? == Addend::Bias) {
+        let beta = head.float("beta", 1.0) as f32;
+        bias = each(head, 2)?.iter().map(|bias| beta * bias).collect();
+    }
+    let mut tail = &head.node.outputs[0];
+    for found in &layer.matches {
+        let call = flow.call(found.last());
+        let other = || each(call, usize::from(call.node.inputs[0] == *tail));
+        let mapped =
+            |change: fn(f32) -> f32| other().map(|values| values.into_iter().map(change).collect());
+        let (factors, terms): (Vec<f32>, Vec<f32>) =
+            match (&found.effects[..], call.node.op.as_str()) {
+                ([Effect::Scale, Effect::Bias], _) => normalisation(graph, call, filters)?.into(),
+                ([Effect::Scale], "Div") => (mapped(f32::recip)?, Vec::new()),
+                ([Effect::Scale], _) => (other()?, Vec::new()),
+                ([Effect::Bias], "Sub") => (Vec::new(), mapped(|value| -value)?),
+                ([Effect::Bias, ..], _) => (Vec::new(), other()?),
+                _ => Default::default(),
+            };
+        for scaled in [&mut scales, &mut bias] {
+            scaled
+                .iter_mut()
+                .zip(&factors)
+                .for_each(|(value, factor)| *value *= factor);
+        }
+        bias.iter_mut()
+            .zip(terms)
+            .for_each(|(bias, term)| *bias += term);
+        tail = &call.node.outputs[0];
+    }
+
+    let (mut taps, has_filters_first) = (
+        values(graph, head, 1)?,
+        head.node.op == "Conv" || head.flag("transB"),
+    );
+    if scales.iter().any(|&scale| scale != 1.0) {
+        let terms = taps.len() / filters;
+        match has_filters_first {
+            true => (taps.to_mut().chunks_mut(terms).zip(scales))
+                .for_each(|(filter, scale)| filter.iter_mut().for_each(|tap| *tap *= scale)),
+            false => (taps.to_mut().iter_mut().zip(scales.iter().cycle()))
+                .for_each(|(tap, scale)| *tap *= scale),
+        }
+    }
+    let mut packings = packings.0.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(Some(LayerWeights {
+        taps,
+        has_filters_first,
+        bias,
+        packed: packings.entry(layer.nodes().collect()).or_default().clone(),
+    }))
+}
