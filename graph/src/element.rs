@@ -10,13 +10,15 @@ pub struct ElementType(pub i32);
 impl ElementType {
     /// Single precision.
     pub const F32: Self = Self(1);
-    pub(crate) const U8: Self = Self(2);
+    /// A byte.
+    pub const U8: Self = Self(2);
     const I8: Self = Self(3);
     const U16: Self = Self(4);
     const I16: Self = Self(5);
     pub(crate) const I32: Self = Self(6);
     pub(crate) const I64: Self = Self(7);
-    pub(crate) const BOOL: Self = Self(9);
+    /// A truth value, in a byte.
+    pub const BOOL: Self = Self(9);
     const F16: Self = Self(10);
     const F64: Self = Self(11);
     const U32: Self = Self(12);
@@ -48,8 +50,34 @@ impl ElementType {
         }
     }
 
+    /// Its name in NumPy, for the types that can be decoded.
+    pub fn name(self) -> &'static str {
+        const NAMES: [&str; 17] = [
+            "", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "", "bool",
+            "float16", "float64", "uint32", "uint64", "", "", "bfloat16",
+        ];
+        NAMES.get(self.0 as usize).unwrap_or(&"")
+    }
+
+    /// Whether it has fractions.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+
+    /// The little-endian bytes of one element.
+    pub fn encode(self, x: f64) -> impl Iterator<Item = u8> {
+        let bits: u64 = match self {
+            Self::F16 => f16::from_f64(x).to_bits().into(),
+            Self::BF16 => bf16::from_f64(x).to_bits().into(),
+            Self::F32 => (x as f32).to_bits().into(),
+            Self::F64 => x.to_bits(),
+            _ => x as i64 as u64,
+        };
+        (bits.to_le_bytes().into_iter()).take(self.bytes().unwrap_or(0))
+    }
+
     /// The value of one element's little-endian bytes.
-    pub(crate) fn decode(self, bytes: &[u8]) -> f64 {
+    pub fn decode(self, bytes: &[u8]) -> f64 {
         let bits = (bytes.iter().rev()).fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         match self {
             Self::F16 => f16::from_bits(bits as u16).into(),

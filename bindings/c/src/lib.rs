@@ -2,6 +2,9 @@
 
 use std::ffi::c_char;
 
+// It exports the entry points that ONNX Runtime looks for.
+use kerntune_onnxruntime as _;
+
 /// The library's version, such as "0.1.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn kerntune_version() -> *const c_char {

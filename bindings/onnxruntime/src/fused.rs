@@ -1,0 +1,177 @@
+//! The node that stands for a claimed group, and what it does at each run.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kerntune_graph::internal::ElementType;
+use kerntune_graph::{Model, StepTime};
+
+use crate::api::{Api, Exported, Handle, Status, VERSION, fetch};
+use crate::error::{Error, Result};
+use crate::sys::{OrtKernelContext, OrtNodeComputeContext, OrtNodeComputeInfo};
+use crate::tensor::{View, as_floats};
+use crate::threads::SessionThreads;
+
+/// What a program that holds the provider itself can learn of it.
+#[derive(Default)]
+pub(crate) struct Observer {
+    pub(crate) nodes: AtomicUsize,
+    /// While this is a list, each run adds the times of its steps.
+    profile: Mutex<Option<Vec<StepTime>>>,
+}
+
+impl Observer {
+    pub(crate) fn count(&self, nodes: usize) {
+        self.nodes.fetch_add(nodes, Ordering::Relaxed);
+    }
+
+    pub(crate) fn profile(&self) -> MutexGuard<'_, Option<Vec<StepTime>>> {
+        self.profile.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) struct Fused {
+    pub(crate) api: Api,
+    pub(crate) model: Model,
+    /// Where each of the model's inputs stands among the node's.
+    pub(crate) inputs: Vec<usize>,
+    pub(crate) observer: Option<Arc<Observer>>,
+}
+
+type Object = Exported<OrtNodeComputeInfo, Fused>;
+
+impl Fused {
+    pub(crate) fn export(self) -> *mut OrtNodeComputeInfo {
+        let table = OrtNodeComputeInfo {
+            ort_version_supported: VERSION,
+            CreateState: Some(create_no_state),
+            Compute: Some(compute),
+            ReleaseState: Some(release_no_state),
+        };
+        Object::export(table, self)
+    }
+
+    fn run(&self, context: Handle<OrtKernelContext>) -> Result<()> {
+        let inputs = self.inputs.iter().map(|&at| input(context, at));
+        let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+        let shapes: Vec<_> = inputs.iter().map(|input| &input.shape[..]).collect();
+        let plan = self.model.plan(&shapes).map_err(Error::failed)?;
+        let places = plan.output_shapes().iter().enumerate();
+        let places: Vec<_> = places
+            .map(|(at, shape)| output(context, at, shape))
+            .collect::<Result<_>>()?;
+        let inputs: Vec<_> = inputs
+            .iter()
+            .map(|input| floats(input.bytes, &places))
+            .collect();
+        let inputs: Vec<&[f32]> = inputs.iter().map(AsRef::as_ref).collect();
+        // SAFETY: the outputs are this call's alone, and no input that is read overlaps one.
+        let mut outputs: Vec<_> = places
+            .into_iter()
+            .map(|place| unsafe { &mut *place })
+            .collect();
+        let threads = SessionThreads(context);
+        if let Some(observer) = &self.observer
+            && let Some(steps) = &mut *observer.profile()
+        {
+            let profile = plan.profile(&inputs, &mut outputs, &threads);
+            steps.extend(profile.map_err(Error::failed)?);
+            return Ok(());
+        }
+        plan.run(&inputs, &mut outputs, &threads)
+            .map_err(Error::failed)
+    }
+}
+
+fn input(context: Handle<OrtKernelContext>, at: usize) -> Result<View> {
+    let api = context.api;
+    // SAFETY: the context is live.
+    let value = unsafe { fetch!(api, KernelContext_GetInput(context.as_ptr(), at)) }?;
+    // SAFETY: an input lives as long as the context.
+    let view = (!value.is_null()).then(|| View::of(unsafe { api.handle(value) }));
+    (view.transpose()?)
+        .filter(|view| view.element == ElementType::F32)
+        .ok_or_else(|| Error::invalid(format_args!("input {at} is not a tensor of float32")))
+}
+
+/// Has the runtime allocate an output.
+fn output(context: Handle<OrtKernelContext>, at: usize, shape: &[usize]) -> Result<*mut [f32]> {
+    let (api, length) = (context.api, shape.iter().product());
+    let extents: Vec<_> = shape.iter().map(|&extent| extent as i64).collect();
+    // SAFETY: the context is live, and the list has the length that is passed.
+    let value = unsafe {
+        fetch!(
+            api,
+            KernelContext_GetOutput(
+                context.as_ptr().cast_mut(),
+                at,
+                extents.as_ptr(),
+                extents.len()
+            )
+        )
+    }?;
+    if length == 0 {
+        return Ok(ptr::slice_from_raw_parts_mut(
+            NonNull::dangling().as_ptr(),
+            0,
+        ));
+    }
+    if value.is_null() {
+        return Err(Error::failed(format_args!(
+            "there is no place for output {at}"
+        )));
+    }
+    // SAFETY: the value is a live tensor.
+    let start = unsafe { fetch!(api, GetTensorMutableData(value)) }?.cast::<f32>();
+    if !start.is_aligned() {
+        return Err(Error::invalid(format_args!(
+            "the buffer of output {at} is not aligned for float32"
+        )));
+    }
+    Ok(ptr::slice_from_raw_parts_mut(start, length))
+}
+
+/// An input as it is, or a copy where the program has bound an output to the same buffer or it is not aligned.
+fn floats<'a>(bytes: &'a [u8], outputs: &[*mut [f32]]) -> Cow<'a, [f32]> {
+    let (start, end) = (bytes.as_ptr().addr(), bytes.as_ptr().addr() + bytes.len());
+    let overlaps = |output: &*mut [f32]| {
+        output.addr() < end && start < output.addr() + output.len() * size_of::<f32>()
+    };
+    match as_floats(bytes) {
+        Some(floats) if !outputs.iter().any(overlaps) => Cow::Borrowed(floats),
+        _ => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| f32::from_ne_bytes(bytes))
+            .collect(),
+    }
+}
+
+unsafe extern "C" fn compute(
+    fused: *mut OrtNodeComputeInfo,
+    _: *mut c_void,
+    context: *mut OrtKernelContext,
+) -> Status {
+    // SAFETY: the runtime passes our node.
+    let fused = unsafe { Object::state(fused) };
+    // SAFETY: the context lives through the call.
+    fused
+        .api
+        .guard(|| fused.run(unsafe { fused.api.handle(context) }))
+}
+
+unsafe extern "C" fn create_no_state(
+    _: *mut OrtNodeComputeInfo,
+    _: *mut OrtNodeComputeContext,
+    state: *mut *mut c_void,
+) -> Status {
+    // SAFETY: it is the runtime's place for the result.
+    unsafe { *state = ptr::null_mut() };
+    ptr::null_mut()
+}
+
+extern "C" fn release_no_state(_: *mut OrtNodeComputeInfo, _: *mut c_void) {}

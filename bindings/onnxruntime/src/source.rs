@@ -1,0 +1,315 @@
+//! Reads ONNX Runtime's graphs into the neutral graph. Large constants are borrowed, not copied.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ptr;
+use std::sync::Arc;
+
+use kerntune_graph::internal::{self, Attribute, Declared, ElementType, GraphParts, Node, Storage};
+use kerntune_graph::{Constant, Graph, ModelError};
+
+use crate::api::{Handle, call, text};
+use crate::error::{Error, Result};
+use crate::sys::{
+    ORT_OP_ATTR_FLOAT, ORT_OP_ATTR_FLOATS, ORT_OP_ATTR_INT, ORT_OP_ATTR_INTS, ORT_OP_ATTR_STRING,
+    OrtGraph, OrtNode, OrtOpAttr, OrtOpAttrType, OrtValueInfo,
+};
+use crate::tensor::{View, as_floats, declared};
+
+/// A constant of up to this many bytes is copied, and a model may keep it.
+const MOST_COPIED: usize = 4096;
+
+/// Data that is ONNX Runtime's, and is there only during its call.
+struct Loan {
+    bytes: *const [u8],
+    element: ElementType,
+}
+
+// SAFETY: nothing writes to a constant.
+unsafe impl Send for Loan {}
+// SAFETY: as above.
+unsafe impl Sync for Loan {}
+
+impl Loan {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the graphs are dropped before the call ends, and so is a model that kept a loan.
+        unsafe { &*self.bytes }
+    }
+}
+
+impl Storage for Loan {
+    fn read(&self, _: usize, _: usize) -> Result<Vec<u8>, ModelError> {
+        Ok(self.bytes().to_vec())
+    }
+
+    fn floats(&self) -> Option<&[f32]> {
+        as_floats(self.bytes()).filter(|_| self.element == ElementType::F32)
+    }
+}
+
+/// A node of ONNX Runtime's, after the names of its outputs.
+type Origin<'a> = (Vec<String>, Handle<'a, OrtNode>);
+
+#[derive(Default)]
+pub(crate) struct Source<'a> {
+    parts: GraphParts,
+    origins: Vec<Origin<'a>>,
+    /// The tensors that are already among the parts.
+    seen: HashSet<String>,
+    loans: Vec<Arc<Loan>>,
+}
+
+impl<'a> Source<'a> {
+    /// A model's graph, and the runtime's node for each of ours.
+    pub(crate) fn whole(
+        &mut self,
+        graph: Handle<'a, OrtGraph>,
+    ) -> Result<(Graph, Vec<Origin<'a>>)> {
+        self.read(graph)?;
+        let outputs = graph.parts(|api| (api.Graph_GetNumOutputs, api.Graph_GetOutputs))?;
+        self.parts.outputs = outputs
+            .into_iter()
+            .flatten()
+            .map(stated)
+            .collect::<Result<_>>()?;
+        Ok((
+            std::mem::take(&mut self.parts).into(),
+            std::mem::take(&mut self.origins),
+        ))
+    }
+
+    /// A claimed group, and where each of its inputs stands among those of the node that replaces it.
+    pub(crate) fn fused(
+        &mut self,
+        graph: Handle<'a, OrtGraph>,
+        node: Handle<OrtNode>,
+    ) -> Result<(Graph, Vec<usize>)> {
+        self.read(graph)?;
+        let mut parts = std::mem::take(&mut self.parts);
+        let given = names(inputs(node)?)?;
+        let place = |input: &Declared| given.iter().position(|name| *name == input.name);
+        parts.inputs.sort_by_key(place);
+        let places = parts.inputs.iter().map(|input| {
+            place(input).ok_or_else(|| {
+                Error::failed(format_args!(
+                    "`{}` is neither an input nor a constant",
+                    input.name
+                ))
+            })
+        });
+        let places = places.collect::<Result<_>>()?;
+        parts.outputs = outputs(node)?
+            .into_iter()
+            .flatten()
+            .map(stated)
+            .collect::<Result<_>>()?;
+        Ok((parts.into(), places))
+    }
+
+    /// Fails if anything still refers to the runtime's data.
+    pub(crate) fn end_loans(self) -> Result<()> {
+        if self.loans.iter().any(|loan| Arc::strong_count(loan) > 1) {
+            return Err(Error::failed(
+                "internal error: a model kept weights that it had only borrowed",
+            ));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, graph: Handle<'a, OrtGraph>) -> Result<()> {
+        self.parts.opset = opset(graph)?;
+        // They come in an order in which they can run.
+        for node in graph
+            .parts(|api| (api.Graph_GetNumNodes, api.Graph_GetNodes))?
+            .into_iter()
+            .flatten()
+        {
+            let (inputs, outputs) = (inputs(node)?, outputs(node)?);
+            let captured =
+                node.parts(|api| (api.Node_GetNumImplicitInputs, api.Node_GetImplicitInputs))?;
+            for &input in inputs.iter().chain(&captured).flatten() {
+                self.add_source(input)?;
+            }
+            for &output in outputs.iter().flatten() {
+                let output = stated(output)?;
+                self.seen.insert(output.name.clone());
+                self.parts.inner.push(output);
+            }
+            let (inputs, outputs) = (names(inputs)?, names(outputs)?);
+            let mut attributes = attributes(node)?;
+            if !captured.is_empty() {
+                // Of a branch's or a loop's bodies, it matters only what they read.
+                let outputs = captured
+                    .into_iter()
+                    .flatten()
+                    .map(stated)
+                    .collect::<Result<_>>()?;
+                let bodies = GraphParts {
+                    outputs,
+                    ..GraphParts::default()
+                };
+                attributes.insert("bodies".into(), Attribute::Graphs(vec![bodies.into()]));
+            }
+            let mut name = node.text(|api| api.Node_GetName)?;
+            if name.is_empty() {
+                name = outputs.first().cloned().unwrap_or_default();
+            }
+            self.origins.push((outputs.clone(), node));
+            self.parts.nodes.push(Node {
+                name,
+                op: operator(node)?,
+                inputs,
+                outputs,
+                attributes,
+            });
+        }
+        Ok(())
+    }
+
+    /// Adds a tensor that is read, as a constant or an input, unless it is known.
+    fn add_source(&mut self, value: Handle<'a, OrtValueInfo>) -> Result<()> {
+        let name = value.text(|api| api.GetValueInfoName)?;
+        if !self.seen.insert(name.clone()) {
+            return Ok(());
+        }
+        if value.get(|api| api.ValueInfo_IsConstantInitializer)?
+            && let Some(data) = value.part(|api| api.ValueInfo_GetInitializerValue)?
+        {
+            let constant = self.constant(name.clone(), View::of(data)?);
+            self.parts.constants.insert(name, constant);
+        } else {
+            self.parts.inputs.push(stated(value)?);
+        }
+        Ok(())
+    }
+
+    fn constant(
+        &mut self,
+        name: String,
+        View {
+            element,
+            shape,
+            bytes,
+        }: View,
+    ) -> Constant {
+        let storage: Arc<dyn Storage> = if bytes.len() <= MOST_COPIED {
+            Arc::new(bytes.to_vec())
+        } else {
+            let loan = Arc::new(Loan { bytes, element });
+            self.loans.push(Arc::clone(&loan));
+            loan
+        };
+        let shape = shape.into_iter().map(|extent| extent as i64).collect();
+        internal::constant(name, element, shape, storage)
+    }
+}
+
+type Values<'a> = Vec<Option<Handle<'a, OrtValueInfo>>>;
+
+fn inputs(node: Handle<OrtNode>) -> Result<Values> {
+    node.parts(|api| (api.Node_GetNumInputs, api.Node_GetInputs))
+}
+
+fn outputs(node: Handle<OrtNode>) -> Result<Values> {
+    node.parts(|api| (api.Node_GetNumOutputs, api.Node_GetOutputs))
+}
+
+fn names(values: Values) -> Result<Vec<String>> {
+    let name = |value: Handle<OrtValueInfo>| value.text(|api| api.GetValueInfoName);
+    values
+        .into_iter()
+        .map(|value| value.map_or(Ok(String::new()), name))
+        .collect()
+}
+
+fn stated(value: Handle<OrtValueInfo>) -> Result<Declared> {
+    let name = value.text(|api| api.GetValueInfoName)?;
+    // It fails for a value whose type was not inferred.
+    let mut stated = declared(
+        name,
+        value.part(|api| api.GetValueInfoTypeInfo).ok().flatten(),
+    )?;
+    // A scalar can't be told from a tensor of unknown rank.
+    stated.shape.take_if(|shape| shape.is_empty());
+    Ok(stated)
+}
+
+fn is_onnx(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+/// A node that an earlier provider has taken goes by that provider's name, so that no rule knows it.
+fn operator(node: Handle<OrtNode>) -> Result<String> {
+    let op = node.text(|api| api.Node_GetOperatorType)?;
+    let prefixes = [
+        node.text(|api| api.Node_GetEpName)?,
+        node.text(|api| api.Node_GetDomain)?,
+    ];
+    Ok(match prefixes.iter().find(|prefix| !is_onnx(prefix)) {
+        Some(prefix) => format!("{prefix}.{op}"),
+        None => op,
+    })
+}
+
+fn opset(graph: Handle<OrtGraph>) -> Result<u32> {
+    let count = graph.get(|api| api.Graph_GetNumOperatorSets)?;
+    let (mut domains, mut versions) = (vec![ptr::null(); count], vec![0; count]);
+    // SAFETY: both lists have `count` entries, and the names live as long as the graph.
+    let place = unsafe {
+        call!(
+            graph.api,
+            Graph_GetOperatorSets(
+                graph.as_ptr(),
+                domains.as_mut_ptr(),
+                versions.as_mut_ptr(),
+                count
+            )
+        )?;
+        domains.iter().position(|&domain| is_onnx(&text(domain)))
+    };
+    Ok(place
+        .and_then(|at| versions[at].try_into().ok())
+        .unwrap_or(0))
+}
+
+fn attributes(node: Handle<OrtNode>) -> Result<BTreeMap<String, Attribute>> {
+    let all = node.parts(|api| (api.Node_GetNumAttributes, api.Node_GetAttributes))?;
+    let read = |attribute: Handle<OrtOpAttr>| {
+        let value = match attribute.get(|api| api.OpAttr_GetType) {
+            Ok(kind @ (ORT_OP_ATTR_INT | ORT_OP_ATTR_INTS)) => {
+                Attribute::Ints(elements(attribute, kind)?)
+            }
+            Ok(kind @ (ORT_OP_ATTR_FLOAT | ORT_OP_ATTR_FLOATS)) => {
+                Attribute::Floats(elements(attribute, kind)?)
+            }
+            Ok(kind @ ORT_OP_ATTR_STRING) => {
+                Attribute::Text(String::from_utf8_lossy(&elements(attribute, kind)?).into_owned())
+            }
+            // No node that we run has another kind. The runtime has turned `Constant` nodes into constants.
+            _ => Attribute::TooLong,
+        };
+        Ok((attribute.text(|api| api.OpAttr_GetName)?, value))
+    };
+    all.into_iter().flatten().map(read).collect()
+}
+
+/// `T` is the number or byte that `kind` is made of.
+fn elements<T: Copy + Default>(
+    attribute: Handle<OrtOpAttr>,
+    kind: OrtOpAttrType,
+) -> Result<Vec<T>> {
+    let (mut elements, mut needed) = (vec![T::default(); 16], 0);
+    loop {
+        let (start, room) = (elements.as_mut_ptr().cast(), size_of_val(&elements[..]));
+        // SAFETY: it writes at most `room` bytes, and then says how many it needs.
+        let read = unsafe {
+            call!(
+                attribute.api,
+                ReadOpAttr(attribute.as_ptr(), kind, start, room, &mut needed)
+            )
+        };
+        elements.resize(needed / size_of::<T>(), T::default());
+        if read.is_ok() || needed <= room {
+            return read.map(|()| elements);
+        }
+    }
+}
