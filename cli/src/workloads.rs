@@ -85,6 +85,12 @@ impl WorkloadArgs {
         self.rule.as_deref()
     }
 
+    /// Each `--dim`, with its least and its greatest extent.
+    pub(crate) fn dims(&self) -> impl Iterator<Item = (&str, [u32; 2])> {
+        (self.model.dims.iter())
+            .map(|(name, extents)| (name.as_str(), [*extents.start(), *extents.end()]))
+    }
+
     /// The arguments as they were typed.
     pub(crate) fn sources(&self) -> &[OsString] {
         &self.sources

@@ -34,6 +34,8 @@ mod error;
 mod execute;
 pub mod internal;
 mod memory;
+#[cfg(feature = "onnxruntime")]
+mod model;
 mod npy;
 mod os;
 pub mod program;

@@ -1,7 +1,7 @@
 //! Tensors in NumPy's `.npy` files. NumPy has no `bf16`, so that travels as `f32`.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, ErrorKind, Read, Write};
+use std::io::{self, BufReader, Chain, Cursor, ErrorKind, Read, Write};
 use std::path::Path;
 
 use kerntune_kernels::bf16;
@@ -28,7 +28,7 @@ pub(crate) enum NpyError {
 }
 
 impl NpyError {
-    fn new(cause: impl ToString) -> Self {
+    pub(crate) fn new(cause: impl ToString) -> Self {
         Self::Contents(cause.to_string())
     }
 }
@@ -36,12 +36,20 @@ impl NpyError {
 type Result<T> = std::result::Result<T, NpyError>;
 
 /// An open file whose header has been read.
-pub(crate) struct Npy(NpyFile<Box<dyn Read>>);
+pub(crate) struct Npy<R = BufReader<File>> {
+    header: NpyHeader,
+    data: Chain<Cursor<Vec<u8>>, R>,
+}
 
 impl Npy {
-    /// Reads the header.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let mut file = BufReader::new(File::open(path)?);
+        Self::new(BufReader::new(File::open(path)?))
+    }
+}
+
+impl<R: Read> Npy<R> {
+    /// Reads the header.
+    pub(crate) fn new(mut file: R) -> Result<Self> {
         let mut start = Vec::new();
         (&mut file)
             .take(MOST_HEADER_BYTES)
@@ -56,18 +64,18 @@ impl Npy {
         let mut start = Cursor::new(start);
         let header = NpyHeader::from_reader(&mut start)
             .map_err(|_| NpyError::new("the .npy header is cut or damaged"))?;
-        Ok(Self(NpyFile::with_header(
-            header,
-            Box::new(start.chain(file)),
-        )))
+        let data = start.chain(file);
+        Ok(Self { header, data })
+    }
+
+    pub(crate) fn shape(&self) -> Vec<usize> {
+        (self.header.shape().iter())
+            .map(|&extent| extent as usize)
+            .collect()
     }
 
     pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
-        self.0
-            .shape()
-            .iter()
-            .copied()
-            .eq(shape.iter().map(|&extent| extent as u64))
+        self.shape() == shape
     }
 
     /// The elements in row-major order, if the file has this type and shape.
@@ -79,7 +87,7 @@ impl Npy {
             )));
         }
         if !self.has_shape(shape) {
-            let found = self.0.shape();
+            let found = self.shape();
             return Err(NpyError::new(format_args!(
                 "its shape is {found:?}, and the workload needs {shape:?}"
             )));
@@ -94,8 +102,8 @@ impl Npy {
         })
     }
 
-    fn type_name(&self) -> String {
-        let DType::Plain(plain) = self.0.dtype() else {
+    pub(crate) fn type_name(&self) -> String {
+        let DType::Plain(plain) = self.header.dtype() else {
             return "records".to_owned();
         };
         let bits = plain.size_field().saturating_mul(8);
@@ -103,30 +111,64 @@ impl Npy {
             "f" => format!("float{bits}"),
             "i" => format!("int{bits}"),
             "u" => format!("uint{bits}"),
+            "b" => "bool".to_owned(),
             _ => plain.to_string(),
         }
     }
 
     fn elements<T: Deserialize + Copy>(self) -> Result<Vec<T>> {
-        let header = self.0.header().clone();
-        let stored: Vec<T> = self.0.into_vec().map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => NpyError::new("the file is truncated"),
-            _ => error.into(),
-        })?;
-        if header.order() == Order::C {
-            return Ok(stored);
-        }
-        let place = |flat: u64| {
-            let axes = header.shape().iter().zip(header.strides()).rev();
-            axes.fold((flat, 0), |(rest, place), (extent, stride)| {
-                (rest / extent, place + rest % extent * stride)
-            })
-            .1
-        };
-        Ok((0..header.len())
-            .map(|flat| stored[place(flat) as usize])
-            .collect())
+        let file = NpyFile::with_header(self.header.clone(), self.data);
+        let stored: Vec<T> = file.into_vec().map_err(truncated)?;
+        Ok(match self.header.order() {
+            Order::C => stored,
+            Order::Fortran => places(&self.header).map(|place| stored[place]).collect(),
+        })
     }
+
+    /// The little-endian elements in row-major order, whatever their type.
+    #[cfg(feature = "onnxruntime")]
+    pub(crate) fn bytes(mut self) -> Result<Vec<u8>> {
+        let DType::Plain(plain) = self.header.dtype() else {
+            return Err(NpyError::new("not a plain array of numbers"));
+        };
+        let width = plain.size_field();
+        let length = (self.header.shape().iter())
+            .fold(width, |length, &extent| length.saturating_mul(extent));
+        crate::memory::room_for(length.saturating_mul(2))
+            .map_err(|lack| NpyError::new(format_args!("it needs {lack}")))?;
+        let (width, mut stored) = (width as usize, vec![0; length as usize]);
+        self.data.read_exact(&mut stored).map_err(truncated)?;
+        // An archive checks its sum only at the end of an entry.
+        let _ = self.data.read(&mut [0])?;
+        if plain.endianness() == npyz::Endianness::Big {
+            stored.chunks_mut(width).for_each(<[u8]>::reverse);
+        }
+        Ok(match self.header.order() {
+            Order::C => stored,
+            Order::Fortran => places(&self.header)
+                .flat_map(|place| &stored[place * width..][..width])
+                .copied()
+                .collect(),
+        })
+    }
+}
+
+fn truncated(error: io::Error) -> NpyError {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => NpyError::new("the file is truncated"),
+        _ => error.into(),
+    }
+}
+
+/// Where each element is stored, in row-major order.
+fn places(header: &NpyHeader) -> impl Iterator<Item = usize> {
+    (0..header.len()).map(|flat| {
+        let axes = header.shape().iter().zip(header.strides()).rev();
+        let (_, place) = axes.fold((flat, 0), |(rest, place), (extent, stride)| {
+            (rest / extent, place + rest % extent * stride)
+        });
+        place as usize
+    })
 }
 
 fn numpy_name(dtype: Dtype) -> &'static str {

@@ -1,6 +1,24 @@
 //! Small pieces of HTML.
 
-use maud::{Markup, html};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+/// A whole page, which can run no script and fetch nothing.
+pub(crate) fn document(body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width,initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "kerntune report" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body { h1 { "kerntune report" } (body) }
+        }
+        "\n"
+    }
+}
 
 /// A share from 0 to 1 as a bar, with its label beside it.
 pub(crate) fn bar(share: f64, label: &str) -> Markup {

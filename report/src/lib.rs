@@ -6,6 +6,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod breakdown;
 mod error;
 mod failures;
 mod heat_map;

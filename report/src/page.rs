@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use kerntune_db::Estimate;
 use kerntune_tuner::internal::{History, TaskHistory};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
+use crate::breakdown;
 use crate::failures::failures;
+use crate::html::document;
 use crate::knobs::Factor;
 use crate::plots::{self, LogScale};
 use crate::rates::{Rate, Rates};
@@ -19,27 +21,14 @@ const FIRST_ROWS: usize = 25;
 /// `rates` has one for each task.
 pub(crate) fn render(history: History, rates: Vec<Rates>) -> Markup {
     let (summary, failures) = (summary(&history), failures(&history.tasks));
+    let breakdown = breakdown::of_layers(&history.tasks);
     let mut knobs = KnobsByRule::default();
     let workloads = workloads(history.tasks, rates, &mut knobs);
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width,initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "kerntune report" }
-                style { (PreEscaped(include_str!("style.css"))) }
-            }
-            body {
-                h1 { "kerntune report" }
-                p.quiet { (history.target) " · strategy " (history.strategy) ", seed " (history.seed) }
-                @if !history.is_finished { p.warning { "The log ends before its run did." } }
-                (summary) (workloads) (knobs.html()) (failures)
-            }
-        }
-        "\n"
-    }
+    document(html! {
+        p.quiet { (history.target) " · strategy " (history.strategy) ", seed " (history.seed) }
+        @if !history.is_finished { p.warning { "The log ends before its run did." } }
+        (summary) (breakdown) (workloads) (knobs.html()) (failures)
+    })
 }
 
 /// The time of all of a workload's occurrences, with the default and tuned.

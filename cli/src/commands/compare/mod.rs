@@ -1,5 +1,6 @@
 //! `kerntune compare`
 
+mod model;
 mod rows;
 
 use std::collections::HashSet;
@@ -13,6 +14,7 @@ use kerntune_space::{Schedule, Target, Workload};
 use kerntune_tuner::internal::{Comparison, Difference, Verdict};
 use kerntune_tuner::{Cause, Failure, Measurer};
 
+use self::model::ModelArgs;
 use self::rows::{CompareRow, print};
 use crate::error::{Error, Result, Status};
 use crate::flags::{self, GlobalFlags, TargetFlags};
@@ -24,12 +26,14 @@ use crate::workloads::{Rules, WorkloadArgs};
 
 const HOW_TO_TIME_PROGRAMS: &str = "--before and --after time programs";
 
-/// Time the schedules of two databases, or two builds of a program, in turns
+/// Time a model in ONNX Runtime without and with kerntune, or two databases, or two builds of a program, in turns
 #[derive(clap::Args)]
-#[command(override_usage = "kerntune compare [OPTIONS] BEFORE AFTER\n       \
+#[command(override_usage = "kerntune compare [OPTIONS] MODEL.onnx\n       \
+    kerntune compare [OPTIONS] BEFORE AFTER\n       \
     kerntune compare [OPTIONS] WORKLOADS --before COMMAND --after COMMAND")]
 #[command(
-    after_help = "Examples:\n  kerntune compare old.ron new.ron --markdown\n  \
+    after_help = "Examples:\n  kerntune compare model.onnx --threads 2 --input inputs.npz\n  \
+    kerntune compare old.ron new.ron --markdown\n  \
     kerntune compare 'transpose size=4096' --before './old {size}' --after './new {size}' --fail-on slower"
 )]
 pub(crate) struct Args {
@@ -63,6 +67,14 @@ pub(crate) struct Args {
     markdown: bool,
     #[command(flatten)]
     target: TargetFlags,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+impl Args {
+    fn is_gated(&self, difference: &Difference) -> bool {
+        (self.fail_on.iter()).any(|gate| gate.verdict() == difference.verdict())
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -93,6 +105,16 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 type Pair = (Workload, [Schedule; 2]);
 
 pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+    if let ([path], None) = (args.workloads.sources(), &args.before)
+        && (Path::new(path).extension()).is_some_and(|end| end.eq_ignore_ascii_case("onnx"))
+    {
+        return model::run(path.as_ref(), &args, global);
+    }
+    if args.model != ModelArgs::default() {
+        return Err(Error::new(
+            "--input and --output are for `compare MODEL.onnx`",
+        ));
+    }
     let (began, target) = (Instant::now(), args.target.target()?);
     if let (Some(before), Some(after)) = (&args.before, &args.after) {
         let workloads: Vec<_> = args
@@ -111,7 +133,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     }
     let [before, after] = args.workloads.sources() else {
         return Err(Error::new(
-            "give two databases, or workloads with --before and --after",
+            "give one ONNX model, or two databases, or workloads with --before and --after",
         ));
     };
     let (pairs, mut users) = database_pairs([before, after].map(Path::new), &target)?;
@@ -210,12 +232,7 @@ fn compare(
             "nothing was checked for {unchecked}: neither side printed a `result=` line"
         ));
     }
-    let is_gated = |difference: &&Difference| {
-        args.fail_on
-            .iter()
-            .any(|gate| gate.verdict() == difference.verdict())
-    };
-    let gated = differences.iter().filter(is_gated).count();
+    let gated = differences.iter().filter(|row| args.is_gated(row)).count();
     let failed = gated > 0 || differences.len() < lines.len();
     let overall = comparison
         .overall(&differences)

@@ -76,26 +76,33 @@ impl CompareRow {
     }
 }
 
-pub(super) fn print<'a>(
-    mut lines: impl Iterator<Item = &'a CompareRow>,
+pub(super) fn print<'a>(lines: impl Iterator<Item = &'a CompareRow>, markdown: bool) -> Result<()> {
+    print_table(&HEADINGS, lines.map(|line| line.cells().into()), markdown)
+}
+
+pub(super) fn print_table(
+    headings: &[&str],
+    mut lines: impl Iterator<Item = Vec<String>>,
     markdown: bool,
 ) -> Result<()> {
     if !markdown {
-        let mut table = Table::new(HEADINGS);
-        lines.for_each(|line| table.row(line.cells()));
+        let mut table = Table::new(headings.iter().copied());
+        lines.for_each(|cells| table.row(cells));
         return table.print();
     }
-    let row = |cells: [String; 6]| output::line(format_args!("| {} |", cells.join(" | ")));
-    row(HEADINGS.map(|heading| heading.trim_start_matches('>').to_owned()))?;
-    row(HEADINGS.map(|heading| {
+    let row = |cells: Vec<String>| output::line(format_args!("| {} |", cells.join(" | ")));
+    let name = |heading: &&str| heading.trim_start_matches('>').to_owned();
+    let rule = |heading: &&str| {
         if heading.starts_with('>') {
             "--:"
         } else {
             ":--"
         }
         .to_owned()
-    }))?;
-    lines.try_for_each(|line| row(line.cells().map(|cell| as_markdown_text(&cell))))
+    };
+    row(headings.iter().map(name).collect())?;
+    row(headings.iter().map(rule).collect())?;
+    lines.try_for_each(|cells| row(cells.iter().map(|cell| as_markdown_text(cell)).collect()))
 }
 
 /// Escapes what could end a cell or start any markup, mention or link.

@@ -1,0 +1,173 @@
+//! A model's two sessions as one measurer, for a comparison.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use kerntune_graph::{StepTime, read_onnx};
+use kerntune_onnxruntime::internal::{Error, Runtime, Session, Value};
+use kerntune_space::{Schedule, Workload};
+use kerntune_tuner::{Cause, Failure, Measurer};
+use tempfile::NamedTempFile;
+
+use super::{Agreement, Inputs, ModelFault, Result, fault};
+use crate::cancel::Cancel;
+use crate::error::failing;
+use crate::program::Sides;
+
+/// A sample is the median of the runs that fill this time.
+const SAMPLE_TIME: Duration = Duration::from_millis(10);
+/// A run this long gains nothing from the caches that the one before it leaves.
+const LONG_RUN: Duration = Duration::from_millis(250);
+/// A step's time is its median over so many runs.
+const PROFILED_RUNS: usize = 9;
+
+/// A model in plain ONNX Runtime, and with the provider.
+pub struct Sessions<'a> {
+    runtime: &'a Runtime,
+    model: &'a Path,
+    both: [Session<'a>; 2],
+    misses: NamedTempFile,
+}
+
+impl<'a> Sessions<'a> {
+    /// With no database, every layer runs its default schedule.
+    pub fn new(runtime: &'a Runtime, model: &'a Path, db: Option<&Path>) -> Result<Self> {
+        // Our reader says more clearly what is wrong with a file.
+        read_onnx(model).map_err(|error| ModelFault(error.to_string()))?;
+        let misses = NamedTempFile::new().map_err(|error| ModelFault(error.to_string()))?;
+        let options = [
+            (
+                "db",
+                &*db.map_or("none".into(), |db| {
+                    Path::new(".").join(db).display().to_string()
+                }),
+            ),
+            ("threads", &runtime.threads().to_string()),
+            ("misses", &misses.path().to_string_lossy()),
+        ];
+        let session = |options| {
+            runtime
+                .session(model, options)
+                .map_err(|error| fault(model, error))
+        };
+        let both = [session(None)?, session(Some(&options))?];
+        Ok(Self {
+            runtime,
+            model,
+            both,
+            misses,
+        })
+    }
+
+    /// How many nodes the provider runs, of the graph as ONNX Runtime has simplified it.
+    pub fn taken(&self) -> usize {
+        self.both[1].taken
+    }
+
+    /// How many distinct layers have run with no record of their own.
+    pub fn untuned(&self) -> usize {
+        let lines = fs::read_to_string(&self.misses).unwrap_or_default();
+        lines.lines().collect::<HashSet<_>>().len()
+    }
+
+    /// Runs both sessions once on these inputs.
+    pub fn feed(&self, inputs: &Inputs, cancel: Cancel) -> Result<ModelSides<'_>> {
+        let failed = |error: Error| fault(self.model, error);
+        let arrays = inputs.arrays(self.model, &self.both[0].inputs)?;
+        let values = arrays.iter().map(|array| self.runtime.value(array));
+        let values: Vec<_> = values.collect::<Result<_, _>>().map_err(failed)?;
+        let plain = self.both[0].run(&values).map_err(|error| match inputs {
+            Inputs::File(_) => failed(error),
+            Inputs::Made { .. } => fault(self.model, format_args!("plain ONNX Runtime fails on made inputs, so give real ones with --input: {error}")),
+        })?;
+        let ours = self.both[1].run(&values).map_err(failed)?;
+        let mut agreements = Vec::new();
+        for (output, (plain, ours)) in self.both[0].outputs.iter().zip(plain.iter().zip(&ours)) {
+            let arrays = plain
+                .to_array()
+                .map_err(failed)?
+                .zip(ours.to_array().map_err(failed)?);
+            agreements
+                .extend(arrays.map(|(plain, ours)| Agreement::new(&output.name, &plain, &ours)));
+        }
+        Ok(ModelSides {
+            unchecked: plain.len() - agreements.len(),
+            agreements,
+            both: &self.both,
+            values,
+            cancel,
+            began: Instant::now(),
+        })
+    }
+}
+
+/// Both sessions with their inputs. [`Sides::schedules`] stand for the plain one and the provider's.
+pub struct ModelSides<'a> {
+    /// One for each output that is a tensor of numbers.
+    pub agreements: Vec<Agreement>,
+    /// How many outputs are not.
+    pub unchecked: usize,
+    both: &'a [Session<'a>; 2],
+    values: Vec<Value<'a>>,
+    cancel: Cancel,
+    began: Instant,
+}
+
+impl ModelSides<'_> {
+    /// The provider's steps in the order in which they run.
+    pub fn steps(&self) -> Result<Vec<StepTime>> {
+        let runs = (0..PROFILED_RUNS).map(|_| self.both[1].profile(&self.values));
+        let runs: Vec<_> = runs
+            .collect::<Result<_, _>>()
+            .map_err(|error| ModelFault(error.to_string()))?;
+        let mut steps = runs[0].clone();
+        for (at, step) in steps.iter_mut().enumerate() {
+            step.micros = median(
+                runs.iter()
+                    .filter_map(|run| Some(run.get(at)?.micros))
+                    .collect(),
+            );
+        }
+        Ok(steps)
+    }
+}
+
+impl Measurer for ModelSides<'_> {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn open(&mut self, _: &Workload, _: Duration) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn sample(&mut self, schedule: &Schedule, _: Duration) -> Result<f64, Failure> {
+        let session = &self.both[usize::from(*schedule == Sides::schedules()[1])];
+        let run = || -> Result<Duration, Failure> {
+            self.cancel.check()?;
+            let began = Instant::now();
+            session.run(&self.values).map_err(failing(Cause::Crash))?;
+            Ok(began.elapsed())
+        };
+        // The other session has pushed this one's weights out of the caches.
+        let mut times = vec![run()?];
+        times.retain(|&time| time >= LONG_RUN);
+        let began = Instant::now();
+        while times
+            .last()
+            .is_none_or(|&time| time < SAMPLE_TIME && began.elapsed() < SAMPLE_TIME)
+        {
+            times.push(run()?);
+        }
+        Ok(median(
+            times.iter().map(|time| time.as_secs_f64() * 1e6).collect(),
+        ))
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
