@@ -1,4 +1,12 @@
-//! kerntune's C API.
+//! `libkerntune`, the shared library with kerntune's C API. `include/kerntune.h` is generated from this crate.
+
+mod arguments;
+mod db;
+mod error;
+mod plan;
+mod schedule;
+mod target;
+mod threads;
 
 use std::ffi::c_char;
 
@@ -7,6 +15,6 @@ use kerntune_onnxruntime as _;
 
 /// The library's version, such as "0.1.0".
 #[unsafe(no_mangle)]
-pub extern "C" fn kerntune_version() -> *const c_char {
+extern "C" fn kerntune_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
