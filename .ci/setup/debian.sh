@@ -4,9 +4,11 @@
 set -euo pipefail
 [ "$EUID" = 0 ] || exec sudo bash "$0"
 export DEBIAN_FRONTEND=noninteractive
+# A new machine may still be installing its own updates.
+install() { apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >/dev/null; }
 apt-get update -qq
-apt-get install -y -qq --no-install-recommends \
+install \
     slurmctld slurmd slurm-client munge iproute2 fonts-dejavu-core g++ \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mesa-vulkan-drivers libvulkan1
 # Ubuntu's package is a snap, and GitHub's image has a Chromium of its own.
-command -v chromium >/dev/null || apt-get install -y -qq --no-install-recommends chromium
+command -v chromium >/dev/null || install chromium

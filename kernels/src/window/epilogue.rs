@@ -115,9 +115,8 @@ impl EpilogueStage {
             axes.map(|(axis, block)| (axis.step, axis.blocks[block].len()));
         // Rows that follow each other make one.
         for _ in 0..loops.len() {
-            if let [outer, middle, (step, count)] = loops
-                && (step == len || count == 1)
-            {
+            let [outer, middle, (step, count)] = loops;
+            if step == len || count == 1 {
                 (loops, len) = ([(0, 1), outer, middle], len * count);
             }
         }

@@ -132,8 +132,8 @@ fn operators_and_functions_follow_python() {
     }
 }
 
-#[cfg(unix)]
 #[test]
+#[cfg_attr(windows, ignore = "needs `cc`")]
 fn exported_conditions_follow_python() {
     let raises = RAISES.map(|raises| format!("({raises}) or True"));
     let all: Vec<_> = TRUE.map(String::from).into_iter().chain(raises).collect();
@@ -195,7 +195,6 @@ fn expression(depth: usize, rng: &mut Generator) -> String {
     }
 }
 
-#[cfg(unix)]
 #[test]
 #[ignore = "needs python3"]
 fn python_itself_agrees() {
