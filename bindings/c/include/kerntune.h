@@ -165,6 +165,9 @@ KerntuneStatus kerntune_target_new(size_t threads, bool cold_cache, KerntuneTarg
 // Adds `--tag name=value`. No other thread may use the target meanwhile.
 KerntuneStatus kerntune_target_set_tag(KerntuneTarget *target, const char *name, const char *value);
 
+// Asks for the records of `--minimize metric` or `--maximize metric`. No other thread may use the target meanwhile.
+KerntuneStatus kerntune_target_set_objective(KerntuneTarget *target, const char *metric, bool maximize);
+
 void kerntune_target_free(KerntuneTarget *target);
 
 #ifdef __cplusplus

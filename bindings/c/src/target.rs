@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use kerntune_space::{Cache, Target};
+use kerntune_space::{Cache, Objective, Target};
 
 use crate::arguments::{c_str, create, required, utf8};
 use crate::error::{KerntuneStatus, guard};
@@ -43,6 +43,26 @@ unsafe extern "C" fn kerntune_target_set_tag(
     guard(|| {
         let KerntuneTarget(target) = required(target, "target")?;
         *target = (target.clone()).with_tag(utf8(name, "name")?, utf8(value, "value")?);
+        Ok(())
+    })
+}
+
+/// Asks for the records of `--minimize metric` or `--maximize metric`. No other thread may use the target meanwhile.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn kerntune_target_set_objective(
+    target: Option<&mut KerntuneTarget>,
+    metric: *const c_char,
+    maximize: bool,
+) -> KerntuneStatus {
+    // SAFETY: the header asks for a C string.
+    let metric = unsafe { c_str(metric) };
+    guard(|| {
+        let KerntuneTarget(target) = required(target, "target")?;
+        let metric = utf8(metric, "metric")?;
+        *target = target.clone().with_objective(match maximize {
+            true => Objective::maximize(metric),
+            false => Objective::minimize(metric),
+        });
         Ok(())
     })
 }

@@ -36,6 +36,7 @@ static void databases(void) {
     KerntuneSchedule *tuned, *missed;
     OK(kerntune_target_new(2, true, &target));
     OK(kerntune_target_set_tag(target, "cc", "gcc"));
+    OK(kerntune_target_set_objective(target, "gflops", true));
     OK(kerntune_db_lookup(db, "Copy N=8", target, &tuned));
     FAILS(SCHEDULE, "has no schedule", kerntune_db_lookup(db, "paste n=8", target, &missed));
     FAILS(WORKLOAD, "`kernel`", kerntune_db_lookup(db, "pool_max shape=1x4x4x1 kernl=2", NULL, &missed));

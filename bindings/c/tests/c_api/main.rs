@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kerntune_db::{Cache, Db, Record, Target, Workload};
+use kerntune_db::{Cache, Db, Objective, Record, Target, Workload};
 use tempfile::TempDir;
 
 fn path(name: &str) -> PathBuf {
@@ -43,6 +43,7 @@ fn program(compiler: &str, standard: &str, source: &str, folder: &TempDir) -> Co
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_header_is_current() {
     let config = cbindgen::Config::from_file(path("cbindgen.toml")).unwrap();
     let builder = cbindgen::Builder::new().with_config(config);
@@ -97,7 +98,8 @@ fn each_call_works_and_names_what_is_wrong() {
     let target = Target::host()
         .with_threads(2)
         .with_cache(Cache::Cold)
-        .with_tag("cc", "gcc");
+        .with_tag("cc", "gcc")
+        .with_objective(Objective::maximize("gflops"));
     let copy = Workload::custom("copy n=8").unwrap();
     let mut db = Db::open(folder.path().join("tuned.ron")).unwrap();
     (db.store(Record::new(copy, target, "tile=4".parse().unwrap()))).unwrap();
