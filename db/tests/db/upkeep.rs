@@ -139,6 +139,8 @@ fn writers_lose_nothing_to_each_other_or_to_prune() {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
                 assert_eq!(scratch.file().prune().unwrap().damage, []);
+                // Or it takes the lock again before a writer has woken, for minutes on a busy machine.
+                thread::sleep(std::time::Duration::from_millis(2));
             }
         });
         let writers: Vec<_> = (0..4)
