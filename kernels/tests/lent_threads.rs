@@ -87,8 +87,9 @@ fn lent_threads_give_the_same_bits_and_allocate_nothing() {
     PAIR.barrier.wait();
     let target = Target::host().with_threads(2);
     for line in [
-        "depthwise_conv shape=2x6x6x16 kernel=3 pad=1",
-        "pool_max shape=2x6x6x16 kernel=2",
+        // A smaller window workload has no schedule with two threads.
+        "depthwise_conv shape=2x32x32x64 kernel=3 pad=1",
+        "pool_max shape=2x32x32x128 kernel=3",
         "reduce_sum shape=8x40 axes=1",
         "reduce_mean_backward shape=8x40 axes=0",
         "nn:conv shape=1x3x4x4 layout=nchw filters=4 kernel=1 residual=after activation=silu",
@@ -141,11 +142,11 @@ fn lent_threads_give_the_same_bits_and_allocate_nothing() {
         };
         // Some systems allocate a lock at its first use.
         run();
-        let before = counts();
-        (0..1000).for_each(|_| run());
+        let (before, calls) = (counts(), if plan.input_len() > 1000 { 4 } else { 1000 });
+        (0..calls).for_each(|_| run());
         let after = counts();
         assert_eq!(after[0], before[0], "{plan:?} allocated");
-        assert!(after[1] >= before[1] + 1000, "{plan:?} took no threads");
+        assert!(after[1] >= before[1] + calls, "{plan:?} took no threads");
         assert_eq!(output, expected, "{plan:?}");
     }
 }
