@@ -1,5 +1,6 @@
 //! The files that a text leads to: what it includes, imports or runs, and what it writes.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -139,4 +140,31 @@ pub(super) fn imported(tokens: &[&str]) -> Vec<PathBuf> {
         .filter(|path| !path.is_empty())
         .flat_map(|path| [format!("{path}.py"), format!("{path}/__init__.py")]);
     files.map(PathBuf::from).collect()
+}
+
+/// The files that a tool among a line's tokens may read without being given their paths.
+pub(super) fn implied(tokens: &[&str]) -> Vec<PathBuf> {
+    let has = |tool: &str| {
+        let is_it = |name: &OsStr| name.to_string_lossy().starts_with(tool);
+        (tokens.iter()).any(|token| Path::new(token).file_name().is_some_and(is_it))
+    };
+    let after = |flag| tokens.windows(2).filter(move |pair| pair[0] == flag);
+    let mut names = Vec::new();
+    for pair in after("-m").filter(|_| has("python")) {
+        let path = pair[1].replace('.', "/");
+        names.extend([".py", "/__init__.py", "/__main__.py"].map(|end| format!("{path}{end}")));
+    }
+    if has("cargo") {
+        names.extend(["Cargo.toml", "build.rs", "src/lib.rs", "src/main.rs"].map(String::from));
+        for (flag, folder) in [
+            ("--bin", "src/bin"),
+            ("--example", "examples"),
+            ("--bench", "benches"),
+        ] {
+            for pair in after(flag) {
+                names.extend([".rs", "/main.rs"].map(|end| format!("{folder}/{}{end}", pair[1])));
+            }
+        }
+    }
+    names.into_iter().map(PathBuf::from).collect()
 }

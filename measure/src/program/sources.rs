@@ -77,8 +77,11 @@ impl Named {
         }
     }
 
-    /// Notes what a line writes, where it looks for headers, and whether it calls make.
+    /// Notes what a line writes, what its tools read, where it looks for headers, and whether it calls make.
     fn note_tools(&mut self, tokens: &[&str]) {
+        let implied = mentions::implied(tokens).into_iter();
+        let implied = implied.filter(|path| path.is_file());
+        self.files.extend(implied.map(|path| (path, false)));
         let written = mentions::written(tokens).into_iter();
         let written = written.map(|name| tidy(name.as_ref()));
         self.written.extend(written.filter(|path| path.is_file()));
@@ -160,6 +163,8 @@ impl Named {
         for line in mentions::lines(&text).filter(|_| kind != Kind::Compiled) {
             let tokens = mentions::tokens(line);
             self.note_tools(&tokens);
+            // A module that `-m` runs imports from the working directory.
+            included.extend(mentions::imported(&tokens));
             names.extend(mentions::imported(&tokens));
             // What follows a variable, as in `$(dirname $0)/k.c`, is most often beside the file.
             let relative = tokens.iter().map(|token| match token.strip_prefix('$') {
@@ -192,7 +197,9 @@ impl Named {
                 );
             }
         }
-        let beside = names.iter().map(|name| tidy(&folder.join(name)));
+        // The modules of `a.rs` are in `a/`.
+        let folders = [folder, &path.with_extension("")];
+        let beside = (names.iter()).flat_map(|name| folders.map(|folder| tidy(&folder.join(name))));
         let beside = beside.filter(|path| path.is_file() && !is_installed(path, 0));
         self.files.extend(beside.map(|path| (path, false)));
     }

@@ -111,6 +111,26 @@ fn makefiles_and_python_modules_are_followed() {
 }
 
 #[test]
+fn what_cargo_and_python_find_for_themselves_is_followed() {
+    let files = [
+        ("Cargo.toml", ""),
+        ("examples/k.rs", ""),
+        ("src/lib.rs", "pub mod tiles;\n"),
+        ("src/tiles.rs", "mod inner;\n"),
+        ("src/tiles/inner.rs", ""),
+        ("bench/run.py", "import shapes\n"),
+        ("shapes.py", ""),
+        ("examples/other.rs", ""),
+    ];
+    let sandbox = with_files(&files);
+    let build = "--build=true cargo build --example k";
+    let run = "--run=sh -c 'echo time_us={a}' python3 -m bench.run";
+    sandbox.json(["tune", "mine n=4", "--knob=a=1,2", build, run]);
+    let [sources @ .., other] = files.map(|(name, _)| name);
+    assert_sources(&sandbox, &sources, &[other]);
+}
+
+#[test]
 fn another_file_of_a_sources_name_makes_nothing_stale() {
     let sandbox = with_files(&[
         ("one/run.sh", "echo time_us=$1"),
