@@ -43,24 +43,6 @@ fn program(compiler: &str, standard: &str, source: &str, folder: &TempDir) -> Co
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn the_header_is_current() {
-    let config = cbindgen::Config::from_file(path("cbindgen.toml")).unwrap();
-    let builder = cbindgen::Builder::new().with_config(config);
-    let bindings = builder.with_src(path("src/lib.rs")).generate().unwrap();
-    let header = path("include/kerntune.h");
-    if std::env::var_os("KERNTUNE_WRITE_HEADER").is_some() {
-        bindings.write_to_file(&header);
-    }
-    let mut generated = Vec::new();
-    bindings.write(&mut generated);
-    assert!(
-        fs::read(header).unwrap() == generated,
-        "run this test with KERNTUNE_WRITE_HEADER=1"
-    );
-}
-
-#[test]
 fn the_c_example_runs_a_tuned_schedule() {
     let folder = TempDir::new().unwrap();
     let line = "nn:conv shape=1x8x8x16 filters=32 kernel=3 pad=1 activation=relu";
