@@ -19,19 +19,6 @@ pub(super) fn operator(command: &str) -> Option<&'static str> {
     })
 }
 
-/// What to write in the place of a first word that is no program.
-pub(super) fn opening(word: &str) -> Option<String> {
-    let is_name = |name: &str| {
-        name.chars()
-            .all(|it| it.is_ascii_alphanumeric() || it == '_')
-    };
-    match word.split_once('=') {
-        Some((name, _)) if is_name(name) => Some(format!("write `env` before `{name}=`")),
-        _ => (["cd", "export", "source", "."].contains(&word))
-            .then(|| format!("`{word}` needs sh -c '…' around the command")),
-    }
-}
-
 /// The command with a letter in the place of each quoted or escaped character, and no comments.
 fn without_quoted(command: &str) -> String {
     let (mut bare, mut quote) = (String::new(), None);

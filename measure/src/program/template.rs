@@ -79,9 +79,6 @@ impl Template {
                  around the command, or quote `{operator}` if it is an argument"
             )));
         }
-        if let Some(advice) = shell::opening(&words[0]) {
-            return Err(error(format!("no shell runs it, so {advice}")));
-        }
         Ok(Self { flag, words })
     }
 

@@ -37,8 +37,6 @@ fn a_likely_typo_stores_nothing() {
         ("a=1", &["--source", "absent.h"], "absent.h"),
         ("a=1", &["--build", "touch ran && true"], "`&&`"),
         ("a=1", &["--reference", "sh run.sh|cat"], "`|`"),
-        ("a=1", &["--build", "CC=gcc make"], "`env` before `CC=`"),
-        ("a=1", &["--build", "source k.sh"], "`source` needs sh -c"),
     ] {
         tune(&sandbox, knob, flags).refuses(cause);
     }
