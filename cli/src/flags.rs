@@ -1,15 +1,18 @@
 //! The flags that several commands share.
 
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, ValueEnum};
 use kerntune_db::internal::{DbFile, LockWait};
 use kerntune_db::{Damage, Db};
+pub(crate) use kerntune_measure::internal::duration;
+use kerntune_measure::program::Spec;
 use kerntune_space::{Cache, Isa, Target};
 
 use crate::error::{Error, Result};
+use crate::objectives::ObjectiveFlags;
 use crate::{output, signals};
 
 /// More threads than this are a slip of the finger.
@@ -68,6 +71,16 @@ impl clap::FromArgMatches for DbFlag {
 }
 
 impl DbFlag {
+    /// With a spec's database in the place of the default. A path that the user gave is from
+    /// the `caller`'s folder, and any other from the `job`'s.
+    pub(crate) fn or(&self, of_spec: Option<&Path>, [caller, job]: [&Path; 2]) -> Self {
+        let path = match self.is_named {
+            true => caller.join(&self.path),
+            false => job.join(of_spec.unwrap_or(&self.path)),
+        };
+        Self { path, ..*self }
+    }
+
     /// The database of a command that only reads. One that the user named must exist. With the
     /// default name, a folder where nothing has been tuned yet has an empty one.
     pub(crate) fn open(&self) -> Result<Db> {
@@ -152,9 +165,9 @@ pub(crate) fn warn_of_damage(path: &Path, damage: &[Damage]) {
 /// The parts of a record's key that the user chooses.
 #[derive(clap::Args, Clone)]
 pub(crate) struct TargetFlags {
-    /// The most threads that a schedule may use
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS))]
-    threads: u16,
+    /// The most threads that a schedule may use [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS))]
+    threads: Option<u16>,
     /// Whether the tensors are in cache when a sample starts
     #[arg(long, value_enum, default_value_t = CacheState::Warm, ignore_case = true)]
     cache: CacheState,
@@ -166,7 +179,9 @@ pub(crate) struct TargetFlags {
     isa: Option<Isa>,
     /// What kerntune can't see for itself, such as gpu=A100. May repeat
     #[arg(long = "tag", value_name = "NAME=VALUE", value_parser = tag)]
-    tags: Vec<(String, String)>,
+    tags: Vec<String>,
+    #[command(flatten)]
+    objectives: ObjectiveFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -183,6 +198,19 @@ enum Device {
 
 impl TargetFlags {
     pub(crate) fn target(&self) -> Result<Target> {
+        Ok(self.given().target(self.machine()?))
+    }
+
+    /// The flags that a spec file may have too.
+    pub(crate) fn given(&self) -> Spec {
+        let mut spec = Spec::default();
+        spec.threads = self.threads.and_then(NonZeroU16::new);
+        (spec.tags, spec.objectives) = (self.tags.clone(), self.objectives.0.clone());
+        spec
+    }
+
+    /// The target of the other flags.
+    pub(crate) fn machine(&self) -> Result<Target> {
         let host = match self.device {
             Device::Cpu => Target::host(),
             Device::Gpu => gpu_target()?,
@@ -191,12 +219,10 @@ impl TargetFlags {
             CacheState::Warm => Cache::Warm,
             CacheState::Cold => Cache::Cold,
         };
-        let target = host.with_threads(self.threads.into()).with_cache(cache);
-        let target = self.isa.into_iter().fold(target, Target::with_isa);
         Ok(self
-            .tags
-            .iter()
-            .fold(target, |target, (name, value)| target.with_tag(name, value)))
+            .isa
+            .into_iter()
+            .fold(host.with_cache(cache), Target::with_isa))
     }
 }
 
@@ -225,21 +251,10 @@ fn isa(text: &str) -> Result<Isa, String> {
         })
 }
 
-fn tag(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').unwrap_or_default();
+fn tag(text: &str) -> Result<String, &'static str> {
+    let (name, _) = text.split_once('=').unwrap_or_default();
     if name.trim().is_empty() {
         return Err("a tag is NAME=VALUE, such as gpu=A100");
     }
-    Ok((name.trim().to_owned(), value.trim().to_owned()))
-}
-
-/// The `value_parser` of `--budget` and `--timeout`.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    /// Longer than any run, and far short of overflowing a clock.
-    const LONGEST: Duration = Duration::from_secs(3650 * 24 * 3600);
-    match humantime::parse_duration(text) {
-        Ok(duration) if duration.is_zero() => Err("the time must be more than zero".to_owned()),
-        Ok(duration) => Ok(duration.min(LONGEST)),
-        Err(error) => Err(format!("{error}; write a time such as 30ms, 2s, 5m or 8h")),
-    }
+    Ok(text.to_owned())
 }

@@ -13,6 +13,8 @@ mod figures;
 mod flags;
 mod host;
 pub mod internal;
+mod job;
+mod objectives;
 mod output;
 mod output_file;
 mod priors;

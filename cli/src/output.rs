@@ -8,7 +8,8 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::Style;
-pub(crate) use kerntune_report::internal::{counted, micros};
+pub(crate) use kerntune_report::internal::{counted, metric, micros};
+use kerntune_space::Objective;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -159,6 +160,17 @@ pub(crate) fn margin(figures: [Option<f64>; 3]) -> String {
     let [Some(low), Some(value), Some(high)] = figures else {
         return String::new();
     };
-    let percent = 100.0 * (value - low).max(high - value) / value;
+    let percent = 100.0 * (value - low).max(high - value) / value.abs();
+    if !percent.is_finite() {
+        return String::new();
+    }
     format!("±{percent:.*}%", usize::from(percent < 9.95))
+}
+
+/// The heading of a table's column with an objective's values.
+pub(crate) fn heading_of(objective: &Objective) -> String {
+    match objective.metric() {
+        Objective::TIME => ">time".to_owned(),
+        other => format!(">{}", one_line(other)),
+    }
 }

@@ -10,25 +10,22 @@ use crate::output;
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct PriorFlag {
-    /// Results from another device or shape to start from: a Kernel Tuner cache, T4, KTT or CSV file. May repeat
+    /// Results from another device or shape to start from: a log, a Kernel Tuner cache, or a T4, KTT or CSV file. May repeat
     #[arg(long = "prior", id = "prior", value_name = "RECORDED")]
-    paths: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
 }
 
 /// Priors, each with its file.
 pub(crate) struct Priors<'a>(Vec<(&'a Path, Prior)>);
 
-impl PriorFlag {
-    pub(crate) fn read(&self) -> Result<Priors<'_>> {
-        let priors = self
-            .paths
+impl<'a> Priors<'a> {
+    pub(crate) fn read(paths: &'a [PathBuf]) -> Result<Self> {
+        let priors = paths
             .iter()
             .map(|path| Ok((path.as_path(), Recording::read(path)?.into())));
         priors.collect::<Result<_>>().map(Priors)
     }
-}
 
-impl Priors<'_> {
     /// Those that know something of a space. The user hears of the others.
     pub(crate) fn of(&self, space: &Space) -> Vec<Prior> {
         let useful = self.0.iter().filter(|(path, prior)| {

@@ -16,15 +16,15 @@ use crate::output;
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct WorkloadArgs {
-    /// Workload lines, files of them (- is standard input), CSV tables, ONNX models, or built-in suites such as mobilenet_v2
+    /// Workload lines, files of them (- is standard input), CSV tables, ONNX models, built-in suites such as mobilenet_v2, or a job (.toml or .ron)
     #[arg(value_name = "WORKLOADS", required = true)]
-    sources: Vec<OsString>,
+    pub(crate) sources: Vec<OsString>,
     /// Take only part I (from 0) of N parts of about equal cost
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Leave out the workloads that this log has finished. May repeat
     #[arg(long, value_name = "LOG")]
-    skip: Vec<PathBuf>,
+    pub(crate) skip: Vec<PathBuf>,
     /// The rule of a CSV table's rows that name none
     #[arg(long, value_name = "NAME")]
     rule: Option<String>,

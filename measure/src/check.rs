@@ -1,4 +1,4 @@
-//! Holds many schedules of a built-in workload against the reference.
+//! Holds many schedules of a workload against the reference.
 
 use std::time::Duration;
 
@@ -79,6 +79,42 @@ pub fn check(
     Ok(Checked {
         schedules: schedules.len(),
         failures: failures.into_iter().flatten().collect(),
+    })
+}
+
+/// The same for a user's program, whose runner has the workload as a task. Each schedule is built
+/// and run once, and its result is judged as in tuning.
+pub fn check_program(
+    runner: &mut dyn Measurer,
+    (workload, space): (&Workload, &Space),
+    selection: Selection,
+    seed: u64,
+    timeout: Duration,
+) -> Result<Checked, Failure> {
+    let schedules = selection.of(space, &mut ChaCha8Rng::seed_from_u64(seed));
+    let (mut working, mut failures) = (Vec::new(), Vec::new());
+    runner.open(workload, timeout)?;
+    for batch in schedules.chunks(runner.jobs()) {
+        for (schedule, built) in batch.iter().zip(runner.build(batch, timeout)) {
+            match built.and_then(|()| runner.sample(schedule, timeout)) {
+                Ok(_) => working.push(schedule),
+                Err(failure) if matches!(failure.cause(), Cause::Fatal | Cause::Interrupted) => {
+                    return Err(failure);
+                }
+                Err(failure) => failures.push((schedule, failure)),
+            }
+        }
+    }
+    let wrong = runner.review(&working, true, timeout)?.wrong.into_iter();
+    failures.extend(wrong.map(|(place, failure)| (working[place], failure)));
+    let failures = failures.into_iter().map(|(schedule, failure)| FailedCheck {
+        schedule: schedule.clone(),
+        shape: workload.clone(),
+        cause: failure.to_string(),
+    });
+    Ok(Checked {
+        schedules: schedules.len(),
+        failures: failures.collect(),
     })
 }
 

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::cancel::Cancel;
-use crate::os::Group;
+use crate::os::{self, Group};
 
 /// How long the streams may stay open after the program's end, in the hands of a daemon that it started.
 const LINGER: Duration = Duration::from_millis(500);
@@ -18,6 +18,8 @@ pub(crate) struct Ended<S> {
     pub(crate) status: Option<ExitStatus>,
     /// How long it ran.
     pub(crate) wall: Duration,
+    /// Its microseconds on the CPU and its peak of resident bytes, where the system tells.
+    pub(crate) usage: Option<[f64; 2]>,
     /// What was made of its standard output and its standard error.
     pub(crate) streams: [S; 2],
 }
@@ -34,12 +36,12 @@ pub(crate) fn execute<S: Default + Send + 'static>(
     let (out, err) = (listen(reading.clone(), feed)?, listen(reading, feed)?);
     command.stdin(Stdio::null()).stdout(out.0).stderr(err.0);
     let began = Instant::now();
-    let mut child = group.spawn(&mut command)?;
+    let child = group.spawn(&mut command)?;
     // It holds our ends of the pipes.
     drop(command);
     let program = child.id();
     let (sender, ended) = mpsc::channel();
-    thread::spawn(move || sender.send((child.wait(), began.elapsed())));
+    thread::spawn(move || sender.send((os::wait(child), began.elapsed())));
 
     let end = cancel.receive(&ended, limit).ok();
     match end {
@@ -49,8 +51,10 @@ pub(crate) fn execute<S: Default + Send + 'static>(
     // Nothing is ever sent: this returns when both listeners have hung up.
     let _ = all_read.recv_timeout(LINGER);
     let (status, wall) = end.unzip();
+    let (status, usage) = status.transpose()?.unzip();
     Ok(Ended {
-        status: status.transpose()?,
+        status,
+        usage: usage.flatten(),
         wall: wall.unwrap_or_else(|| began.elapsed()),
         streams: [out.1, err.1].map(|stream| {
             std::mem::take(&mut *stream.lock().unwrap_or_else(PoisonError::into_inner))

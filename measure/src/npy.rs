@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Chain, Cursor, ErrorKind, Read, Write};
 use std::path::Path;
 
-use kerntune_kernels::bf16;
 use kerntune_kernels::internal::Tensor;
+use kerntune_kernels::{bf16, f16};
 use kerntune_space::Dtype;
 use npyz::{
     AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, WriteOptions, WriterBuilder,
@@ -100,6 +100,44 @@ impl<R: Read> Npy<R> {
             Dtype::I32 => Tensor::I32(self.elements()?),
             _ => Tensor::F32(self.elements()?),
         })
+    }
+
+    /// The elements in row-major order, and whether they are integers. There are none for a type
+    /// or a number that `f64` doesn't hold.
+    pub(crate) fn numbers(self) -> Result<Option<(Vec<f64>, bool)>> {
+        fn widened<T: Deserialize + Copy + Into<f64>>(
+            file: Npy<impl Read>,
+        ) -> Result<Option<Vec<f64>>> {
+            Ok(Some(
+                file.elements::<T>()?.into_iter().map(T::into).collect(),
+            ))
+        }
+        let exact =
+            |number: i128| (number.abs() <= 1 << f64::MANTISSA_DIGITS).then_some(number as f64);
+        let name = self.type_name();
+        let numbers = match &*name {
+            "float16" => widened::<f16>(self)?,
+            "float32" => widened::<f32>(self)?,
+            "float64" => widened::<f64>(self)?,
+            "int8" => widened::<i8>(self)?,
+            "int16" => widened::<i16>(self)?,
+            "int32" => widened::<i32>(self)?,
+            "uint8" => widened::<u8>(self)?,
+            "uint16" => widened::<u16>(self)?,
+            "uint32" => widened::<u32>(self)?,
+            "int64" => self
+                .elements::<i64>()?
+                .into_iter()
+                .map(|number| exact(number.into()))
+                .collect(),
+            "uint64" => self
+                .elements::<u64>()?
+                .into_iter()
+                .map(|number| exact(number.into()))
+                .collect(),
+            _ => None,
+        };
+        Ok(numbers.map(|numbers| (numbers, name.contains("int"))))
     }
 
     pub(crate) fn type_name(&self) -> String {

@@ -2,6 +2,8 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::trial_table::SCRIPT_DIGEST;
+
 /// A whole page, which can run no script and fetch nothing.
 pub(crate) fn document(body: Markup) -> Markup {
     html! {
@@ -10,7 +12,7 @@ pub(crate) fn document(body: Markup) -> Markup {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width,initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content={ "default-src 'none'; style-src 'unsafe-inline'; script-src '" (SCRIPT_DIGEST) "'" };
                 title { "kerntune report" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }

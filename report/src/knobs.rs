@@ -11,42 +11,44 @@ pub(crate) struct Factor<'a> {
     knob: &'a Knob,
     /// The positions of the tried values, in groups.
     levels: Vec<Vec<usize>>,
-    /// The share of the variance of log time that it explains, less what chance would.
+    /// The level of each trial that has a response.
+    of_trials: Vec<usize>,
+    /// The share of the variance of the response that it explains, less what chance would.
     pub(crate) importance: f64,
 }
 
 impl<'a> Factor<'a> {
-    /// The factors of a task, the most important first.
+    /// The factors of a response that some trials have, such as log time, the most important first.
     ///
     /// Each is judged on what those before it have left unexplained. Otherwise one strong knob
     /// would drown the rest, and a search's habit of pairing values would pass for an effect.
-    pub(crate) fn ranked(task: &'a TaskHistory) -> Vec<Self> {
-        let timed = task
-            .trials
-            .iter()
-            .filter_map(|trial| Some((&trial.schedule, trial.value?.ln())));
-        let mut times: Vec<_> = timed.collect();
-        let mut rest: Vec<_> = task
-            .space
-            .knobs()
-            .iter()
-            .filter_map(|knob| Self::new(knob, &times))
+    pub(crate) fn ranked(
+        task: &'a TaskHistory,
+        responses: impl Iterator<Item = Option<f64>>,
+    ) -> Vec<Self> {
+        let known = task.trials.iter().zip(responses);
+        let (schedules, mut responses): (Vec<_>, Vec<_>) = known
+            .filter_map(|(trial, response)| Some((&trial.schedule, response?)))
+            .unzip();
+        let knobs = task.space.knobs().iter();
+        let mut rest: Vec<_> = knobs
+            .filter_map(|knob| Self::new(knob, &schedules))
             .collect();
         let (mut ranked, mut unexplained) = (Vec::new(), 1.0);
         while let Some((at, share)) = (rest
             .iter()
-            .map(|factor| explained(&factor.groups(&times)))
+            .map(|factor| explained(&factor.groups(&responses)))
             .enumerate())
         .reduce(|best, next| if next.1 > best.1 { next } else { best })
         {
             let factor = rest.remove(at);
             let means: Vec<f64> = factor
-                .groups(&times)
+                .groups(&responses)
                 .iter()
                 .map(|group| mean(group))
                 .collect();
-            for (schedule, time) in &mut times {
-                *time -= factor.level(schedule).map_or(0.0, |level| means[level]);
+            for (response, &level) in responses.iter_mut().zip(&factor.of_trials) {
+                *response -= means[level];
             }
             ranked.push(Self {
                 importance: unexplained * share,
@@ -58,34 +60,30 @@ impl<'a> Factor<'a> {
         ranked
     }
 
-    fn new(knob: &'a Knob, times: &[(&Schedule, f64)]) -> Option<Self> {
-        let mut tried: Vec<usize> = times
-            .iter()
-            .filter_map(|(schedule, _)| position(knob, schedule))
-            .collect();
+    fn new(knob: &'a Knob, schedules: &[&Schedule]) -> Option<Self> {
+        let positions = schedules.iter().map(|schedule| position(knob, schedule));
+        let positions: Vec<usize> = positions.collect::<Option<_>>()?;
+        let mut tried = positions.clone();
         tried.sort_unstable();
         tried.dedup();
         if tried.len() < 2 {
             return None;
         }
-        let levels = tried
-            .chunks(tried.len().div_ceil(MOST_LEVELS))
-            .map(<[usize]>::to_vec)
-            .collect();
+        let size = tried.len().div_ceil(MOST_LEVELS);
+        let level = |position: &usize| tried.partition_point(|other| other < position) / size;
         Some(Self {
             knob,
-            levels,
+            levels: tried.chunks(size).map(<[usize]>::to_vec).collect(),
+            of_trials: positions.iter().map(level).collect(),
             importance: 0.0,
         })
     }
 
-    /// The times at each level.
-    fn groups(&self, times: &[(&Schedule, f64)]) -> Vec<Vec<f64>> {
+    /// The responses at each level.
+    pub(crate) fn groups(&self, responses: &[f64]) -> Vec<Vec<f64>> {
         let mut groups = vec![Vec::new(); self.levels.len()];
-        for (schedule, time) in times {
-            if let Some(level) = self.level(schedule) {
-                groups[level].push(*time);
-            }
+        for (&level, &response) in self.of_trials.iter().zip(responses) {
+            groups[level].push(response);
         }
         groups
     }
@@ -115,7 +113,7 @@ fn position(knob: &Knob, schedule: &Schedule) -> Option<usize> {
     knob.position(schedule.get(knob.name())?)
 }
 
-fn mean(values: &[f64]) -> f64 {
+pub(crate) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 

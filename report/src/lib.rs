@@ -6,19 +6,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod axis;
 mod breakdown;
 mod error;
 mod failures;
+mod front;
 mod heat_map;
 mod html;
 pub mod internal;
 mod knobs;
 mod page;
 mod plots;
+mod progress;
 mod rates;
 mod report;
 mod row;
 mod t4;
+mod trial_table;
 mod trials;
 mod units;
 

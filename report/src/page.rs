@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use kerntune_db::Estimate;
+use kerntune_db::{Estimate, Objective};
 use kerntune_tuner::internal::{History, TaskHistory};
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 
+use crate::axis::Axis;
 use crate::breakdown;
 use crate::failures::failures;
 use crate::html::document;
 use crate::knobs::Factor;
-use crate::plots::{self, LogScale};
+use crate::plots;
 use crate::rates::{Rate, Rates};
-use crate::row::Row;
-use crate::units::{counted, micros};
+use crate::row::{Layout, Row};
+use crate::trial_table::SCRIPT;
+use crate::units::{counted, metric, micros, noun};
 
 /// Rows past this many are folded away.
 const FIRST_ROWS: usize = 25;
@@ -23,11 +25,12 @@ pub(crate) fn render(history: History, rates: Vec<Rates>) -> Markup {
     let (summary, failures) = (summary(&history), failures(&history.tasks));
     let breakdown = breakdown::of_layers(&history.tasks);
     let mut knobs = KnobsByRule::default();
-    let workloads = workloads(history.tasks, rates, &mut knobs);
+    let workloads = workloads(history.tasks, &history.objectives, rates, &mut knobs);
     document(html! {
         p.quiet { (history.target) " · strategy " (history.strategy) ", seed " (history.seed) }
         @if !history.is_finished { p.warning { "The log ends before its run did." } }
         (summary) (breakdown) (workloads) (knobs.html()) (failures)
+        script { (PreEscaped(SCRIPT)) }
     })
 }
 
@@ -52,6 +55,12 @@ fn summary(history: &History) -> Markup {
                 (tile(format!("{:.2}×", before / after), "gain in total time"))
                 (tile(format!("{} → {}", micros(before), micros(after)), "total, default and tuned"))
             }
+            @if let ([TaskHistory { record: Some(record), .. }], None) = (&history.tasks[..], sums) {
+                @let name = history.target.objective().metric();
+                @let values = record.default_value().into_iter().chain(record.value().map(Estimate::value));
+                @let values: Vec<_> = values.map(|value| metric(name, value)).collect();
+                (tile(values.join(" → "), &format!("{name}, {}tuned", if values.len() > 1 { "default and " } else { "" })))
+            }
             (tile(format!("{tuned} of {}", tasks().len()), "workloads tuned"))
             (tile(counted(trials, "trial"), &format!("in {}", micros(history.seconds * 1e6))))
         }
@@ -59,10 +68,20 @@ fn summary(history: &History) -> Markup {
 }
 
 /// Each task is dropped after its row, and with it what counting its space has built.
-fn workloads(tasks: Vec<TaskHistory>, rates: Vec<Rates>, knobs: &mut KnobsByRule) -> Markup {
+fn workloads(
+    tasks: Vec<TaskHistory>,
+    objectives: &[Objective],
+    rates: Vec<Rates>,
+    knobs: &mut KnobsByRule,
+) -> Markup {
     let gain = |task: &TaskHistory| task.record.as_ref()?.gain();
     let gains: Vec<Estimate> = tasks.iter().filter_map(gain).collect();
-    let (scale, note) = (gain_scale(&gains), rates_note(&rates));
+    let layout = Layout {
+        rows: tasks.len(),
+        scale: (!gains.is_empty()).then(|| gain_scale(&gains)),
+        has_rates: rates.iter().any(|rates| rates.foremost().is_some()),
+    };
+    let (objective, note) = (&objectives[0], rates_note(&rates));
     let has_arithmetic = rates.iter().any(|rates| rates.arithmetic.is_some());
 
     let mut tasks: Vec<_> = tasks.into_iter().zip(rates).collect();
@@ -72,35 +91,49 @@ fn workloads(tasks: Vec<TaskHistory>, rates: Vec<Rates>, knobs: &mut KnobsByRule
     let mut rows = tasks.into_iter().enumerate().map(|(at, (task, rates))| {
         let row = Row {
             task: &task,
-            factors: Factor::ranked(&task),
+            objectives,
+            factors: Factor::ranked(
+                &task,
+                task.costs(objective)
+                    .into_iter()
+                    .map(|cost| cost.map(f64::ln)),
+            ),
             rates,
         };
         knobs.add(&row);
-        row.html(scale, at == 0)
+        row.html(layout, at == 0)
     });
     html! {
-        h2 { "Gains by workload" }
+        h2 { @if gains.is_empty() { "Workloads" } @else { "Gains by workload" } }
         p.quiet {
-            "The default's time over the tuned one, with its 95% interval; the upright line is no gain. "
-            "The most time saved comes first. Open a row for its search."
+            @if !gains.is_empty() {
+                "How many times better the tuned " (noun(objective)) " is than the default's, with its 95% interval; the upright line is no gain. "
+            }
+            @if objective.is_time() { "The most time saved comes first. " }
+            "Open a row for its search."
         }
         @if gains.len() > FIRST_ROWS { div.plots { (plots::gain_counts(&gains)) } }
-        div.row.heading {
-            span { "workload" } span.number { "time" } span.number { "gain" } span {}
-            span { @if has_arithmetic { "share of peak" } @else { "share of bandwidth" } }
-        }
-        @for row in rows.by_ref().take(FIRST_ROWS) { (row) }
-        @if rows.len() > 0 {
-            details.more {
-                summary { (counted(rows.len(), "more workload")) }
-                @for row in rows { (row) }
+        div.rows.no-rates[!layout.has_rates].no-gains[gains.is_empty()] {
+            div.row.heading {
+                span { "workload" } span.number { (noun(objective)) }
+                @if !gains.is_empty() { span.number { "gain" } span {} }
+                @if layout.has_rates {
+                    span { @if has_arithmetic { "share of peak" } @else { "share of bandwidth" } }
+                }
+            }
+            @for row in rows.by_ref().take(FIRST_ROWS) { (row) }
+            @if rows.len() > 0 {
+                details.more {
+                    summary { (counted(rows.len(), "more workload")) }
+                    @for row in rows { (row) }
+                }
             }
         }
-        p.quiet { (note) }
+        @if layout.has_rates { p.quiet { (note) } }
     }
 }
 
-fn gain_scale(gains: &[Estimate]) -> LogScale {
+fn gain_scale(gains: &[Estimate]) -> Axis {
     // One wide interval must not squeeze the other rows, so the scale leaves out its far parts.
     let ends = gains.iter().flat_map(|gain| {
         let near = |end: f64| end.max(gain.value() / 1.5).min(gain.value() * 1.5);
@@ -110,7 +143,7 @@ fn gain_scale(gains: &[Estimate]) -> LogScale {
             gain.high().map(near),
         ]
     });
-    LogScale::around(ends.flatten().chain([1.0, 1.1]))
+    Axis::around(ends.flatten().chain([1.0, 1.1]))
 }
 
 fn rates_note(rates: &[Rates]) -> Markup {

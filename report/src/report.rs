@@ -8,7 +8,7 @@ use crate::error::ReportError;
 use crate::page;
 use crate::rates::Rates;
 
-/// The page about one run. It is one file, with no script and no need of a network.
+/// The page about one run. It is one file, and needs no network.
 #[derive(Clone, Debug)]
 pub struct Report {
     html: String,

@@ -1,51 +1,76 @@
 //! One workload's row, which opens to its plots.
 
-use kerntune_db::{Estimate, Record};
+use kerntune_db::{Estimate, Objective, Record};
 use kerntune_tuner::internal::TaskHistory;
 use maud::{Markup, html};
 
+use crate::axis::Axis;
+use crate::failures;
+use crate::front::fronts;
 use crate::heat_map::heat_map;
 use crate::html::percent_bar;
 use crate::knobs::Factor;
-use crate::plots::{self, LogScale};
+use crate::plots;
+use crate::progress::progress;
 use crate::rates::{Rate, Rates};
-use crate::units::{micros, micros_between};
+use crate::trial_table::trial_table;
+use crate::units::{between, metric, noun};
 
 pub(crate) struct Row<'a> {
     pub(crate) task: &'a TaskHistory,
+    pub(crate) objectives: &'a [Objective],
     pub(crate) factors: Vec<Factor<'a>>,
     pub(crate) rates: Rates,
 }
 
+/// What all the rows of a page share.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub(crate) rows: usize,
+    /// That of the gains, unless no row has one.
+    pub(crate) scale: Option<Axis>,
+    pub(crate) has_rates: bool,
+}
+
 impl Row<'_> {
-    /// `scale` is that of all rows' gains.
-    pub(crate) fn html(&self, scale: LogScale, is_open: bool) -> Markup {
+    pub(crate) fn html(&self, layout: Layout, is_open: bool) -> Markup {
+        let objective = &self.objectives[0];
         let task = self.task;
         let record = task.record.as_ref();
-        let time = record.and_then(Record::time_us);
+        let value = record.and_then(Record::value);
         let gain = record.and_then(Record::gain);
         let factors = self.factors.iter();
         let shares: Vec<_> = factors.map(|knob| (knob.name(), knob.importance)).collect();
-        let caption = "The share of the spread of times that each explains.";
+        let caption = format!(
+            "The share of the spread of {} that each explains.",
+            noun(objective)
+        );
         html! {
             details open[is_open] {
                 summary.row {
                     span { code { (task.workload) } (self.badges()) }
-                    span.number { @if let Some(time) = time { (micros(time.value())) } }
-                    span.number { @if let Some(gain) = gain { (gain_figures(gain)) } }
-                    @match gain {
-                        Some(gain) => (plots::gain(gain, scale)),
-                        None => span {},
+                    span.number { @if let Some(value) = value { (metric(objective.metric(), value.value())) } }
+                    @if let Some(scale) = layout.scale {
+                        span.number { @if let Some(gain) = gain { (gain_figures(gain)) } }
+                        @match gain {
+                            Some(gain) => (plots::gain(gain, scale)),
+                            None => span {},
+                        }
                     }
-                    span { @if let Some(rate) = self.rates.foremost() { (self.rate(rate)) } }
+                    @if layout.has_rates {
+                        span { @if let Some(rate) = self.rates.foremost() { (self.rate(rate)) } }
+                    }
                 }
                 div.search {
                     (self.facts())
                     div.plots {
-                        (plots::progress(task))
-                        (plots::importance("Which knobs matter", caption, &shares))
-                        (heat_map(task, &self.factors))
+                        (fronts(task, self.objectives))
+                        (progress(task, objective))
+                        (plots::importance("Which knobs matter", &caption, &shares))
+                        (heat_map(task, objective, &self.factors))
+                        (failures::by_knob(task))
                     }
+                    (trial_table(task, self.objectives, layout.rows))
                 }
             }
             "\n"
@@ -77,15 +102,18 @@ impl Row<'_> {
 
     fn facts(&self) -> Markup {
         let record = self.task.record.as_ref();
-        let time = record.and_then(Record::time_us);
-        let interval = time.and_then(|time| time.low().zip(time.high()));
+        let value = record.and_then(Record::value);
+        let interval = value.and_then(|value| value.low().zip(value.high()));
+        let name = self.objectives[0].metric();
         let size = self.task.space.quick_count();
         let size = size.map(|size| format!(" of {size}")).unwrap_or_default();
         let facts = [
-            interval.map(|interval| format!("95% interval {}", micros_between(interval))),
+            interval
+                .filter(|(low, high)| low < high)
+                .map(|interval| format!("95% interval {}", between(name, interval))),
             record
-                .and_then(Record::default_us)
-                .map(|us| format!("default {}", micros(us))),
+                .and_then(Record::default_value)
+                .map(|value| format!("default {}", metric(name, value))),
             self.rates.arithmetic.and_then(Rate::against_limit),
             self.rates.bandwidth.and_then(Rate::against_limit),
             Some(format!("{}{size} schedules tried", self.task.trials.len())),

@@ -23,7 +23,7 @@ pub struct Trials {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrialRow(Vec<(String, Value)>);
 
-enum Column {
+pub(crate) enum Column {
     Workload,
     Knob(String),
     Status,
@@ -37,7 +37,7 @@ impl Trials {
     pub fn from_log(log: impl AsRef<Path>) -> Result<Self, ReportError> {
         let log = log.as_ref();
         let history = History::open(log)?.ok_or_else(|| ReportError::Empty(log.to_owned()))?;
-        let columns = columns(&history);
+        let columns = columns(&history.tasks, &history.objectives);
         Ok(Self { history, columns })
     }
 
@@ -112,7 +112,7 @@ impl Serialize for TrialRow {
 }
 
 impl Column {
-    fn cell(&self, task: &TaskHistory, trial: &TrialHistory) -> Value {
+    pub(crate) fn cell(&self, task: &TaskHistory, trial: &TrialHistory) -> Value {
         match self {
             Self::Workload => json!(task.workload),
             Self::Knob(name) => json!(trial.schedule.get(name)),
@@ -141,7 +141,7 @@ fn number(value: f64) -> Value {
     }
 }
 
-pub(crate) fn status(trial: &TrialHistory) -> &'static str {
+fn status(trial: &TrialHistory) -> &'static str {
     match trial.failure.as_ref().map(|failure| failure.cause()) {
         None => "ok",
         Some(Cause::Build) => "build",
@@ -154,16 +154,28 @@ pub(crate) fn status(trial: &TrialHistory) -> &'static str {
     }
 }
 
-/// The names of a task's metrics: the objectives, the time, and then the rest.
-pub(crate) fn metric_names<'a>(
-    tasks: impl IntoIterator<Item = &'a TaskHistory>,
-    objectives: &'a [Objective],
-) -> Vec<&'a str> {
-    let trials = tasks.into_iter().flat_map(|task| &task.trials);
-    let rest: BTreeSet<&str> = trials
-        .flat_map(|trial| trial.metrics.keys())
-        .map(String::as_str)
-        .collect();
+/// Whether a metric only repeats a knob or a key, as where a program prints its arguments.
+fn is_echo(task: &TaskHistory, trial: &TrialHistory, name: &str, value: f64) -> bool {
+    let mut keys = task.workload.params();
+    trial
+        .schedule
+        .get(name)
+        .is_some_and(|own| own.as_float() == Some(value))
+        || keys.any(|(key, own)| key == name && own.parse() == Ok(value))
+}
+
+/// The objectives, the time, and then the rest.
+fn metric_names<'a>(tasks: &'a [TaskHistory], objectives: &'a [Objective]) -> Vec<&'a str> {
+    let mut rest = BTreeSet::new();
+    for task in tasks {
+        for trial in &task.trials {
+            let telling = trial
+                .metrics
+                .iter()
+                .filter(|(name, value)| !is_echo(task, trial, name, **value));
+            rest.extend(telling.map(|(name, _)| name.as_str()));
+        }
+    }
     let first = objectives
         .iter()
         .map(Objective::metric)
@@ -175,7 +187,7 @@ pub(crate) fn metric_names<'a>(
         .collect()
 }
 
-fn columns(history: &History) -> Vec<(String, Column)> {
+pub(crate) fn columns(tasks: &[TaskHistory], objectives: &[Objective]) -> Vec<(String, Column)> {
     let mut taken = HashSet::from(["workload", "status", "samples", "error"].map(String::from));
     let mut free_name = |prefix: &str, name: &str| {
         let mut name = name.to_owned();
@@ -186,12 +198,12 @@ fn columns(history: &History) -> Vec<(String, Column)> {
     };
     let mut columns = vec![("workload".into(), Column::Workload)];
     let mut seen = HashSet::new();
-    let knobs = history.tasks.iter().flat_map(|task| task.space.knobs());
+    let knobs = tasks.iter().flat_map(|task| task.space.knobs());
     for name in knobs.map(Knob::name).filter(|name| seen.insert(*name)) {
         columns.push((free_name("knob_", name), Column::Knob(name.into())));
     }
     columns.push(("status".into(), Column::Status));
-    for name in metric_names(&history.tasks, &history.objectives) {
+    for name in metric_names(tasks, objectives) {
         columns.push((free_name("metric_", name), Column::Metric(name.into())));
     }
     columns.extend([

@@ -1,5 +1,15 @@
 //! Figures as people read them.
 
+use kerntune_space::Objective;
+
+/// What a sentence calls an objective's metric.
+pub(crate) fn noun(objective: &Objective) -> &str {
+    match objective.metric() {
+        Objective::TIME => "time",
+        other => other,
+    }
+}
+
 /// A time in microseconds, to three digits and in the unit that suits it.
 pub fn micros(us: f64) -> String {
     let (value, unit) = match us {
@@ -12,8 +22,27 @@ pub fn micros(us: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// A value of the metric of this name. A whole number keeps all its digits, and any other four.
+pub fn metric(name: &str, value: f64) -> String {
+    let size = value.abs();
+    match () {
+        () if name.ends_with("_us") && value > 0.0 => micros(value),
+        () if size >= 1e15 || (size < 1e-4 && size > 0.0) => format!("{value:.3e}"),
+        () if value.fract() == 0.0 => format!("{value}"),
+        () => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
+    }
+}
+
+/// An interval of a metric's values.
+pub(crate) fn between(name: &str, (low, high): (f64, f64)) -> String {
+    match name.ends_with("_us") && low > 0.0 {
+        true => micros_between((low, high)),
+        false => format!("{} to {}", metric(name, low), metric(name, high)),
+    }
+}
+
 /// An interval of times, with its unit once where both ends have the same.
-pub(crate) fn micros_between((low, high): (f64, f64)) -> String {
+fn micros_between((low, high): (f64, f64)) -> String {
     let (low, high) = (micros(low), micros(high));
     let shared = low
         .split_once(' ')
@@ -28,7 +57,14 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::micros;
+    use super::{metric, micros};
+
+    #[test]
+    fn a_metric_is_no_time_unless_its_name_says_so() {
+        let shown = [13.5123, -0.012345, 150001.0, 0.0, 2.5e-9].map(|value| metric("x", value));
+        assert_eq!(shown, ["13.51", "-0.01235", "150001", "0", "2.500e-9"]);
+        assert_eq!(metric("cpu_us", 1500.0), "1.50 ms");
+    }
 
     #[test]
     fn times_keep_three_digits_across_units() {

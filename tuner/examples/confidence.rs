@@ -6,6 +6,12 @@
 mod figures;
 #[path = "../tests/simulated/machine.rs"]
 mod machine;
+#[path = "../tests/simulated/metered.rs"]
+mod metered;
+
+use std::time::Duration;
+
+use kerntune_tuner::Objective;
 
 fn main() {
     let runs = std::env::args()
@@ -24,6 +30,24 @@ fn main() {
         "one that is 5% better than 31 others is picked: {}",
         percent(figures::slightly_better_is_picked(runs))
     );
+    for (name, objective, least, noisy) in [
+        ("rate", Objective::maximize("x"), 5.0, metered::RATE),
+        (
+            "metric of either sign",
+            Objective::minimize("x"),
+            -1.0,
+            metered::SIGNED,
+        ),
+    ] {
+        for step in [Duration::from_millis(1), Duration::from_secs(2)] {
+            let share = percent(metered::value_is_covered(
+                runs, &objective, least, noisy, step,
+            ));
+            println!(
+                "the interval of a {name} holds its median, with samples of {step:?}: {share}"
+            );
+        }
+    }
     for ties in [3, 10] {
         let share = percent(figures::first_tie_is_picked(runs, ties));
         println!("the first of {ties} equally fast schedules is picked: {share}");

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use kerntune_db::Estimate;
+use kerntune_db::{Estimate, Objective};
 use kerntune_space::{Schedule, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::measurer::{Failure, Measurer};
+use crate::measurer::{Cause, Failure, Measurer};
+use crate::readings::reading;
 use crate::statistics::{FEWEST_SAMPLES, Summary, TAIL, TrimmedMean, rounded};
 
 /// The rounds before the first look. There is another whenever they have doubled.
@@ -51,6 +52,7 @@ pub struct Difference {
     change: TrimmedMean,
     tail: f64,
     threshold: f64,
+    is_maximized: bool,
 }
 
 impl Difference {
@@ -78,9 +80,13 @@ impl Difference {
     /// What the interval allows to be said.
     pub fn verdict(&self) -> Verdict {
         let percent = self.percent();
+        let (more, less) = match self.is_maximized {
+            true => (Verdict::Faster, Verdict::Slower),
+            false => (Verdict::Slower, Verdict::Faster),
+        };
         match percent.low().zip(percent.high()) {
-            Some((low, _)) if low > 0.0 && percent.value() > self.threshold => Verdict::Slower,
-            Some((_, high)) if high < 0.0 && percent.value() < -self.threshold => Verdict::Faster,
+            Some((low, _)) if low > 0.0 && percent.value() > self.threshold => more,
+            Some((_, high)) if high < 0.0 && percent.value() < -self.threshold => less,
             Some((low, high)) if -self.threshold <= low && high <= self.threshold => Verdict::Same,
             _ => Verdict::Unclear,
         }
@@ -104,6 +110,7 @@ pub struct Comparison {
     threshold: f64,
     timeout: Duration,
     rng: ChaCha8Rng,
+    objective: Objective,
 }
 
 impl Comparison {
@@ -115,7 +122,24 @@ impl Comparison {
             threshold,
             timeout,
             rng: ChaCha8Rng::seed_from_u64(seed),
+            objective: Objective::default(),
         }
+    }
+
+    /// Compares this metric in the place of the time. `Faster` then means better.
+    #[must_use]
+    pub fn with_objective(self, objective: Objective) -> Self {
+        Self { objective, ..self }
+    }
+
+    fn sample(&self, measurer: &mut dyn Measurer, schedule: &Schedule) -> Result<f64, Failure> {
+        let (us, metric) = (
+            measurer.sample(schedule, self.timeout)?,
+            self.objective.metric(),
+        );
+        let value = reading(metric, us, &measurer.metrics()).filter(|value| *value > 0.0);
+        let detail = || format!("a difference in percent needs a number above zero for `{metric}`");
+        value.ok_or_else(|| Failure::new(Cause::NoMetric, detail()))
     }
 
     /// Samples both schedules in random order, until the verdict is settled or `time` has passed.
@@ -143,7 +167,7 @@ impl Comparison {
         loop {
             let first = usize::from(self.rng.random_bool(0.5));
             for side in [first, 1 - first] {
-                samples[side].push(measurer.sample(schedules[side], self.timeout)?);
+                samples[side].push(self.sample(measurer, schedules[side])?);
             }
             // A schedule is as fast as itself, whatever the noise.
             if schedules[0] == schedules[1] {
@@ -171,6 +195,7 @@ impl Comparison {
             change: TrimmedMean::log_ratio(after, before),
             tail,
             threshold: self.threshold,
+            is_maximized: self.objective.is_maximized(),
         }
     }
 
@@ -185,6 +210,7 @@ impl Comparison {
             change,
             tail: TAIL,
             threshold: self.threshold,
+            is_maximized: self.objective.is_maximized(),
         })
     }
 }

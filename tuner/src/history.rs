@@ -250,30 +250,3 @@ impl Tally {
         history
     }
 }
-
-impl TaskHistory {
-    /// For each trial, whether it works and no other is as good in every objective and better in one.
-    pub fn front(&self, objectives: &[Objective]) -> Vec<bool> {
-        let costs = |(number, trial): (usize, &TrialHistory)| {
-            let cost = |objective: &Objective| {
-                Some(objective.cost(*trial.metrics.get(objective.metric())?))
-            };
-            let costs: Option<Vec<f64>> = objectives.iter().map(cost).collect();
-            Some((trial.value.and(costs)?, number))
-        };
-        let mut order: Vec<_> = self.trials.iter().enumerate().filter_map(costs).collect();
-        order.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-        // In this order, only an earlier trial can beat a later one.
-        let (mut front, mut is_on) = (Vec::<Vec<f64>>::new(), vec![false; self.trials.len()]);
-        for (ours, number) in order {
-            let beats = |theirs: &Vec<f64>| {
-                *theirs != ours && theirs.iter().zip(&ours).all(|(a, b)| a <= b)
-            };
-            is_on[number] = !front.iter().rev().any(beats);
-            if is_on[number] && front.last() != Some(&ours) {
-                front.push(ours);
-            }
-        }
-        is_on
-    }
-}

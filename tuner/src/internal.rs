@@ -6,7 +6,7 @@ pub use crate::recorded::{Score, simulate};
 pub use crate::sheet::{SEPARATORS, SheetRow, first_rows, is_among, is_error, rows, words};
 // For whatever times a call, and sums up its samples.
 pub use crate::batch::time_batch;
-pub use crate::statistics::Summary;
+pub use crate::statistics::{Summary, median};
 // For `kerntune compare`.
 pub use crate::compare::{Comparison, Difference, Verdict};
 // For `kerntune report`.

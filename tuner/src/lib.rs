@@ -42,6 +42,7 @@ mod run;
 mod search;
 mod session;
 mod sheet;
+mod standing;
 mod statistics;
 mod strategy;
 mod task;

@@ -14,7 +14,8 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
-pub(crate) fn median(values: &[f64]) -> Option<f64> {
+/// The middle value, or the mean of the middle two.
+pub fn median(values: &[f64]) -> Option<f64> {
     let (values, count) = (sorted(values.iter().copied()), values.len());
     Some(f64::midpoint(
         values[count.checked_sub(1)? / 2],

@@ -168,8 +168,8 @@ impl BenchRow {
     }
 }
 
-pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
-    let setting = args.setting.open(&global.db)?;
+pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
+    let setting = args.setting.open(&global.db, &mut args.workloads)?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
     let mut runner = setting.runner()?;

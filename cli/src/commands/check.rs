@@ -1,21 +1,26 @@
 //! `kerntune check`
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use kerntune_db::Db;
 use kerntune_measure::MeasureError;
-use kerntune_measure::internal::{FailedCheck, Selection, check, runnable_space};
+use kerntune_measure::internal::{
+    Checked, FailedCheck, Selection, check, check_program, runnable_space,
+};
+use kerntune_measure::program::{Program, Spec};
 use kerntune_space::{Schedule, Space, Workload};
-use kerntune_tuner::Failure;
+use kerntune_tuner::{Cause, Failure, Measurer};
 use serde::Serialize;
 
 use super::lookup::Answer;
-use crate::error::{Result, Status};
-use crate::flags::{GlobalFlags, TargetFlags};
+use super::setting::{Setting, SettingFlags};
+use crate::error::{At, Result, Status};
+use crate::flags::{self, DbFlag, GlobalFlags};
 use crate::table::Table;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
-use crate::{output, worker};
+use crate::{output, signals, worker};
 
-/// Hold the schedules of built-in rules against the reference
+/// Hold a workload's schedules against the reference
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kerntune check mobilenet_v2 --sample 20")]
 pub(crate) struct Args {
@@ -30,8 +35,11 @@ pub(crate) struct Args {
     /// The seed of the sample and the tensors
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// The longest that one build or run of your own program may take [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = flags::duration)]
+    timeout: Option<Duration>,
     #[command(flatten)]
-    target: TargetFlags,
+    setting: SettingFlags,
 }
 
 #[derive(Serialize)]
@@ -54,22 +62,86 @@ impl Args {
     }
 }
 
-pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
-    global.db.warn_if_missing();
-    let target = args.target.target()?;
+pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
+    // Only a rule of the user's may need it, for its knobs.
+    let open = |db: &DbFlag| -> Result<Db> {
+        db.warn_if_missing();
+        Ok(Db::open(&db.path).unwrap_or_default())
+    };
+    let setting = args
+        .setting
+        .open_with(&global.db, &mut args.workloads, Spec::default(), open)?;
+    match &setting.program {
+        Some(program) => own_rule(&args, &setting, program, global.json),
+        None => built_in(&args, &setting, global.json),
+    }
+}
+
+fn own_rule(args: &Args, setting: &Setting, program: &Program, json: bool) -> Result<Status> {
+    let (entries, mut runner) = (
+        args.workloads.read(Rules::Any)?,
+        program.runner(signals::token())?,
+    );
+    let mut select = |workload: &Workload| -> Result<_> {
+        let definition = setting.define(program, workload)?;
+        let space = definition.space().clone();
+        runner.task(workload, definition)?;
+        Ok((args.selection(workload, &space)?, space))
+    };
+    let selections = entries
+        .iter()
+        .map(|Entry { workload, .. }| select(workload).at(format_args!("`{workload}`")));
+    let selections = selections.collect::<Result<Vec<_>>>()?;
+    let timeout = args
+        .timeout
+        .or(setting.spec.timeout)
+        .unwrap_or(Duration::from_secs(600));
+    signals::catch()?;
+    let checks = entries
+        .iter()
+        .zip(selections)
+        .map(|(Entry { workload, .. }, (chosen, space))| {
+            let checked =
+                check_program(&mut runner, (workload, &space), chosen, args.seed, timeout);
+            if checked.is_ok() && runner.remarks().unchecked {
+                output::warn(format_args!(
+                    "`{workload}` gave no result to check, so its schedules are only known to run"
+                ));
+            }
+            checked
+        });
+    let checks = checks.take_while(|checked| {
+        !checked
+            .as_ref()
+            .is_err_and(|failure| failure.cause() == Cause::Interrupted)
+    });
+    print(&entries, checks, json).map(signals::or)
+}
+
+fn built_in(args: &Args, Setting { target, .. }: &Setting, json: bool) -> Result<Status> {
     let entries = args.workloads.read(Rules::BuiltIn)?;
     // Bad input is refused before anything is checked.
-    let select = |Entry { workload, .. }: &Entry| match runnable_space(workload, &target) {
+    let select = |Entry { workload, .. }: &Entry| match runnable_space(workload, target) {
         Err(error @ MeasureError::CannotRun { .. }) if entries.len() > 1 => Ok(Err(error.into())),
         space => Ok(Ok(args.selection(workload, &space?)?)),
     };
     let selections: Vec<Result<_, Failure>> = entries.iter().map(select).collect::<Result<_>>()?;
 
-    let mut worker = worker::connect(&target, Instant::now())?;
+    let mut worker = worker::connect(target, Instant::now())?;
+    let checks = entries.iter().zip(selections).map(|(entry, selection)| {
+        selection.and_then(|chosen| check(&mut worker, &entry.workload, chosen, args.seed))
+    });
+    print(&entries, checks, json)
+}
+
+fn print(
+    entries: &[Entry],
+    checks: impl Iterator<Item = Result<Checked, Failure>>,
+    json: bool,
+) -> Result<Status> {
     let mut table = Table::new(["workload", ">checked", ">failed"]);
     let mut any_failed = false;
-    for (Entry { workload, .. }, selection) in entries.iter().zip(selections) {
-        let checked = selection.and_then(|chosen| check(&mut worker, workload, chosen, args.seed));
+    for (Entry { workload, .. }, checked) in entries.iter().zip(checks) {
         any_failed |= !checked
             .as_ref()
             .is_ok_and(|found| found.failures.is_empty());
@@ -95,7 +167,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
             failed: checked.failures.len(),
             failures: checked.failures,
         };
-        if global.json {
+        if json {
             output::json(&row)?;
         } else {
             table.row([

@@ -2,11 +2,12 @@
 
 use kerntune_db::internal::has_keys_of;
 use kerntune_db::{Db, Definition, Match};
+use kerntune_measure::internal::{defines, quoted};
 use kerntune_space::{Schedule, ScheduleError, Space, Target, Workload};
 use serde::Serialize;
 use serde_json::json;
 
-use super::setting::SettingFlags;
+use super::setting::{Setting, SettingFlags};
 use crate::error::{At, Error, Result, Status};
 use crate::flags::GlobalFlags;
 use crate::output;
@@ -15,15 +16,71 @@ use crate::workloads::{Entry, WorkloadArgs};
 
 /// Print the schedule that a program would get
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kerntune lookup mobilenet_v2 --strict")]
+#[command(
+    after_help = "Examples:\n  kerntune lookup mobilenet_v2 --strict\n  cc $(kerntune lookup 'gemm n=512' --format defines) gemm.c"
+)]
 pub(crate) struct Args {
     #[command(flatten)]
     workloads: WorkloadArgs,
     /// Fail unless each schedule was tuned for its workload, alone or within a range
     #[arg(long)]
     strict: bool,
+    /// Print one workload's schedule for a build to use
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
     #[command(flatten)]
     setting: SettingFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One line of -DNAME=value flags
+    Defines,
+    /// A NAME=value line for each knob and each --env, for a shell or a makefile
+    Env,
+    /// The template of --config, filled in
+    Config,
+}
+
+impl Format {
+    fn print(
+        self,
+        Answer {
+            workload,
+            schedule,
+            reason,
+            r#match,
+            ..
+        }: &Answer,
+        setting: &Setting,
+    ) -> Result<()> {
+        if let Some(reason) = reason {
+            output::warn(format_args!(
+                "`{workload}` gets the {match} schedule: {reason}"
+            ));
+        }
+        let program = setting.program.as_ref();
+        match self {
+            Self::Defines => output::line(defines(schedule)),
+            Self::Env => {
+                let knobs = schedule
+                    .iter()
+                    .map(|(name, value)| (name.to_owned(), value.to_string()));
+                let variables = program
+                    .into_iter()
+                    .flat_map(|program| program.variables(workload, schedule));
+                output::each(knobs.chain(variables), |(name, value)| {
+                    output::line(format_args!("{name}={}", quoted(&value)))
+                })
+            }
+            Self::Config => {
+                let text = program.and_then(|program| program.config(workload, schedule));
+                output::text(&text.ok_or_else(|| {
+                    Error::new("--format config needs --config TEMPLATE, or a job that has one")
+                })?)
+            }
+        }
+    }
 }
 
 /// The JSON of a lookup, which that of `bench` starts with.
@@ -110,11 +167,14 @@ pub(super) fn known_space(db: &Db, workload: &Workload, target: &Target) -> Resu
     })
 }
 
-pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
-    let setting = args.setting.open(&global.db)?;
+pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
+    let setting = args.setting.open(&global.db, &mut args.workloads)?;
     let (db, target) = (&setting.db, &setting.target);
     let entries = args.workloads.read(setting.rules())?;
-    global.db.note_if_absent();
+    if args.format.is_some() && (global.json || entries.len() != 1) {
+        return Err(Error::new("--format takes one workload, and no --json"));
+    }
+    setting.db_flag.note_if_absent();
     // Flags that make a space for no workload at all are bad usage.
     let mut refusals = entries
         .iter()
@@ -135,6 +195,10 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
         if let Err(error) = &answer {
             unanswered = true;
             output::error(error);
+        }
+        if let Some(format) = args.format {
+            answer.map_or(Ok(()), |answer| format.print(&answer, &setting))?;
+            continue;
         }
         match (answer, global.json) {
             (Ok(answer), true) => output::json(&answer)?,
@@ -159,7 +223,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
         let all = output::counted(entries.len(), "workload");
         output::error(format_args!(
             "{untuned} of {all} not tuned in {} for {target}",
-            global.db.path.display()
+            setting.db_flag.path.display()
         ));
     }
     Ok(Status::failed_if(failed || unanswered))

@@ -1,17 +1,19 @@
-//! What `tune`, `bench`, `lookup` and `space` all start from.
+//! What `tune`, `bench`, `check`, `lookup` and `space` all start from.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::path::Path;
 
 use kerntune_db::{Db, Definition};
-use kerntune_measure::program::{Program, Runner};
+use kerntune_measure::program::{Program, Runner, Spec};
 use kerntune_space::{Target, Workload};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::flags::{DbFlag, TargetFlags};
+use crate::job::Job;
 use crate::program::ProgramFlags;
-use crate::workloads::Rules;
+use crate::workloads::{Rules, WorkloadArgs};
 use crate::{output, signals};
 
 #[derive(clap::Args)]
@@ -23,21 +25,41 @@ pub(super) struct SettingFlags {
 }
 
 impl SettingFlags {
-    pub(super) fn open(&self, db: &DbFlag) -> Result<Setting> {
-        self.with(db.open()?)
+    /// A job among the `workloads` gives way to its own.
+    pub(super) fn open(&self, db: &DbFlag, workloads: &mut WorkloadArgs) -> Result<Setting> {
+        self.open_with(db, workloads, Spec::default(), DbFlag::open)
     }
 
-    /// As [`open`](Self::open), for a command that may create the database.
-    pub(super) fn open_to_store(&self, db: &DbFlag) -> Result<Setting> {
-        self.with(db.open_to_store()?)
-    }
-
-    fn with(&self, db: Db) -> Result<Setting> {
+    /// The same for a command with more flags that a spec may have, or another use for the database.
+    pub(super) fn open_with(
+        &self,
+        db: &DbFlag,
+        workloads: &mut WorkloadArgs,
+        more: Spec,
+        open: fn(&DbFlag) -> Result<Db>,
+    ) -> Result<Setting> {
+        let flags = self.program.given(self.target.given()).overridden_by(more);
+        let job = Job::among(workloads)?;
+        let spec = match &job {
+            Some(_) if self.program.spec.is_some() => {
+                return Err(Error::new("give a job or --spec, not both"));
+            }
+            Some(job) => job.enter(flags, workloads)?,
+            None => self.program.over_file(flags)?,
+        };
+        let folders = job.as_ref().map(|job| [&*job.caller, &*job.folder]);
+        let db_flag = db.or(spec.db.as_deref(), folders.unwrap_or([Path::new(""); 2]));
         Ok(Setting {
-            db,
-            target: self.target.target()?,
-            program: self.program.load()?,
+            db: open(&db_flag)?,
+            target: spec.target(self.target.machine()?),
+            program: spec
+                .has_program()
+                .then(|| Program::new(spec.clone()))
+                .transpose()?,
             warned: RefCell::default(),
+            db_flag,
+            spec,
+            _job: job,
         })
     }
 }
@@ -45,8 +67,12 @@ impl SettingFlags {
 /// The database, the target, and the user's program if the flags give one.
 pub(super) struct Setting {
     pub(super) db: Db,
+    pub(super) db_flag: DbFlag,
     pub(super) target: Target,
+    /// The flags over the job or the file of `--spec`.
+    pub(super) spec: Spec,
     pub(super) program: Option<Program>,
+    _job: Option<Job>,
     warned: RefCell<HashSet<String>>,
 }
 

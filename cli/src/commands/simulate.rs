@@ -23,7 +23,7 @@ const MOST_RUNS: u64 = 1_000_000;
     after_help = "Example:\n  kerntune simulate gemm-a100.json --trials 50 --runs 20 --prior gemm-v100.json"
 )]
 pub(crate) struct Args {
-    /// Kernel Tuner caches, T4 or KTT files, or CSV tables of knobs and times; gzipped or not
+    /// Logs, Kernel Tuner caches, T4 or KTT files, or CSV tables of knobs and times; gzipped or not
     #[arg(value_name = "RECORDED", required = true)]
     paths: Vec<PathBuf>,
     /// The distinct schedules that a run tries, those that fail included
@@ -54,7 +54,7 @@ struct ScoreRow<'a> {
 }
 
 pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
-    let priors = args.prior.read()?;
+    let priors = Priors::read(&args.prior.paths)?;
     let mut table = Table::new([
         "recorded",
         ">schedules",

@@ -36,8 +36,8 @@ pub(crate) struct Args {
     setting: SettingFlags,
 }
 
-pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
-    let setting = args.setting.open(&global.db)?;
+pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
+    let setting = args.setting.open(&global.db, &mut args.workload)?;
     let (db, target) = (&setting.db, &setting.target);
     let workload = match args.workload.sources() {
         [] => Workload::custom("program")?,

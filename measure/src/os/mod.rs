@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `Group` | Holds a command's processes, and ends them however the host ends. |
 //! | `Tether`, `follow_host` | End the worker with its host: the one from outside, the other from inside. |
+//! | `wait`, `count_memory_afresh` | Give the time and the memory that a command used. |
 //! | `terminal_signals` | Lists the signals that a terminal sends to all the processes of a job. |
 //! | `available_memory` | Gives the bytes that this process could still have, within every limit on it. |
 
@@ -21,6 +22,6 @@ pub(crate) use linux::available_memory;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use system::available_memory;
 #[cfg(unix)]
-pub(crate) use unix::{Group, Tether, follow_host, terminal_signals};
+pub(crate) use unix::{Group, Tether, count_memory_afresh, follow_host, terminal_signals, wait};
 #[cfg(windows)]
-pub(crate) use windows::{Group, Tether, follow_host, terminal_signals};
+pub(crate) use windows::{Group, Tether, count_memory_afresh, follow_host, terminal_signals, wait};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 use std::io::{self, PipeReader};
-use std::os::unix::process::{CommandExt, parent_id};
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 use std::{mem, ptr, thread};
 
@@ -68,6 +68,40 @@ impl Drop for Group {
         // It fails only where the leader is gone already.
         let _ = self.0.wait();
     }
+}
+
+/// Linux starts a program's peak of memory at that of the process which it replaces. After the
+/// usual spawn that is the host's own peak, and after a fork only the host's written pages.
+pub(crate) fn count_memory_afresh(command: &mut Command) {
+    if cfg!(target_os = "linux") {
+        // SAFETY: the closure does nothing. Having one makes the standard library fork.
+        unsafe { command.pre_exec(|| Ok(())) };
+    }
+}
+
+/// Waits for a child. It also gives the microseconds on the CPU and the peak of resident bytes, of
+/// the child and of those that it waited for.
+pub(crate) fn wait(child: Child) -> io::Result<(ExitStatus, Option<[f64; 2]>)> {
+    // SAFETY: a `rusage` holds only integers.
+    let (mut status, mut usage) = (0, unsafe { mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live values, and nothing else reaps this child.
+    while unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    let micros = |time: libc::timeval| time.tv_sec as f64 * 1e6 + time.tv_usec as f64;
+    let unit = if cfg!(target_os = "macos") {
+        1.0
+    } else {
+        1024.0
+    };
+    let usage = [
+        micros(usage.ru_utime) + micros(usage.ru_stime),
+        usage.ru_maxrss as f64 * unit,
+    ];
+    Ok((ExitStatus::from_raw(status), Some(usage)))
 }
 
 fn group_of(process: i32) -> i32 {

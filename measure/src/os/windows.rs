@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader};
 use std::os::windows::io::AsRawHandle;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 
 use signal_hook::consts::{SIGBREAK, SIGINT};
 use win32job::{ExtendedLimitInfo, Job};
@@ -32,6 +32,12 @@ impl Group {
     }
 
     pub(crate) fn end_with_descendants(self, _program: u32) {}
+}
+
+pub(crate) fn count_memory_afresh(_: &mut Command) {}
+
+pub(crate) fn wait(mut child: Child) -> io::Result<(ExitStatus, Option<[f64; 2]>)> {
+    Ok((child.wait()?, None))
 }
 
 /// The worker ends when this is dropped, or when the host ends.

@@ -9,13 +9,21 @@ use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::{Cause, Failure};
 
 use super::launch::{self, Launcher};
-use super::products::{ADVICE, Products, goes_by_dates, has_own_files, is_binary, says_it_is_done};
+use super::placeholders::{EXE, Filling};
+use super::products::{
+    ADVICE, Products, as_make_sees_it, goes_by_dates, has_own_files, is_binary, says_it_is_done,
+};
 use super::sources::tidy;
 use super::stamps::Stamps;
-use super::template::{EXE, Filling, Template, placeholders};
+use super::template::{Invocation, Template};
 
 /// A build's command, with all but `{exe}` filled in.
-type Key = Vec<String>;
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Key {
+    whole: Invocation,
+    /// Without the variables that may well be meant for the run alone.
+    seen: Invocation,
+}
 
 struct Build {
     exe: String,
@@ -31,6 +39,7 @@ struct Build {
 
 pub(super) struct Builds {
     build: Template,
+    seen: Template,
     run: Template,
     /// Whether the build chooses its own output, and takes a knob or a key.
     is_watched: bool,
@@ -48,13 +57,15 @@ pub(super) struct Builds {
 
 impl Builds {
     pub(super) fn new(build: Template, run: Template) -> Self {
+        let seen = as_make_sees_it(&build);
         Self {
-            is_watched: !build.names(EXE) && build.words().flat_map(placeholders).next().is_some(),
+            is_watched: !build.names(EXE) && seen.placeholders().next().is_some(),
             goes_by_dates: goes_by_dates(&build),
             build,
+            seen,
             run,
             done: HashMap::new(),
-            latest: Key::new(),
+            latest: Key::default(),
             latest_good: None,
             has_written: false,
             idle_first: None,
@@ -82,11 +93,7 @@ impl Builds {
             return exes;
         };
         let is_other = |schedule: &&Schedule| {
-            self.build.fill(Filling {
-                workload,
-                schedule,
-                exe: None,
-            }) != self.latest
+            self.seen.fill(Filling::new(workload, schedule)) != self.latest.seen
         };
         let probe = probes.iter().find(is_other).map(std::slice::from_ref);
         let failure = match probe
@@ -108,13 +115,11 @@ impl Builds {
         schedules: &[Schedule],
         limit: Duration,
     ) -> Vec<Result<String, Failure>> {
-        let fillings = schedules.iter().map(|schedule| Filling {
-            workload,
-            schedule,
-            exe: None,
-        });
+        let fillings = schedules
+            .iter()
+            .map(|schedule| Filling::new(workload, schedule));
         let keyed: Vec<_> = fillings
-            .map(|filling| (self.build.fill(filling), filling))
+            .map(|filling| (self.key(filling), filling))
             .collect();
         let missing = keyed.iter().filter(|(key, _)| !self.is_there(key));
         let missing: HashMap<_, _> = missing.cloned().collect();
@@ -147,16 +152,23 @@ impl Builds {
             .collect()
     }
 
+    fn key(&self, filling: Filling) -> Key {
+        Key {
+            whole: self.build.fill(filling),
+            seen: self.seen.fill(filling),
+        }
+    }
+
     /// A build with no `{exe}` chooses its own output, which the next one may overwrite. It is
     /// reused only where that is seen not to have happened.
-    fn is_there(&self, key: &[String]) -> bool {
+    fn is_there(&self, key: &Key) -> bool {
         self.done
             .get(key)
             .is_some_and(|build| match &build.outcome {
                 Err(failure) => failure.cause() != Cause::Interrupted,
                 Ok(_) => {
                     self.build.names(EXE)
-                        || self.latest == key
+                        || self.latest == *key
                         || (!build.outputs.is_empty() && build.outputs.untouched().all(|is| is))
                 }
             })
@@ -177,9 +189,10 @@ impl Builds {
             exe: Some(&exe),
             ..filling
         };
-        let (words, run) = (self.build.fill(filling), self.run.fill(filling));
+        let (build, run) = (self.build.fill(filling), self.run.fill(filling).words);
         let named: Vec<_> = run.iter().map(|word| tidy(word.as_ref())).collect();
-        let folders = words
+        let folders = build
+            .words
             .iter()
             .map(|word| tidy(word.trim_start_matches("-C").as_ref()));
         let folders: Vec<_> = folders
@@ -190,16 +203,17 @@ impl Builds {
             let below = self
                 .is_watched
                 .then(|| Stamps::files_below(folders.clone()));
-            Stamps::of(below.into_iter().flatten().chain(named.iter().cloned()))
+            let paths = below.into_iter().flatten().chain(named.iter().cloned());
+            Stamps::of(paths.filter(|path| build.files.iter().all(|(own, _)| tidy(own) != *path)))
         };
         let before = stamps();
-        if self.is_watched {
+        if self.is_watched || !build.files.is_empty() {
             before.settle();
         }
-        let outcome = launcher.finish(&words, limit, Cause::Build);
+        let outcome = launcher.build(&build, limit);
         let written = stamps().since(&before);
         Build {
-            outcome: outcome.map(launch::Finished::into_shown),
+            outcome,
             outputs: Stamps::of(named.iter().cloned()).since(&before),
             exe,
             named,
@@ -213,8 +227,8 @@ impl Builds {
         let earlier = self.done.get(key);
         let previous = self.latest_good.replace(key.clone());
         if self.goes_by_dates
-            && earlier.is_none()
             && !self.products.has_varied()
+            && self.done.keys().all(|other| other.seen != key.seen)
             && (!self.is_watched || !build.written.is_empty())
         {
             let written: Vec<_> = build.written.paths().collect();
@@ -227,12 +241,15 @@ impl Builds {
         // A command that never writes, such as one that sets a device's clock, is no build of files.
         let must_write =
             self.is_watched && (self.has_written || self.goes_by_dates || says_it_is_done(shown));
-        if !must_write || !build.written.is_empty() || previous.as_ref() == Some(key) {
+        if !must_write
+            || !build.written.is_empty()
+            || previous.as_ref().is_some_and(|own| own.seen == key.seen)
+        {
             return;
         }
         if let Some(earlier) = earlier.filter(|earlier| earlier.written.untouched().any(|is| is)) {
             build.written = earlier.written.clone();
-        } else if !has_own_files(&self.build, &self.run, filling) {
+        } else if !has_own_files(&self.seen, &self.run, filling) {
             match previous {
                 Some(_) => build.outcome = Err(built_nothing(launcher, shown)),
                 None => self.idle_first = Some(shown.clone()),
@@ -246,7 +263,7 @@ impl Builds {
             let what = format!(
                 "--build made the very same files for {builds} different commands. {ADVICE}"
             );
-            Err(launcher.failure(Cause::Fatal, &what, &launch::shown(&self.latest)))
+            Err(launcher.failure(Cause::Fatal, &what, &launch::shown(&self.latest.whole)))
         })
     }
 }

@@ -22,11 +22,11 @@ pub enum ProgramError {
     /// A tolerance is negative or not finite. This is its flag.
     #[error("{0} must be a number that is 0 or more")]
     Tolerance(&'static str),
-    /// A command can't be split into words or filled in, or needs a shell.
+    /// A command, a variable, a template or a metric can't be read or filled in.
     #[error("{flag}: {cause}")]
     #[non_exhaustive]
     Command {
-        /// Which command.
+        /// Its flag.
         flag: &'static str,
         /// What is wrong with it.
         cause: String,
@@ -74,7 +74,9 @@ pub enum Typo {
         value: String,
     },
     /// A knob of several values can change nothing.
-    #[error("neither --build nor --run has {{{0}}}, so the knob `{0}` would change nothing")]
+    #[error(
+        "neither --build nor --run has {{{0}}}, nor does --env or --config, so the knob `{0}` would change nothing"
+    )]
     IdleKnob(String),
     /// A file that was given as a source isn't there.
     #[error("--source {} doesn't exist, so it can't be checked", .0.display())]
@@ -95,6 +97,8 @@ pub enum Warning {
         value: String,
     },
     /// Builds run one at a time.
-    #[error("--build has no {{exe}}, so builds could overwrite each other; --jobs is ignored")]
+    #[error(
+        "--build has no {{exe}}, or --config names a file, so builds could overwrite each other; --jobs is ignored"
+    )]
     JobsIgnored,
 }

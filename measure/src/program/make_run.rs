@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::mentions::{self, MAKEFILES};
+use super::placeholders::placeholders;
 use super::products::{goes_by_dates, has_compiled};
 use super::stamps::Stamps;
-use super::template::{Template, placeholders};
+use super::template::{Invocation, Template};
 
 pub(super) struct MakeRun {
     /// The variables that a knob or a key sets and a compiler gets, each with its `=`.
@@ -25,8 +26,10 @@ impl MakeRun {
                 .filter(|line| line.contains("-D") || line.contains("FLAGS"));
             name.ends_with("FLAGS") || lines.any(|line| uses.iter().any(|own| line.contains(own)))
         };
+        let assignments = run.environment.assignments();
         let filled = run
             .words()
+            .chain(assignments.iter().map(String::as_str))
             .filter(|word| placeholders(word).next().is_some());
         let names = filled.filter_map(|word| Some(word.split_once('=')?.0));
         let variables: Vec<_> = names
@@ -40,9 +43,19 @@ impl MakeRun {
     }
 
     /// The files as they are before a run that must build anew, as its variables are not the last one's.
-    pub(super) fn before(&mut self, words: &[String]) -> Option<Stamps> {
-        let is_variable = |word: &&String| self.variables.iter().any(|own| word.starts_with(own));
-        let now: Vec<_> = words.iter().filter(is_variable).cloned().collect();
+    pub(super) fn before(&mut self, run: &Invocation) -> Option<Stamps> {
+        let assignments = run
+            .variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        let is_variable = |word: &String| self.variables.iter().any(|own| word.starts_with(own));
+        let now: Vec<_> = run
+            .words
+            .iter()
+            .cloned()
+            .chain(assignments)
+            .filter(is_variable)
+            .collect();
         let before = self
             .latest
             .replace(now.clone())

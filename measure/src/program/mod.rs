@@ -23,11 +23,18 @@
 
 mod builds;
 mod commands;
+mod configs;
+mod environment;
 mod error;
 mod fields;
+pub(crate) mod forms;
+mod json_path;
 mod launch;
 mod make_run;
 mod mentions;
+mod metrics;
+mod output;
+pub(crate) mod placeholders;
 mod printed;
 mod products;
 mod results;

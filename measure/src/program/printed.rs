@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
+use kerntune_db::Metrics;
+
 use super::fields::{Field, fields, fields_after};
+use super::metrics::Named;
 use super::times::{Times, is_time};
 
 /// How much of the end of a stream is kept to explain a failure.
@@ -10,10 +13,16 @@ const TAIL_BYTES: usize = 1024;
 /// The most that is kept of one line, and of all the results.
 const MOST_BYTES: usize = 16 << 20;
 
+/// The most of a stream that a `--metric` is looked for in.
+const MOST_KEPT: usize = 64 << 20;
+
 /// One stream of a program.
 #[derive(Default)]
 pub(super) struct Printed {
     times: Times,
+    named: Named,
+    /// All of it, where a `--metric` is to be found in it. One byte more shows that it was too long.
+    whole: Vec<u8>,
     /// The text of the `result=` fields, each with a line end.
     results: String,
     /// That of looser spellings, which count only where there is no `result=`.
@@ -40,7 +49,29 @@ pub(super) fn times_us([out, err]: &[Printed; 2]) -> Result<Vec<f64>, String> {
     Times::of([&out.times, &err.times])
 }
 
+/// The medians of each `name=NUMBER` on both streams of a run.
+pub(super) fn metrics([out, err]: &[Printed; 2]) -> Metrics {
+    Named::medians([&out.named, &err.named])
+}
+
+/// The streams that were kept whole, or why they can't be used.
+pub(super) fn texts(streams: &[Printed; 2]) -> Result<[String; 2], String> {
+    if streams.iter().any(|stream| stream.whole.len() > MOST_KEPT) {
+        return Err("its output is longer than the 64 MiB that --metric searches".into());
+    }
+    Ok(streams.each_ref().map(|stream| {
+        let text = String::from_utf8_lossy(&stream.whole);
+        console::strip_ansi_codes(text.trim_start_matches('\u{feff}')).into_owned()
+    }))
+}
+
 impl Printed {
+    pub(super) fn feed_and_keep(&mut self, bytes: &[u8]) {
+        let room = MOST_KEPT + 1 - self.whole.len();
+        self.whole.extend(&bytes[..bytes.len().min(room)]);
+        self.feed(bytes);
+    }
+
     pub(super) fn feed(&mut self, bytes: &[u8]) {
         let excess = |length: usize| length.saturating_sub(TAIL_BYTES + 1);
         self.tail.extend(&bytes[excess(bytes.len())..]);
@@ -71,6 +102,7 @@ impl Printed {
     fn read(&mut self, line: &str) {
         let mut result_end = 0;
         for field in fields(line) {
+            self.named.read(&field);
             if field.before.len() < result_end {
                 continue;
             }

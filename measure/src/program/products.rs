@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::mentions::{self, Kind};
+use super::mentions::{self, Kind, MAKEFILES};
+use super::placeholders::{EXE, Filling, placeholders};
 use super::sources::tool_name;
-use super::template::{EXE, Filling, Template, placeholders};
+use super::template::Template;
 
 /// The tools that go by the dates of files alone.
 const MAKES: [&str; 5] = ["make", "gmake", "nmake", "mingw32-make", "ninja"];
@@ -43,6 +45,35 @@ pub(super) fn goes_by_dates(build: &Template) -> bool {
             .any(|token| FORCES.contains(token) || is_always(token))
 }
 
+/// A build with only the variables that make's own rules or a makefile read. After a change of
+/// any other, such as `OMP_NUM_THREADS`, it may rightly have nothing to do.
+pub(super) fn as_make_sees_it(build: &Template) -> Template {
+    let folders = build
+        .words()
+        .map(|word| word.trim_start_matches("-C"))
+        .chain([""]);
+    let paths = folders.flat_map(|folder| MAKEFILES.map(|name| Path::new(folder).join(name)));
+    let named = build
+        .words()
+        .map(PathBuf::from)
+        .filter(|path| Kind::of(path) == Kind::Makefile);
+    let makefiles: String = paths
+        .chain(named)
+        .map(|path| mentions::text(&path))
+        .collect();
+    let is_read = |name: &str| {
+        let uses = [format!("$({name})"), format!("${{{name}}}")];
+        name.ends_with("FLAGS")
+            || ["CC", "CXX", "FC", "LDLIBS"].contains(&name)
+            || uses.iter().any(|own| makefiles.contains(own))
+    };
+    let mut seen = build.clone();
+    Arc::make_mut(&mut seen.environment)
+        .variables
+        .retain(|name, _| is_read(name));
+    seen
+}
+
 /// Whether a build's output has the words of make or ninja for having done nothing.
 pub(super) fn says_it_is_done(shown: &str) -> bool {
     let words = ["is up to date", "Nothing to be done", "no work to do"];
@@ -72,9 +103,11 @@ pub(super) fn has_own_files(build: &Template, run: &Template, filling: Filling) 
         .flat_map(|word| word.split([' ', '=', ';']));
     let is_product =
         |path: &String| Path::new(path).exists() && Kind::of(path.as_ref()) != Kind::Compiled;
-    let paths = parts.filter(|part| filling.fill(part).iter().any(is_product));
+    let paths = parts.filter(|part| filling.words(part).iter().any(is_product));
     let named: Vec<&str> = paths.flat_map(placeholders).collect();
-    (build.words().flat_map(placeholders)).all(|name| name == EXE || named.contains(&name))
+    build
+        .placeholders()
+        .all(|name| name == EXE || named.contains(&name))
 }
 
 /// What distinct builds have made. make may link anew each time, and still from old object files.

@@ -19,7 +19,7 @@ pub struct Tolerance {
 
 /// What a number's rounding noise is judged by.
 #[derive(Clone, Copy)]
-struct Scale {
+pub(super) struct Scale {
     typical: f64,
     is_array: bool,
 }
@@ -29,7 +29,11 @@ impl Scale {
     fn of<'a>(words: impl Iterator<Item = &'a str>) -> Self {
         // `%g` writes a round decimal as an integer of up to six digits. A longer one is a checksum.
         let numbers = words.filter(|word| !is_integer(word) || word.len() <= 7);
-        let mut sizes: Vec<f64> = numbers.filter_map(number).map(f64::abs).collect();
+        Self::of_numbers(numbers.filter_map(number))
+    }
+
+    pub(super) fn of_numbers(numbers: impl Iterator<Item = f64>) -> Self {
+        let mut sizes: Vec<f64> = numbers.map(f64::abs).collect();
         let is_array = sizes.len() >= ARRAY;
         sizes.retain(|size| *size > 0.0 && size.is_finite());
         let typical = match sizes.len() {
@@ -57,7 +61,7 @@ impl Tolerance {
         Ok(Self { relative, absolute })
     }
 
-    fn allowed(self, wanted: f64, are_integers: bool, scale: Scale) -> f64 {
+    pub(super) fn allowed(self, wanted: f64, are_integers: bool, scale: Scale) -> f64 {
         let relative = (self.relative).unwrap_or(if are_integers { 0.0 } else { DEFAULT_RELATIVE });
         if let Some(absolute) = self.absolute {
             return absolute + relative * wanted.abs();

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kerntune_db::{Db, Definition};
-use kerntune_space::{ScheduleError, Space, SpaceError, Target, Workload};
+use kerntune_space::{Schedule, ScheduleError, Space, SpaceError, Target, Workload};
 
 use super::commands::Commands;
 use super::error::{ProgramError, Typo, Warning};
+use super::placeholders::{EXE, Filling};
 use super::runner::Runner;
 use super::sources::Named;
 use super::spec::Spec;
-use super::template::{EXE, Filling};
 use super::typos::likely_typos;
 use crate::cancel::Cancel;
 
@@ -57,9 +57,8 @@ impl Program {
             .then(|| db.space(workload, target));
         let space = stored.flatten().map_or_else(|| self.space(workload), Ok)?;
         let filling = Filling {
-            workload,
-            schedule: space.default_schedule(),
             exe: build.as_ref().map(|_| EXE),
+            ..Filling::new(workload, space.default_schedule())
         };
         (self.commands.all()).try_for_each(|command| command.check(filling))?;
 
@@ -69,10 +68,31 @@ impl Program {
             Some((_, known)) => known,
             None => self.with_files(Definition::new(space.clone()), named.sources())?,
         };
-        let definition = Definition::new(space).with_sources_of(&known);
+        let mut definition = Definition::new(space.clone()).with_sources_of(&known);
+        // A job holds the whole rule, so an edit that changes none of it, as of its budget, doesn't count.
+        if spec.is_job {
+            definition = definition.with_space(space);
+        }
         found.sources = Some((named, known));
-        let commands = self.commands.measured().map(|command| command.canonical());
-        Ok(commands.fold(definition, Definition::with_command))
+        let definition = definition.with_requirements(&spec.requirements);
+        Ok(self
+            .commands
+            .canonical()
+            .into_iter()
+            .fold(definition, Definition::with_command))
+    }
+
+    /// The variables that a schedule runs with.
+    pub fn variables(&self, workload: &Workload, schedule: &Schedule) -> Vec<(String, String)> {
+        self.commands
+            .environment
+            .variables(Filling::new(workload, schedule))
+    }
+
+    /// The text of a schedule's first configuration file, if there is one.
+    pub fn config(&self, workload: &Workload, schedule: &Schedule) -> Option<String> {
+        let config = self.commands.environment.configs.first()?;
+        Some(Filling::new(workload, schedule).text(&config.text))
     }
 
     fn with_files(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::slice;
 use std::time::{Duration, Instant};
 
-use kerntune_db::Definition;
+use kerntune_db::{Definition, Metrics};
 use kerntune_space::{Schedule, Space, Workload};
 use kerntune_tuner::{Cause, Failure, Measurer, Remarks, Review, Task};
 
@@ -14,9 +14,10 @@ use super::commands::Commands;
 use super::error::ProgramError;
 use super::launch::Launcher;
 use super::make_run::{MakeRun, has_built};
+use super::placeholders::{EXE, Filling};
 use super::products::ADVICE;
 use super::standard::Standard;
-use super::template::{EXE, Filling, Template};
+use super::template::{Invocation, Template};
 use super::typos::likely_typos;
 use super::watch::{Step, Watch};
 use crate::cancel::Cancel;
@@ -38,6 +39,8 @@ pub struct Runner {
     watch: Watch,
     threads: usize,
     cores: CoreWatch,
+    /// Those of the last run.
+    metrics: Metrics,
 }
 
 /// One workload.
@@ -51,10 +54,12 @@ struct Job {
 }
 
 impl Runner {
-    pub(super) fn new(commands: Commands, cancel: Cancel) -> Result<Self, ProgramError> {
+    pub(super) fn new(mut commands: Commands, cancel: Cancel) -> Result<Self, ProgramError> {
+        let secrets = commands.secrets();
+        let launcher = Launcher::new(&mut commands, secrets, cancel)?;
         let run = commands.run.clone().ok_or(ProgramError::NoRun)?;
         Ok(Self {
-            launcher: Launcher::new(commands.secrets(), cancel)?,
+            launcher,
             builds: (commands.build.clone()).map(|build| Builds::new(build, run.clone())),
             make_run: MakeRun::of(&run).filter(|_| commands.build.is_none()),
             commands,
@@ -66,6 +71,7 @@ impl Runner {
             watch: Watch::default(),
             threads: 1,
             cores: CoreWatch::default(),
+            metrics: Metrics::new(),
         })
     }
 
@@ -112,7 +118,7 @@ impl Runner {
         let knobs = space
             .knobs()
             .iter()
-            .filter(|knob| build.is_some_and(|build| build.names(knob.name())));
+            .filter(|knob| build.is_some_and(|build| build.takes(knob.name())));
         let mut others = knobs.flat_map(|knob| {
             let values = knob.values().iter().take(8);
             values.map(|value| default.clone().with(knob.name(), value))
@@ -154,36 +160,36 @@ impl Runner {
         exes
     }
 
-    /// A command's words for a schedule, which is built first where `is_built`.
-    fn words(
+    /// A command for a schedule, which is built first where `is_built`, and its `{exe}`.
+    fn fill(
         &mut self,
         command: &Template,
         schedule: &Schedule,
         is_built: bool,
-    ) -> Result<Vec<String>, Failure> {
+    ) -> Result<(Invocation, String), Failure> {
         let exe = is_built
             .then(|| self.exes(slice::from_ref(schedule)).remove(0))
             .transpose()?;
-        Ok(command.fill(Filling {
-            workload: self.job()?.0,
-            schedule,
+        let filling = Filling {
             exe: exe.as_deref(),
-        }))
+            ..Filling::new(self.job()?.0, schedule)
+        };
+        Ok((command.fill(filling), exe.unwrap_or_default()))
     }
 
     fn run_reference(&mut self, reference: &Template) -> Result<(), Failure> {
         let default = self.job()?.1.probes[0].clone();
-        let words = self.words(reference, &default, reference.names(EXE))?;
-        let results = self.launcher.results(&words, self.long_limit)?;
+        let (reference, _) = self.fill(reference, &default, reference.names(EXE))?;
+        let results = self.launcher.results(&reference, self.long_limit)?;
         self.job()?.1.standard.set_reference(results);
         Ok(())
     }
 
     fn run(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
-        let words = self.words(&self.run.clone(), schedule, true)?;
+        let (run, exe) = self.fill(&self.run.clone(), schedule, true)?;
         let before = self.watch.before(Step::Run);
-        let unbuilt = self.make_run.as_mut().and_then(|run| run.before(&words));
-        let sample = self.launcher.sample(&words, limit)?;
+        let unbuilt = self.make_run.as_mut().and_then(|make| make.before(&run));
+        let sample = self.launcher.sample(&run, exe.as_ref(), limit)?;
         if unbuilt.is_some_and(|before| !has_built(&before, &sample.shown)) {
             let what = format!("--run built nothing, so an old program was timed. {ADVICE}");
             return Err(self.launcher.failure(Cause::Fatal, &what, &sample.shown));
@@ -194,6 +200,7 @@ impl Runner {
             self.launcher
                 .failure(Cause::WrongResult, &what, &sample.shown)
         })?;
+        self.metrics = sample.metrics;
         Ok(sample.us)
     }
 
@@ -276,6 +283,10 @@ impl Measurer for Runner {
             (self.cores).wait(limit, || Ok(cores::are_there_for(self.threads)))?;
         }
         self.run(schedule, limit)
+    }
+
+    fn metrics(&self) -> Metrics {
+        self.metrics.clone()
     }
 
     fn remarks(&self) -> Remarks {

@@ -1,5 +1,6 @@
 //! Keeps the values of environment variables out of failures, which end up in logs and reports.
 
+use super::environment::is_name;
 use super::results;
 
 /// A shorter value would be found in any text by chance, so it is hidden only after its name.
@@ -95,6 +96,15 @@ impl Secrets {
         }
     }
 
+    /// Whether `name=NUMBER` in an output may be the echo of a variable.
+    pub(super) fn has_variable(&self, name: &str) -> bool {
+        let is_its = |(text, _): &(String, String)| {
+            text.strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with('='))
+        };
+        self.0.iter().any(is_its) || is_upper_case(name) && is_secret_name(name)
+    }
+
     /// The text with `$NAME` in the place of each value.
     pub(super) fn hide(&self, text: &str) -> String {
         let mut secrets = self.clone();
@@ -139,9 +149,7 @@ pub fn hide_environment(detail: &str) -> String {
 
 fn assignment(word: &str) -> Option<(&str, &str)> {
     let (name, value) = word.split_once('=')?;
-    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
-        && (name.chars()).all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    (is_name && !value.starts_with('$')).then_some((name, value))
+    (is_name(name) && !value.starts_with('$')).then_some((name, value))
 }
 
 fn is_upper_case(name: &str) -> bool {

@@ -1,15 +1,19 @@
 //! Two builds of a program as one measurer, for a comparison.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use kerntune_db::Metrics;
 use kerntune_space::{Schedule, Workload};
 use kerntune_tuner::{Cause, Failure, Measurer, Remarks};
 
+use super::commands::Commands;
 use super::error::ProgramError;
 use super::launch::{Launcher, Sample};
+use super::placeholders::Filling;
 use super::results::Tolerance;
-use super::secrets::Secrets;
-use super::template::{Filling, Template};
+use super::spec::Spec;
+use super::template::{Invocation, Template};
 use crate::cancel::Cancel;
 
 /// The commands before and after a change, which the two [`schedules`](Self::schedules) stand for.
@@ -20,40 +24,41 @@ pub struct Sides {
     launcher: Launcher,
     began: Instant,
     /// Each side's command for the open workload, and its first run.
-    words: [Vec<String>; 2],
+    filled: [Invocation; 2],
     firsts: [Option<Sample>; 2],
+    /// Those of the last run.
+    metrics: Metrics,
 }
 
 impl Sides {
-    /// Each `{name}` in a command must be a key of each of the workloads.
+    /// Each `{name}` in a command must be a key of each of the workloads. `spec` says what the
+    /// commands get, and how their output is read and checked.
     pub fn new(
         [before, after]: [&str; 2],
         workloads: &[Workload],
-        tolerance: Tolerance,
+        spec: Spec,
         cancel: Cancel,
     ) -> Result<Self, ProgramError> {
-        let commands = [
-            Template::parse("--before", before)?,
-            Template::parse("--after", after)?,
-        ];
-        let (mut secrets, schedule) = (Secrets::inherited(), &Schedule::default());
-        for command in &commands {
+        let mut shared = Commands::new(spec)?;
+        let parse = |shared: &Commands| -> Result<_, ProgramError> {
+            let parse = |flag, text| Template::parse(flag, text, shared.environment.clone());
+            Ok([parse("--before", before)?, parse("--after", after)?])
+        };
+        let (mut secrets, schedule) = (shared.secrets(), &Schedule::default());
+        for command in parse(&shared)? {
             command.add_secrets_to(&mut secrets);
             for workload in workloads {
-                command.check(Filling {
-                    workload,
-                    schedule,
-                    exe: None,
-                })?;
+                command.check(Filling::new(workload, schedule))?;
             }
         }
         Ok(Self {
-            commands,
-            tolerance,
-            launcher: Launcher::new(secrets, cancel)?,
+            launcher: Launcher::new(&mut shared, secrets, cancel)?,
+            commands: parse(&shared)?,
+            tolerance: shared.tolerance,
             began: Instant::now(),
-            words: Default::default(),
+            filled: Default::default(),
             firsts: [None, None],
+            metrics: Metrics::new(),
         })
     }
 
@@ -77,9 +82,9 @@ impl Sides {
             (None, Some(after)) => ("the result has changed", after, sample),
             (None, None) => return None,
         };
-        let how = self
-            .tolerance
-            .difference(&results.results, &expected.results)?;
+        let how = results
+            .results
+            .difference(&expected.results, self.tolerance)?;
         Some(format!("{what}: {how}{}", results.shown))
     }
 }
@@ -94,28 +99,31 @@ impl Measurer for Sides {
     }
 
     fn open(&mut self, workload: &Workload, _: Duration) -> Result<(), Failure> {
-        let filling = Filling {
-            workload,
-            schedule: &Schedule::default(),
-            exe: None,
-        };
-        self.words = self
+        let schedule = Schedule::default();
+        self.filled = self
             .commands
             .each_ref()
-            .map(|command| command.fill(filling));
+            .map(|command| command.fill(Filling::new(workload, &schedule)));
         self.firsts = [None, None];
         Ok(())
     }
 
     fn sample(&mut self, schedule: &Schedule, limit: Duration) -> Result<f64, Failure> {
         let side = usize::from(*schedule == Self::schedules()[1]);
-        let sample = self.launcher.sample(&self.words[side], limit)?;
+        let sample = self
+            .launcher
+            .sample(&self.filled[side], Path::new(""), limit)?;
         if let Some(flaw) = self.flaw(side, &sample) {
             return Err(self.launcher.failure(Cause::WrongResult, &flaw, ""));
         }
         let us = sample.us;
+        self.metrics.clone_from(&sample.metrics);
         self.firsts[side].get_or_insert(sample);
         Ok(us)
+    }
+
+    fn metrics(&self) -> Metrics {
+        self.metrics.clone()
     }
 
     fn remarks(&self) -> Remarks {

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use kerntune_space::{Space, Workload};
 
 use super::mentions::{self, Kind, MAKEFILES};
-use super::template::{Filling, Template, placeholders};
+use super::placeholders::{Filling, placeholders};
+use super::template::Template;
 
 /// A file that a build names is no source if it has one of these extensions.
 const OUTPUT_EXTENSIONS: [&str; 4] = ["exe", "log", "o", "out"];
@@ -42,6 +43,21 @@ impl Named {
             for words in variants(command, workload, space) {
                 named.read(&words, command.is_build(), has_build);
             }
+            let environment = &command.environment;
+            let results = environment.result.iter().map(Path::new);
+            named.written.extend(
+                environment
+                    .places()
+                    .map(PathBuf::as_path)
+                    .chain(results)
+                    .map(tidy),
+            );
+            named.files.extend(
+                environment
+                    .configs
+                    .iter()
+                    .map(|config| (tidy(&config.template), false)),
+            );
             has_build |= command.is_build();
         }
         named
@@ -221,13 +237,7 @@ fn variants(command: &Template, workload: &Workload, space: &Space) -> Vec<Vec<S
             schedules.extend(values.map(|value| default.clone().with(name, value)));
         }
     }
-    let fill = |schedule| {
-        command.fill(Filling {
-            workload,
-            schedule,
-            exe: None,
-        })
-    };
+    let fill = |schedule| command.fill(Filling::new(workload, schedule)).words;
     schedules.iter().map(fill).collect()
 }
 

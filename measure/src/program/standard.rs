@@ -6,6 +6,7 @@ use kerntune_space::Schedule;
 use kerntune_tuner::TimedBy;
 
 use super::launch::Sample;
+use super::output::Output;
 use super::results::Tolerance;
 
 /// A result that is this many votes ahead of all others together has won.
@@ -21,9 +22,9 @@ enum Source {
     /// Nothing has printed one yet, or the vote is open.
     #[default]
     Open,
-    Reference(String),
-    Default(String),
-    Majority(String),
+    Reference(Output),
+    Default(Output),
+    Majority(Output),
 }
 
 /// A schedule that has passed for now.
@@ -44,7 +45,7 @@ pub(super) struct Standard {
     /// A printed time can't be compared with a wall time, and a run without one has likely given up early.
     timed_by: Option<TimedBy>,
     /// The distinct results of an open vote. One that is too long to keep is empty.
-    candidates: Vec<String>,
+    candidates: Vec<Output>,
     passed: HashMap<Schedule, Passed>,
 }
 
@@ -57,7 +58,7 @@ impl Standard {
         }
     }
 
-    pub(super) fn set_reference(&mut self, results: String) {
+    pub(super) fn set_reference(&mut self, results: Output) {
         self.source = Source::Reference(results);
     }
 
@@ -111,7 +112,7 @@ impl Standard {
     fn judge_result(
         &mut self,
         schedule: &Schedule,
-        results: &str,
+        results: &Output,
     ) -> Result<Option<usize>, String> {
         let is_default = self.default.as_ref() == Some(schedule);
         let own = self
@@ -133,23 +134,26 @@ impl Standard {
                 };
             }
             (Source::Open, None) if is_default && !self.is_voting() => {
-                self.source = Source::Default(results.to_owned());
+                self.source = Source::Default(results.clone());
                 return Ok(None);
             }
             (Source::Open, None) => return Ok(Some(self.candidate(results))),
         };
-        match self.tolerance.difference(results, expected) {
+        match results.difference(expected, self.tolerance) {
             Some(how) => Err(format!("against {whose}, {how}")),
             None => Ok(own),
         }
     }
 
-    fn candidate(&mut self, results: &str) -> usize {
-        let agrees = |known: &String| self.tolerance.difference(results, known).is_none();
+    fn candidate(&mut self, results: &Output) -> usize {
+        let agrees = |known: &Output| results.difference(known, self.tolerance).is_none();
         self.candidates.iter().position(agrees).unwrap_or_else(|| {
-            let fits = self.candidates.iter().map(String::len).sum::<usize>() < MOST_BYTES;
-            self.candidates
-                .push(if fits { results } else { "" }.to_owned());
+            let fits = self.candidates.iter().map(Output::size).sum::<usize>() < MOST_BYTES;
+            self.candidates.push(if fits {
+                results.clone()
+            } else {
+                Output::default()
+            });
             self.candidates.len() - 1
         })
     }
@@ -201,9 +205,7 @@ impl Standard {
             _ if Some(passed.timed_by) != self.timed_by => Some(NO_TIME.to_owned()),
             _ if has_results && !passed.has_result => Some(NO_RESULT.to_owned()),
             (Some((leader, ayes, noes)), Some(own)) if own != leader => {
-                let how = self
-                    .tolerance
-                    .difference(&self.candidates[own], &self.candidates[leader]);
+                let how = self.candidates[own].difference(&self.candidates[leader], self.tolerance);
                 Some(format!(
                     "against {ayes} of {} schedules, {}",
                     ayes + noes,

@@ -71,6 +71,11 @@ fn starts_with_digit(field: &Field) -> bool {
         .starts_with(|first: char| first.is_ascii_digit())
 }
 
+/// The microseconds in the unit of a metric such as `time_ms`, if it is a time.
+pub(super) fn micros_in(metric: &str) -> Option<f64> {
+    Some(UNITS[unit(metric.strip_prefix("time_")?)?].0)
+}
+
 pub(super) fn is_time(field: &Field) -> bool {
     form(field).is_some()
 }

@@ -17,7 +17,7 @@ pub(super) fn likely_typos(commands: &Commands, workload: &Workload, space: &Spa
             let knob = name.to_owned();
             typos.push(Typo::Word { knob, value });
         }
-        let is_named = commands.measured().any(|command| command.names(name));
+        let is_named = commands.measured().any(|command| command.takes(name));
         if commands.run.is_some() && knob.values().len() > 1 && !is_named {
             typos.push(Typo::IdleKnob(name.to_owned()));
         }

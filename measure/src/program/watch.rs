@@ -62,14 +62,15 @@ impl Watch {
         self.sources.iter().filter(is_output).cloned().collect()
     }
 
-    /// Of the tolerances, the reference and its sources, or 0 where there are none.
+    /// Of what is checked, the tolerances, the reference and its sources, or 0 where none is given.
     pub(super) fn check_digest(
         &self,
         Commands {
             spec, reference, ..
         }: &Commands,
     ) -> u64 {
-        if reference.is_none() && spec.tolerance.or(spec.atol).is_none() {
+        let is_plain = spec.result.is_none() && !spec.no_check;
+        if reference.is_none() && spec.tolerance.or(spec.atol).is_none() && is_plain {
             return 0;
         }
         // The command may hold a secret, so the digest is one that can't be undone.
@@ -83,6 +84,9 @@ impl Watch {
                 .map(Template::canonical)
                 .unwrap_or_default(),
         );
+        if !is_plain {
+            digest.update(format!("{:?}", (&spec.result, spec.no_check)));
+        }
         for source in &self.reference_sources {
             digest.update(fs::read(source).unwrap_or_default());
         }

@@ -29,23 +29,8 @@ pub(super) fn read(path: &Path) -> Result<Results, Fault> {
     }
     let (objective, mut rows) = (history.target.objective(), Vec::new());
     for task in &history.tasks {
-        let values = || task.trials.iter().filter_map(|trial| trial.value);
-        let (least, most) = (
-            values().fold(f64::MAX, f64::min),
-            values().fold(f64::MIN, f64::max),
-        );
-        let best = if objective.is_maximized() {
-            most
-        } else {
-            least
-        };
-        let cost = |value: f64| match least > 0.0 {
-            true => (value / best).max(best / value),
-            // Without ratios, the best costs 1 and the worst 2.
-            false => 1.0 + (value - best).abs() / (most - least).max(f64::MIN_POSITIVE),
-        };
-        let trials = task.trials.iter();
-        rows.extend(trials.map(|trial| (trial.schedule.clone(), trial.value.map(cost))));
+        let schedules = task.trials.iter().map(|trial| trial.schedule.clone());
+        rows.extend(schedules.zip(task.costs(objective)));
     }
     Ok(Results {
         rows,

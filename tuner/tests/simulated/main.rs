@@ -5,6 +5,8 @@ mod confidence;
 mod figures;
 mod logs;
 mod machine;
+mod metered;
+mod objectives;
 mod records;
 mod scripted;
 mod ties;

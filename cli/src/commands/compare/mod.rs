@@ -1,30 +1,30 @@
 //! `kerntune compare`
 
+mod databases;
 mod model;
 mod rows;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use kerntune_measure::program::{Sides, Tolerance};
-use kerntune_space::internal::{WorkloadDetails, own_rank};
-use kerntune_space::{Schedule, Target, Workload};
+use kerntune_measure::program::{Program, Sides};
+use kerntune_space::{Target, Workload};
 use kerntune_tuner::internal::{Comparison, Difference, Verdict};
 use kerntune_tuner::{Cause, Failure, Measurer};
 
+use self::databases::{Databases, Pair};
 use self::model::ModelArgs;
 use self::rows::{CompareRow, print};
 use crate::error::{Error, Result, Status};
 use crate::flags::{self, GlobalFlags, TargetFlags};
 use crate::output::{self, counted};
-use crate::program::ToleranceFlags;
+use crate::program::ProgramFlags;
 use crate::signals;
 use crate::worker;
 use crate::workloads::{Rules, WorkloadArgs};
 
-const HOW_TO_TIME_PROGRAMS: &str = "--before and --after time programs";
+const HOW_TO_TIME_PROGRAMS: &str = "--run or --spec says how to run them";
 
 /// Time a model in ONNX Runtime without and with kerntune, or two databases, or two builds of a program, in turns
 #[derive(clap::Args)]
@@ -45,8 +45,6 @@ pub(crate) struct Args {
     /// Runs the build after it. Each may print time_us=NUMBER lines, and result= lines that must agree
     #[arg(long, value_name = "COMMAND", requires = "before")]
     after: Option<String>,
-    #[command(flatten)]
-    tolerance: ToleranceFlags,
     /// The difference in percent within which two times are the same
     #[arg(long, value_name = "PERCENT", default_value = "3%", value_parser = percent)]
     threshold: f64,
@@ -67,6 +65,8 @@ pub(crate) struct Args {
     markdown: bool,
     #[command(flatten)]
     target: TargetFlags,
+    #[command(flatten)]
+    program: ProgramFlags,
     #[command(flatten)]
     model: ModelArgs,
 }
@@ -101,9 +101,6 @@ fn percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a percentage from 0 to below 100, such as 3 or 3%")
 }
 
-/// A workload, and its schedules before and after.
-type Pair = (Workload, [Schedule; 2]);
-
 pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     if let ([path], None) = (args.workloads.sources(), &args.before)
         && (Path::new(path).extension()).is_some_and(|end| end.eq_ignore_ascii_case("onnx"))
@@ -115,7 +112,10 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
             "--input and --output are for `compare MODEL.onnx`",
         ));
     }
-    let (began, target) = (Instant::now(), args.target.target()?);
+    let spec = args
+        .program
+        .over_file(args.program.given(args.target.given()))?;
+    let (began, target) = (Instant::now(), spec.target(args.target.machine()?));
     if let (Some(before), Some(after)) = (&args.before, &args.after) {
         let workloads: Vec<_> = args
             .workloads
@@ -123,20 +123,40 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
             .into_iter()
             .map(|entry| entry.workload)
             .collect();
-        let tolerance = Tolerance::new(args.tolerance.relative, args.tolerance.absolute)?;
-        let mut sides = Sides::new([before, after], &workloads, tolerance, signals::token())?;
+        if spec.build.is_some()
+            || spec.run.is_some()
+            || spec.reference.is_some()
+            || !spec.knobs.is_empty()
+        {
+            return Err(Error::new(
+                "--before and --after are the whole commands, so they take no --knob, --build, --run or --reference",
+            ));
+        }
+        let mut sides = Sides::new([before, after], &workloads, spec, signals::token())?;
         let pairs: Vec<_> = workloads
             .into_iter()
             .map(|workload| (workload, Sides::schedules()))
             .collect();
-        return compare(&args, global.json, &pairs, &[], &mut sides);
+        return compare(&args, global.json, &target, &pairs, &[], &mut sides);
     }
     let [before, after] = args.workloads.sources() else {
         return Err(Error::new(
             "give one ONNX model, or two databases, or workloads with --before and --after",
         ));
     };
-    let (pairs, mut users) = database_pairs([before, after].map(Path::new), &target)?;
+    let databases = Databases::open([before, after].map(Path::new), &target)?;
+    if spec.run.is_some() {
+        let program = Program::new(spec)?;
+        let mut runner = program.runner(signals::token())?.with_start(began);
+        let pairs = databases.own(args.workloads.rule(), &program, &mut runner)?;
+        return compare(&args, global.json, &target, &pairs, &[], &mut runner);
+    }
+    let (pairs, mut users) = databases.built_in();
+    if pairs.is_empty() {
+        return Err(Error::new(format_args!(
+            "neither database has a built-in workload for {target}; for rules of your own, {HOW_TO_TIME_PROGRAMS}"
+        )));
+    }
     if args.fail_on.is_empty() && !users.is_empty() {
         let skipped = counted(std::mem::take(&mut users).len(), "workload");
         output::warn(format_args!(
@@ -146,56 +166,29 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     compare(
         &args,
         global.json,
+        &target,
         &pairs,
         &users,
         &mut worker::connect(&target, began)?,
     )
 }
 
-/// Each built-in workload that either database has for the target, with what a lookup gives in
-/// each, and the workloads of users' rules.
-fn database_pairs(paths: [&Path; 2], target: &Target) -> Result<(Vec<Pair>, Vec<Workload>)> {
-    let dbs = [
-        flags::open_existing(paths[0])?,
-        flags::open_existing(paths[1])?,
-    ];
-    let mut seen = HashSet::new();
-    let records = dbs
-        .iter()
-        .flat_map(|db| db.records())
-        .filter(|record| own_rank(record.target(), target).is_some());
-    let workloads = records
-        .map(|record| record.workload())
-        .filter(|workload| seen.insert(workload.key()));
-    let (built_in, users): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.is_builtin());
-    if built_in.is_empty() {
-        return Err(Error::new(format_args!(
-            "neither database has a built-in workload for {target}; {HOW_TO_TIME_PROGRAMS}"
-        )));
-    }
-    let schedules = |workload| {
-        dbs.each_ref()
-            .map(|db| db.lookup_checked(workload, target, None).schedule().clone())
-    };
-    let pairs = built_in
-        .into_iter()
-        .map(|workload| (workload.clone(), schedules(workload)));
-    Ok((pairs.collect(), users.into_iter().cloned().collect()))
-}
-
 /// `untimed` are workloads that a gate must not pass, as there is no command to time them with.
 fn compare(
     args: &Args,
     json: bool,
+    target: &Target,
     pairs: &[Pair],
     untimed: &[Workload],
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
     signals::catch()?;
-    let mut comparison = Comparison::new(pairs.len(), args.threshold, args.timeout, args.seed);
+    let objective = target.objective();
+    let mut comparison = Comparison::new(pairs.len(), args.threshold, args.timeout, args.seed)
+        .with_objective(objective.clone());
     let (mut lines, mut differences) = (Vec::new(), Vec::new());
     let mut add = |workload: &Workload, compared: Result<Difference, Failure>, timed_by| {
-        let line = CompareRow::new(workload.to_string(), &compared, timed_by);
+        let line = CompareRow::new(workload.to_string(), &compared, timed_by).of(objective);
         match compared {
             Ok(difference) => differences.push(difference),
             Err(failure) => output::error(format_args!("`{workload}`: {failure}")),
@@ -218,7 +211,9 @@ fn compare(
         add(
             workload,
             compared,
-            remarks.timed_by.filter(|_| args.before.is_some()),
+            remarks
+                .timed_by
+                .filter(|_| !workload.is_builtin() || args.before.is_some()),
         )?;
     }
     for workload in untimed {
@@ -234,9 +229,9 @@ fn compare(
     }
     let gated = differences.iter().filter(|row| args.is_gated(row)).count();
     let failed = gated > 0 || differences.len() < lines.len();
-    let overall = comparison
-        .overall(&differences)
-        .map(|overall| CompareRow::new("overall (geometric mean)".to_owned(), &Ok(overall), None));
+    let overall = comparison.overall(&differences).map(|overall| {
+        CompareRow::new("overall (geometric mean)".to_owned(), &Ok(overall), None).of(objective)
+    });
     if json {
         if let Some([name, _, _, difference, interval, verdict]) =
             overall.as_ref().map(CompareRow::cells)

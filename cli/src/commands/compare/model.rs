@@ -68,7 +68,7 @@ pub(super) fn run(model: &Path, args: &Args, global: &GlobalFlags) -> Result<Sta
             "a model runs as ONNX Runtime would run it, so --cache, --device, --isa and --tag don't apply",
         ));
     }
-    let (relative, absolute) = (args.tolerance.relative, args.tolerance.absolute);
+    let (relative, absolute) = (args.program.tolerance, args.program.atol);
     Tolerance::new(relative, absolute)?;
     let tolerance = [relative.unwrap_or(TOLERANCE), absolute.unwrap_or(0.0)];
     let page = args

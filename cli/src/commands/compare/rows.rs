@@ -1,11 +1,12 @@
 //! What `compare` prints for each workload.
 
+use kerntune_space::Objective;
 use kerntune_tuner::internal::{Difference, Verdict};
 use kerntune_tuner::{Failure, TimedBy};
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::output::{self, micros};
+use crate::output::{self, metric};
 use crate::table::Table;
 
 const HEADINGS: [&str; 6] = [
@@ -22,6 +23,9 @@ pub(super) struct CompareRow {
     workload: String,
     before_us: Option<f64>,
     after_us: Option<f64>,
+    objective: String,
+    before: Option<f64>,
+    after: Option<f64>,
     diff_percent: Option<f64>,
     diff_low: Option<f64>,
     diff_high: Option<f64>,
@@ -44,6 +48,9 @@ impl CompareRow {
             workload,
             before_us: difference.map(Difference::before_us),
             after_us: difference.map(Difference::after_us),
+            objective: Objective::TIME.to_owned(),
+            before: difference.map(Difference::before_us),
+            after: difference.map(Difference::after_us),
             diff_percent: percent.map(|percent| percent.value()),
             diff_low: percent.and_then(|percent| percent.low()),
             diff_high: percent.and_then(|percent| percent.high()),
@@ -55,11 +62,23 @@ impl CompareRow {
         }
     }
 
+    /// Says what was compared, which may be no time.
+    pub(super) fn of(mut self, objective: &Objective) -> Self {
+        if objective.metric() != Objective::TIME {
+            (self.before_us, self.after_us, self.timed_by) = (None, None, None);
+        }
+        Self {
+            objective: objective.metric().to_owned(),
+            ..self
+        }
+    }
+
     pub(super) fn cells(&self) -> [String; 6] {
+        let value = |value| metric(&self.objective, value);
         [
             self.workload.clone(),
-            self.before_us.map(micros).unwrap_or_default(),
-            self.after_us.map(micros).unwrap_or_default(),
+            self.before.map(value).unwrap_or_default(),
+            self.after.map(value).unwrap_or_default(),
             self.diff_percent
                 .map(|percent| format!("{percent:+.1}%"))
                 .unwrap_or_default(),
@@ -70,6 +89,10 @@ impl CompareRow {
             match (&self.failure, self.timed_by) {
                 (Some(_), _) => "failed".to_owned(),
                 (None, Some(TimedBy::Clock)) => format!("{} (by the clock)", self.verdict),
+                (None, _) if self.before_us.is_none() => self
+                    .verdict
+                    .replace("faster", "better")
+                    .replace("slower", "worse"),
                 (None, _) => self.verdict.clone(),
             },
         ]

@@ -32,15 +32,25 @@ pub(super) fn table(db: &Db, path: &Path) -> Result<()> {
             (false, false) => "unconfirmed",
             (false, true) => "",
         };
+        let objective = record.target().objective();
         let table = tables.entry(record.target());
         table
-            .or_insert_with(|| Table::new(["workload", "schedule", ">time", ">gain", ">date", ""]))
+            .or_insert_with(|| {
+                Table::new([
+                    "workload",
+                    "schedule",
+                    &output::heading_of(objective),
+                    ">gain",
+                    ">date",
+                    "",
+                ])
+            })
             .row([
                 record.workload().to_string(),
                 record.schedule().to_string(),
-                record
-                    .time_us()
-                    .map_or_else(String::new, |time| output::micros(time.value())),
+                record.value().map_or_else(String::new, |value| {
+                    output::metric(objective.metric(), value.value())
+                }),
                 record
                     .gain()
                     .map_or_else(String::new, |gain| format!("{:.2}×", gain.value())),
@@ -67,6 +77,8 @@ struct Row<'a> {
     workload: &'a Workload,
     schedule: &'a Schedule,
     target: &'a Target,
+    objective: &'a str,
+    maximized: bool,
     #[serde(flatten)]
     figures: Figures,
     stale: bool,
@@ -83,6 +95,8 @@ impl<'a> Row<'a> {
             workload: record.workload(),
             schedule: record.schedule(),
             target: record.target(),
+            objective: record.target().objective().metric(),
+            maximized: record.target().objective().is_maximized(),
             figures: Figures::of(record),
             stale: db.is_stale(record, None),
             races: record.races(),
@@ -104,7 +118,7 @@ pub(super) fn csv(db: &Db) -> impl Iterator<Item = Result<String>> {
     const KEY: [&str; 8] = [
         "workload", "schedule", "cpu", "isa", "threads", "gpu", "cache", "tags",
     ];
-    const FIGURES: [&str; 14] = [
+    const FIGURES: [&str; 17] = [
         "median_us",
         "low_us",
         "high_us",
@@ -119,6 +133,9 @@ pub(super) fn csv(db: &Db) -> impl Iterator<Item = Result<String>> {
         "date",
         "seed",
         "log",
+        "objective",
+        "maximized",
+        "value",
     ];
     let row = |record: &Record| {
         let target = record.target();

@@ -9,6 +9,7 @@ use crate::commands::lookup::Answer;
 use crate::error::{Error, Result, Status};
 use crate::flags::GlobalFlags;
 use crate::output;
+use crate::priors::Priors;
 use crate::workloads::Entry;
 
 /// One workload of a host's own rule.
@@ -25,8 +26,12 @@ pub struct HostRule<'a> {
     pub reuse: bool,
 }
 
-pub(crate) fn run_hosted(args: Args, global: &GlobalFlags, rule: HostRule<'_>) -> Result<Status> {
-    let setting = args.setting.open_to_store(&global.db)?;
+pub(crate) fn run_hosted(
+    mut args: Args,
+    global: &GlobalFlags,
+    rule: HostRule<'_>,
+) -> Result<Status> {
+    let setting = args.open(global)?;
     let (workload, target) = (&rule.workload, &setting.target);
     if workload.is_builtin() {
         return Err(TuneError::BuiltInRule(workload.rule().into()).into());
@@ -39,7 +44,11 @@ pub(crate) fn run_hosted(args: Args, global: &GlobalFlags, rule: HostRule<'_>) -
             "the flags of a program don't go with a function",
         ));
     }
-    let current = Some(&rule.definition);
+    let required = rule
+        .definition
+        .clone()
+        .with_requirements(&setting.spec.requirements);
+    let current = Some(&required);
     if rule.reuse {
         let found = setting.db.lookup_checked(workload, target, current);
         if found.kind() == Match::Exact && rule.space.validate(found.schedule()).is_ok() {
@@ -47,17 +56,9 @@ pub(crate) fn run_hosted(args: Args, global: &GlobalFlags, rule: HostRule<'_>) -
             return Ok(Status::Done);
         }
     }
-    let priors = args.prior.read()?.of(&rule.space);
+    let priors = Priors::read(&setting.spec.priors)?.of(&rule.space);
     let task = Task::new(workload.clone(), rule.space).with_definition(rule.definition);
     let entries = [Entry::from(workload.clone())];
     let tasks = vec![task.with_priors(priors)];
-    tune(
-        &args,
-        global,
-        setting.db,
-        target,
-        &entries,
-        tasks,
-        rule.measurer,
-    )
+    tune(&args, global, setting, &entries, tasks, rule.measurer)
 }

@@ -1,29 +1,32 @@
 //! `kerntune tune`
 
 mod hosted;
+mod progress;
 mod results;
+mod row;
 
 use std::collections::HashMap;
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
-use kerntune_db::Db;
 use kerntune_measure::internal::{runnable_space, task_with_priors};
+use kerntune_measure::program::Spec;
+use kerntune_space::Workload;
 use kerntune_space::internal::WorkloadDetails;
-use kerntune_space::{Target, Workload};
 use kerntune_tuner::internal::STRATEGIES;
-use kerntune_tuner::{Measurer, Task, TuneError, Tuner};
+use kerntune_tuner::{Measurer, Task, TuneError};
 
 pub use self::hosted::HostRule;
 pub(crate) use self::hosted::run_hosted;
 use self::results::Results;
-use super::setting::SettingFlags;
+use super::setting::{Setting, SettingFlags};
 use crate::error::{At, Error, Result, Status};
-use crate::flags::{self, GlobalFlags};
+use crate::flags::{self, DbFlag, GlobalFlags};
 use crate::host::{self, Event};
-use crate::priors::PriorFlag;
+use crate::priors::{PriorFlag, Priors};
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals, worker};
 
@@ -31,7 +34,8 @@ use crate::{output, signals, worker};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kerntune tune mobilenet_v2\n  \
     kerntune tune 'pool_max shape=1x112x112x64 kernel=3 stride=2 pad=1' --threads 2 --budget 2s\n  \
-    kerntune tune 'transpose size=4096' --knob tile=8,16,32 --run './transpose {size} {tile}'")]
+    kerntune tune 'transpose size=4096' --knob tile=8,16,32 --run './transpose {size} {tile}'\n  \
+    kerntune tune job.toml --maximize gflops --require 'peak_bytes < 1e9'")]
 pub(crate) struct Args {
     #[command(flatten)]
     workloads: WorkloadArgs,
@@ -62,15 +66,20 @@ pub(crate) struct Args {
     setting: SettingFlags,
 }
 
-pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
+pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
     let began = Instant::now();
-    let setting = args.setting.open_to_store(&global.db)?;
+    let setting = args.open(global)?;
     let (program, target) = (setting.program.as_ref(), setting.target.clone());
     let entries = args
         .workloads
         .read(program.map_or(Rules::BuiltIn, |_| Rules::Any))?;
-    let priors = args.prior.read()?;
+    let priors = Priors::read(&setting.spec.priors)?;
     let Some((program, runner)) = program.zip(setting.runner()?) else {
+        if let Some(other) = setting.spec.objectives.iter().find(|own| !own.is_time()) {
+            return Err(Error::new(format_args!(
+                "cannot {other}: a built-in rule is tuned for its time, and a program of your own needs --run"
+            )));
+        }
         // Among several, one that can't run fails alone.
         if let [only] = &entries[..] {
             runnable_space(&only.workload, &target)?;
@@ -83,8 +92,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
         return tune(
             &args,
             global,
-            setting.db,
-            &target,
+            setting,
             &entries,
             tasks,
             &mut worker::connect(&target, began)?,
@@ -98,15 +106,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
         });
         task.at(format_args!("`{workload}`"))
     })?;
-    tune(
-        &args,
-        global,
-        setting.db,
-        &target,
-        &entries,
-        tasks,
-        &mut runner,
-    )
+    tune(&args, global, setting, &entries, tasks, &mut runner)
 }
 
 /// One task for each record. Workloads that differ in no loop share theirs.
@@ -126,26 +126,29 @@ fn tasks(entries: &[Entry], mut task: impl FnMut(&Workload) -> Result<Task>) -> 
 fn tune(
     args: &Args,
     global: &GlobalFlags,
-    mut db: Db,
-    target: &Target,
+    mut setting: Setting,
     entries: &[Entry],
     tasks: Vec<Task>,
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
-    let log = args.log_path(&global.db.path)?;
+    let log = args.log_path(setting.spec.log.as_ref(), &setting.db_flag.path)?;
+    let tuner = setting.spec.tuner(setting.target.clone());
+    let tuner = if args.resume {
+        tuner.resuming(&log)
+    } else {
+        tuner.with_log(&log)
+    };
     host::tell(|| Event::Log(log.clone()));
     signals::catch()?;
-    let mut results = Results::new(entries, tasks.len(), global.json);
-    let tuned = args
-        .tuner(target, &log)
-        .tune(tasks, measurer, Some(&mut db), &mut |progress| {
-            results.follow(progress)
-        });
-    let status = results.finish(measurer.now());
+    let mut results = Results::new(entries, tasks.len(), &setting.spec, global.json);
+    let tuned = tuner.tune(tasks, measurer, Some(&mut setting.db), &mut |progress| {
+        results.follow(progress)
+    });
+    let status = results.finish(measurer.now(), &log);
     match tuned {
         Ok(_) => output::note(format_args!(
             "database: {}, log: {}",
-            global.db.path.display(),
+            setting.db_flag.path.display(),
             log.display()
         )),
         Err(TuneError::Interrupted) => {
@@ -166,22 +169,20 @@ fn tune(
 }
 
 impl Args {
-    fn tuner(&self, target: &Target, log: &Path) -> Tuner {
-        let tuner = Tuner::new(target.clone());
-        let tuner = if self.resume {
-            tuner.resuming(log)
-        } else {
-            tuner.with_log(log)
-        };
-        let tuner = self.budget.into_iter().fold(tuner, Tuner::with_budget);
-        let tuner = self.trials.into_iter().fold(tuner, Tuner::with_trials);
-        let tuner = self.timeout.into_iter().fold(tuner, Tuner::with_timeout);
-        let tuner = self.seed.into_iter().fold(tuner, Tuner::with_seed);
-        self.strategy.iter().fold(tuner, Tuner::with_strategy)
+    fn open(&mut self, global: &GlobalFlags) -> Result<Setting> {
+        let mut spec = Spec::default();
+        (spec.budget, spec.timeout, spec.seed) = (self.budget, self.timeout, self.seed);
+        (spec.trials, spec.strategy) = (
+            self.trials.and_then(NonZeroUsize::new),
+            self.strategy.clone(),
+        );
+        (spec.log, spec.priors) = (self.log.clone(), self.prior.paths.clone());
+        self.setting
+            .open_with(&global.db, &mut self.workloads, spec, DbFlag::open_to_store)
     }
 
-    fn log_path(&self, db: &Path) -> Result<PathBuf> {
-        if let Some(log) = &self.log {
+    fn log_path(&self, given: Option<&PathBuf>, db: &Path) -> Result<PathBuf> {
+        if let Some(log) = given {
             if std::path::absolute(log)? == std::path::absolute(db)? {
                 return Err(Error::new(format_args!(
                     "{} can't be both the log and the database",

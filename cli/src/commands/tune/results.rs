@@ -1,169 +1,96 @@
 //! What `tune` prints: progress, a line or a row for each workload, and the total.
 
+use std::path::Path;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use kerntune_measure::program::Spec;
+use kerntune_space::Objective;
 use kerntune_space::internal::WorkloadDetails;
-use kerntune_space::{Schedule, Workload};
-use kerntune_tuner::{Outcome, Progress, TimedBy};
-use serde::Serialize;
+use kerntune_tuner::{Cause, Outcome, Progress};
 
+use super::progress::Bar;
+use super::row::Tuned;
 use crate::error::{Result, Status};
-use crate::figures::Figures;
 use crate::output::{self, counted, micros};
 use crate::table::Table;
 use crate::workloads::Entry;
 
-/// One workload, as a line of JSON or a row of the table.
-#[derive(Serialize)]
-struct Tuned<'a> {
-    workload: &'a Workload,
-    schedule: Option<&'a Schedule>,
-    #[serde(flatten)]
-    figures: Figures,
-    noisy: bool,
-    timed_by: Option<TimedBy>,
-    unchecked: bool,
-    trials: usize,
-    failed: usize,
-    space_size: Option<u128>,
-    count: u32,
-}
-
-impl<'a> Tuned<'a> {
-    fn new(entry: &'a Entry, outcome: &'a Outcome) -> Self {
-        Self {
-            workload: &entry.workload,
-            schedule: outcome.schedule(),
-            figures: outcome.record().map(Figures::of).unwrap_or_default(),
-            noisy: outcome.noisy(),
-            timed_by: outcome.remarks().timed_by,
-            unchecked: outcome.remarks().unchecked,
-            trials: outcome.trials(),
-            failed: outcome.failed(),
-            space_size: outcome.space_size(),
-            count: entry.count,
-        }
-    }
-
-    /// Few enough columns for a window of 80.
-    fn row(&self) -> [String; 7] {
-        let mut schedule = (self.schedule).map_or_else(|| "none".to_owned(), Schedule::to_string);
-        let (failed, has_winner) = (format!("{} failed", self.failed), self.schedule.is_some());
-        let notes = [
-            (has_winner && !self.figures.confirmed, "unconfirmed"),
-            (self.noisy, "noisy"),
-            (self.timed_by == Some(TimedBy::Clock), "timed by the clock"),
-            (has_winner && self.unchecked, "unchecked"),
-            (self.failed > 0, &failed),
-        ];
-        for (_, note) in notes.iter().filter(|(applies, _)| *applies) {
-            schedule += &format!(" ({note})");
-        }
-        [
-            match self.count {
-                1 => self.workload.to_string(),
-                count => format!("{} ({count} times)", self.workload),
-            },
-            schedule,
-            self.figures.median_us.map(micros).unwrap_or_default(),
-            output::margin([
-                self.figures.low_us,
-                self.figures.median_us,
-                self.figures.high_us,
-            ]),
-            self.figures
-                .gain
-                .map(|gain| format!("{gain:.2}×"))
-                .unwrap_or_default(),
-            output::margin([
-                self.figures.gain_low,
-                self.figures.gain,
-                self.figures.gain_high,
-            ]),
-            self.space_size.map_or_else(
-                || self.trials.to_string(),
-                |size| format!("{}/{size}", self.trials),
-            ),
-        ]
-    }
-}
-
 pub(super) struct Results<'a> {
     entries: &'a [Entry],
+    objective: Objective,
+    has_front: bool,
     json: bool,
-    /// It shows on a terminal only.
-    bar: ProgressBar,
+    progress: Bar,
     outcomes: Vec<Outcome>,
     /// A reader that has gone doesn't stop the tuning, whose real product is the database.
     printed: Result<()>,
 }
 
 impl<'a> Results<'a> {
-    pub(super) fn new(entries: &'a [Entry], tasks: usize, json: bool) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed:>3} {wide_msg}");
-        let bar = crate::host::progress_bar(tasks as u64)
-            .with_style(style.expect("the template is valid"));
+    pub(super) fn new(entries: &'a [Entry], tasks: usize, spec: &Spec, json: bool) -> Self {
         Self {
             entries,
+            objective: spec.objectives.first().cloned().unwrap_or_default(),
+            has_front: spec.objectives.len() > 1,
             json,
-            bar,
+            progress: Bar::new(tasks, spec.budget),
             outcomes: Vec::new(),
             printed: Ok(()),
         }
     }
 
     pub(super) fn follow(&mut self, progress: Progress<'_>) {
-        match progress {
-            Progress::Tuning {
-                workload, trials, ..
-            } if !self.bar.is_hidden() => {
-                self.bar
-                    .set_message(format!("trial {trials:<4} {}", output::one_line(workload)));
+        self.progress.follow(progress, self.objective.metric());
+        let Progress::Finished(outcome) = progress else {
+            return;
+        };
+        self.progress.bar.suspend(|| {
+            warn_of_failures(outcome);
+            if outcome.remarks().starved {
+                output::warn(format_args!(
+                    "the machine held back cores while `{}` was tuned, so nothing was confirmed; tune again when it is quiet",
+                    outcome.workload()
+                ));
             }
-            Progress::Finished(outcome) => {
-                self.bar.inc(1);
-                self.bar.suspend(|| {
-                    warn_of_failures(outcome);
-                    if outcome.remarks().starved {
-                        output::warn(format_args!(
-                            "the machine held back cores while `{}` was tuned, so nothing was confirmed; tune again when it is quiet",
-                            outcome.workload()
-                        ));
-                    }
-                    if self.json && self.printed.is_ok() {
-                        let mut entries =
-                            self.entries.iter().filter(|entry| answers(outcome, entry));
-                        self.printed =
-                            entries.try_for_each(|entry| output::json(&Tuned::new(entry, outcome)));
-                    }
-                });
-                self.outcomes.push(outcome.clone());
+            if self.json && self.printed.is_ok() {
+                let mut entries = self.entries.iter().filter(|entry| answers(outcome, entry));
+                self.printed = entries.try_for_each(|entry| output::json(&Tuned::new(entry, outcome, &self.objective)));
             }
-            _ => {}
-        }
+        });
+        self.outcomes.push(outcome.clone());
     }
 
-    pub(super) fn finish(self, elapsed: Duration) -> Result<Status> {
-        self.bar.finish_and_clear();
+    pub(super) fn finish(self, elapsed: Duration, log: &Path) -> Result<Status> {
+        self.progress.bar.finish_and_clear();
         self.printed?;
         let line = |entry| {
-            Some(Tuned::new(
-                entry,
-                self.outcomes
-                    .iter()
-                    .find(|outcome| answers(outcome, entry))?,
-            ))
+            let outcome = self
+                .outcomes
+                .iter()
+                .find(|outcome| answers(outcome, entry))?;
+            Some(Tuned::new(entry, outcome, &self.objective))
         };
         let lines: Vec<Tuned> = self.entries.iter().filter_map(line).collect();
         if !self.json {
+            let value = output::heading_of(&self.objective);
             let mut table = Table::new([
-                "workload", "schedule", ">time", ">95%", ">gain", ">95%", ">trials",
+                "workload", "schedule", &value, ">95%", ">gain", ">95%", ">trials",
             ]);
             lines.iter().for_each(|line| table.row(line.row()));
             table.print()?;
         }
         summarise(&lines, elapsed);
+        if self.has_front
+            && self
+                .outcomes
+                .iter()
+                .any(|outcome| outcome.record().is_some())
+        {
+            output::note(format_args!(
+                "for the Pareto front, run: kerntune trials {} --front",
+                log.display()
+            ));
+        }
         let unreached = self
             .outcomes
             .iter()
@@ -189,7 +116,18 @@ fn warn_of_failures(outcome: &Outcome) {
     let (workload, Some(failure)) = (outcome.workload(), outcome.first_failure()) else {
         return;
     };
-    if outcome.record().is_none() {
+    if failure.cause() == Cause::Unmet {
+        if outcome.record().is_none() {
+            output::error(format_args!(
+                "no schedule of `{workload}` that was tried meets --require. The first: {}",
+                failure.detail()
+            ));
+        }
+    } else if outcome.record().is_none() && outcome.unmet() > 0 {
+        output::error(format_args!(
+            "no schedule of `{workload}` that works meets --require. The first failure of another: {failure}"
+        ));
+    } else if outcome.record().is_none() {
         output::error(format_args!(
             "`{workload}` has no working schedule. The first failure: {failure}"
         ));
