@@ -10,6 +10,7 @@ use crate::graph::Graph;
 pub use crate::graph::{Attribute, Declared, Extent, Node};
 #[cfg(feature = "run")]
 pub use crate::run::{Choice, Rehearsal, in_model};
+pub use crate::shapes::inferred_shapes;
 
 /// A graph as a source other than a file hands it over.
 #[derive(Debug, Default)]

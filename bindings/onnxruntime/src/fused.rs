@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kerntune_graph::internal::ElementType;
 use kerntune_graph::{Model, StepTime};
+use kerntune_kernels::Threads;
 
-use crate::api::{Api, Exported, Handle, Status, VERSION, fetch};
+use crate::api::{Api, Exported, Handle, Status, VERSION, call, fetch};
 use crate::error::{Error, Result};
 use crate::sys::{OrtKernelContext, OrtNodeComputeContext, OrtNodeComputeInfo};
+use crate::team::with_team;
 use crate::tensor::{View, as_floats};
-use crate::threads::SessionThreads;
 
 /// What a program that holds the provider itself can learn of it.
 #[derive(Default)]
@@ -38,6 +39,7 @@ pub(crate) struct Fused {
     pub(crate) model: Model,
     /// Where each of the model's inputs stands among the node's.
     pub(crate) inputs: Vec<usize>,
+    pub(crate) threads: usize,
     pub(crate) observer: Option<Arc<Observer>>,
 }
 
@@ -73,17 +75,45 @@ impl Fused {
             .into_iter()
             .map(|place| unsafe { &mut *place })
             .collect();
-        let threads = SessionThreads(context);
-        if let Some(observer) = &self.observer
-            && let Some(steps) = &mut *observer.profile()
+        let observer = self.observer.as_deref();
+        let is_profiled = observer.is_some_and(|observer| observer.profile().is_some());
+        let run = |threads: &dyn Threads| match is_profiled {
+            true => plan.profile(&inputs, &mut outputs, threads),
+            false => plan
+                .run(&inputs, &mut outputs, threads)
+                .map(|()| Vec::new()),
+        };
+        let steps = with_team(
+            self.threads,
+            |join| gather(context, self.threads, join),
+            run,
+        )
+        .map_err(Error::failed)?;
+        if let Some(profile) = observer
+            .map(Observer::profile)
+            .as_deref_mut()
+            .and_then(Option::as_mut)
         {
-            let profile = plan.profile(&inputs, &mut outputs, &threads);
-            steps.extend(profile.map_err(Error::failed)?);
-            return Ok(());
+            profile.extend(steps);
         }
-        plan.run(&inputs, &mut outputs, &threads)
-            .map_err(Error::failed)
+        Ok(())
     }
+}
+
+/// Has so many of the session's threads call `join`, which doesn't panic.
+fn gather(context: Handle<OrtKernelContext>, count: usize, join: &(dyn Fn() + Sync)) {
+    unsafe extern "C" fn enter(join: *mut c_void, _: usize) {
+        // SAFETY: it is the address of `gather`'s argument.
+        unsafe { (*join.cast::<&(dyn Fn() + Sync)>())() }
+    }
+    let join = ptr::from_ref(&join).cast_mut().cast();
+    // SAFETY: it returns once every call has. Should it fail, the caller works alone.
+    let _ = unsafe {
+        call!(
+            context.api,
+            KernelContext_ParallelFor(context.as_ptr(), Some(enter), count, 0, join)
+        )
+    };
 }
 
 fn input(context: Handle<OrtKernelContext>, at: usize) -> Result<View> {

@@ -15,14 +15,15 @@ mod fused;
 pub mod internal;
 #[cfg(feature = "session")]
 mod library;
+mod node;
 mod options;
 mod provider;
 #[cfg(feature = "session")]
 mod session;
 mod source;
 mod sys;
+mod team;
 mod tensor;
-mod threads;
 #[cfg(feature = "session")]
 mod value;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kerntune_graph::{Model, claim, claim_all, internal};
 
@@ -10,7 +10,7 @@ use crate::api::{Api, Exported, Handle, Status, VERSION, array, present};
 use crate::error::{Error, Result};
 use crate::fused::{Fused, Observer};
 use crate::options::Options;
-use crate::source::Source;
+use crate::source::{Shapes, Source};
 use crate::sys::{
     OrtEp, OrtEpGraphSupportInfo, OrtGraph, OrtNode, OrtNodeComputeInfo, OrtNodeFusionOptions,
 };
@@ -21,6 +21,8 @@ pub(crate) struct Provider {
     api: Api,
     options: Options,
     observer: Option<Arc<Observer>>,
+    /// From claiming to compiling, which sees only a group and not the model around it.
+    shapes: Mutex<Shapes>,
 }
 
 type Object = Exported<OrtEp, Provider>;
@@ -44,8 +46,13 @@ impl Provider {
                 api,
                 options,
                 observer,
+                shapes: Mutex::default(),
             },
         )
+    }
+
+    fn shapes(&self) -> MutexGuard<'_, Shapes> {
+        self.shapes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The groups of nodes to fuse.
@@ -61,6 +68,9 @@ impl Provider {
         } else {
             claim(&graph)
         };
+        if !groups.is_empty() {
+            *self.shapes() = internal::inferred_shapes(&graph);
+        }
         // No two nodes write the same tensor, while their names may repeat.
         let origins: HashMap<_, _> = origins.into_iter().collect();
         let nodes = internal::nodes(&graph);
@@ -73,7 +83,7 @@ impl Provider {
 
     fn compile(&self, graph: Handle<OrtGraph>, node: Handle<OrtNode>) -> Result<Fused> {
         let mut source = Source::default();
-        let (graph, inputs) = source.fused(graph, node)?;
+        let (graph, inputs) = source.fused(graph, node, &self.shapes())?;
         let model = Model::new(&graph, &self.options.settings).map_err(Error::failed)?;
         if let Some(observer) = &self.observer {
             observer.count(internal::nodes(&graph).len());
@@ -84,6 +94,7 @@ impl Provider {
             api: self.api,
             model,
             inputs,
+            threads: self.options.settings.threads,
             observer: self.observer.clone(),
         })
     }

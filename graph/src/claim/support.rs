@@ -5,7 +5,7 @@ use kerntune_space::internal::rules::dense::MOST_TERMS;
 use super::facts::Facts;
 use crate::element::ElementType;
 use crate::fuse::clip_bounds;
-use crate::shapes::{Call, Int};
+use crate::shapes::{self, Call, Int};
 
 /// The most axes of a tensor that is pooled or reduced.
 const MAX_RANK: usize = 5;
@@ -74,8 +74,16 @@ impl Check<'_> {
     }
 
     fn is_followed(&self) -> Option<bool> {
-        let is_list = self.facts.extents(&self.call.node.outputs[0])?.len() <= 1;
-        Some(match self.call.node.op.as_str() {
+        let node = self.call.node;
+        let is_list = match self.facts.extents(&node.outputs[0]) {
+            Some(extents) => extents.len() <= 1,
+            // A runtime doesn't tell a scalar from an unknown rank. Of lists, only these two make more than a list.
+            None => {
+                !matches!(node.op.as_str(), "Reshape" | "Unsqueeze")
+                    && (0..node.inputs.len()).all(|at| self.rank(at).is_none_or(|rank| rank <= 1))
+            }
+        };
+        Some(match node.op.as_str() {
             "Shape" => self.is_float(0),
             "Add" | "Cast" | "Concat" | "Div" | "Gather" | "Identity" | "Mul" | "Reshape"
             | "Slice" | "Squeeze" | "Sub" | "Unsqueeze" => is_list && self.has_settings_from(0),
@@ -99,10 +107,15 @@ impl Check<'_> {
                     .constant(2)
                     .is_some_and(|bias| bias.iter().rev().skip(1).all(|&n| n == 1));
                 weights.len() == 2
+                    && (call.node.op == "MatMul" || self.rank(0).is_none_or(|rank| rank == 2))
                     && weights[usize::from(call.flag("transB"))] <= MOST_TERMS as Int
                     && (!call.has_input(2) || is_row || call.float("beta", 1.0) == 1.0)
             }
-            "MaxPool" | "AveragePool" => self.has_no_empty_window()?,
+            // ONNX Runtime may accept a window that is longer than the input, and we don't.
+            "MaxPool" | "AveragePool" => {
+                self.has_no_empty_window()?
+                    && (call.input(0).is_err() || shapes::outputs(call).is_ok())
+            }
             "GlobalAveragePool" | "GlobalMaxPool" => (3..=MAX_RANK).contains(&self.rank(0)?),
             "ReduceMean" | "ReduceSum" => {
                 (1..=MAX_RANK).contains(&self.rank(0)?)
@@ -145,7 +158,42 @@ impl Check<'_> {
             }
             _ => false,
         };
-        Some(fits && self.is_float(0))
+        let tensors = call.node.inputs.iter().chain(&call.node.outputs);
+        let mut shapes = tensors.filter_map(|name| self.facts.extents(name));
+        let is_flat = shapes.all(|extents| extents.len() <= shapes::MAX_AXES);
+        Some(fits && is_flat && self.is_float(0) && !self.may_crop() && !self.scales_infinitely())
+    }
+
+    /// Where `SAME` needs no padding and leaves elements over, ONNX Runtime skips some at the start, and ONNX doesn't.
+    fn may_crop(&self) -> bool {
+        let list = |name| self.call.attribute(name).unwrap_or_default();
+        let kernel = self
+            .constant(1)
+            .and_then(|shape| shape.get(2..))
+            .map_or_else(|| list("kernel_shape"), <[Int]>::to_vec);
+        self.call.text("auto_pad").starts_with("SAME")
+            && (list("strides").iter().zip(kernel)).any(|(stride, taps)| stride - taps > 1)
+    }
+
+    /// Folded into a layer's weights, such a factor would make its sums NaN.
+    fn scales_infinitely(&self) -> bool {
+        let factor: fn(f32) -> f32 = match self.call.node.op.as_str() {
+            "Mul" => |value| value,
+            "Div" => f32::recip,
+            _ => return false,
+        };
+        let constants = (0..2).filter_map(|at| self.facts.graph.constant(self.name(at)));
+        // Only a list of one value a channel is ever folded.
+        (constants.filter(|constant| {
+            constant
+                .shape()
+                .iter()
+                .filter(|&&extent| extent > 1)
+                .count()
+                <= 1
+        }))
+        .filter_map(|constant| constant.values_f32().ok())
+        .any(|values| values.iter().any(|&value| factor(value).is_infinite()))
     }
 
     /// Padding as long as the window, or a dilated window that steps over the input, leaves one with nothing to pool.

@@ -28,7 +28,7 @@ pub(crate) use product::operands;
 pub(crate) use rearrange::permutation;
 pub(crate) use reduce::reduced_axes;
 pub(crate) use scope::Scope;
-pub(crate) use tensor::{Int, Known, Tensor};
+pub(crate) use tensor::{Int, Known, MAX_AXES, Tensor};
 pub(crate) use window::{Window, weights, windows};
 #[cfg(feature = "run")]
 pub(crate) use {index::slice_walks, rearrange::pad_widths, tensor::axis_of};
@@ -68,7 +68,20 @@ pub(crate) fn infer<'a>(graph: &'a Graph, options: &'a Options) -> Scope<'a> {
     scope
 }
 
-/// The same for inputs of these shapes, as a plan sees it: no declared shape counts, and only the
+/// The shapes that follow from a graph's inputs and nodes alone. One that it only declares may be stale.
+pub fn inferred_shapes(graph: &Graph) -> HashMap<String, Vec<Int>> {
+    let options = Options::default();
+    let mut scope = Scope::new(&options);
+    for input in &graph.inputs {
+        scope.tensors.insert(&input.name, scope.resolve(input));
+    }
+    follow_with(graph, &mut scope, HashMap::new());
+    let known = (scope.tensors.into_iter())
+        .filter_map(|(name, tensor)| Some((name.to_owned(), tensor.ok()?.shape().to_vec())));
+    known.collect()
+}
+
+/// As [`infer`] for inputs of these shapes, as a plan sees it: no declared shape counts, and only the
 /// graph's own constants are constant, as nothing is folded.
 #[cfg(feature = "run")]
 pub(crate) fn infer_at<'a>(
@@ -151,7 +164,7 @@ fn follow_with<'a>(graph: &'a Graph, scope: &mut Scope<'a>, declared: HashMap<&S
     }
 }
 
-fn outputs(call: Call) -> Known<Vec<Tensor>> {
+pub(crate) fn outputs(call: Call) -> Known<Vec<Tensor>> {
     if let Some((name, _)) =
         (call.node.attributes.iter()).find(|(_, value)| matches!(value, Attribute::TooLong))
     {

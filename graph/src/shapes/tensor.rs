@@ -13,7 +13,7 @@ pub(crate) type Known<T> = Result<T, Rc<str>>;
 
 /// Values are followed only through tensors this small: shapes, axes and bounds.
 const MAX_VALUES: usize = 64;
-const MAX_AXES: usize = 32;
+pub(crate) const MAX_AXES: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tensor {
