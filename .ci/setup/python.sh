@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 python3 -m venv target/python
-target/python/bin/pip install -q --no-compile numpy onnx onnxruntime onnxscript torch torchvision ruff==0.17.8 mypy
+target/python/bin/pip install -q --no-compile numpy onnx onnxruntime onnxscript torch torchvision ruff==0.17.8 mypy pytest

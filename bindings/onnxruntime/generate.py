@@ -39,8 +39,9 @@ def trimmed(header: str, table: str, used: set[str]) -> str:
     while name_of(members[-1]) not in used:
         members.pop()
     kept: list[str] = []
-    for is_used, run in groupby(members, lambda member: name_of(member) in used):
-        kept += run if is_used else [f"const void* skipped_{len(kept)}[{len(list(run))}]"]
+    for is_used, group in groupby(members, lambda member: name_of(member) in used):
+        run = list(group)
+        kept += run if is_used else [f"const void* skipped_{len(kept)}[{len(run)}]"]
     return header[:start] + "".join(f"{member};\n" for member in kept) + header[end:]
 
 
