@@ -2,11 +2,12 @@
 #![cfg(unix)]
 
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Ran, Sandbox, assert_ends, eventually, root, send};
+use crate::fixture::{KERNTUNE, Ran, Sandbox, assert_ends, eventually, root, send};
 
 /// A sandbox whose `run.sh` is this script.
 pub(crate) fn with_script(script: &str) -> Sandbox {
@@ -393,26 +394,13 @@ fn the_c_example_tunes() {
 #[test]
 #[ignore = "builds the example with cargo"]
 fn the_rust_example_tunes() {
-    let (sandbox, manifest) = (Sandbox::new(), root().join("Cargo.toml"));
+    // With the whole workspace's features, it takes the crates that these tests were built with.
     let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args([
-            "run",
-            "-p",
-            "kerntune-tuner",
-            "--example",
-            "matmul",
-            "--manifest-path",
-        ])
-        .arg(manifest);
-    let ran = Ran::from(
-        cargo
-            .args(["--", "32"])
-            .current_dir(sandbox.path(""))
-            .output()
-            .unwrap(),
-    )
-    .succeeds();
+    cargo.args(["build", "--workspace", "--example", "matmul"]);
+    Ran::of(cargo.current_dir(root())).succeeds();
+    let example = Path::new(KERNTUNE).with_file_name("examples/matmul");
+    let sandbox = Sandbox::new();
+    let ran = Ran::of(sandbox.program(example).arg("32")).succeeds();
     assert!(ran.stdout.contains("40 trials, 0 failed"), "{}", ran.stdout);
     assert_eq!(sandbox.json(["lookup", "matmul n=32"])[0]["match"], "exact");
     sandbox
