@@ -1,5 +1,10 @@
 //! `report`, and its page in a real browser.
 
+use std::time::Duration;
+
+use kerntune_measure::task;
+use kerntune_space::{Schedule, Target, Workload};
+use kerntune_tuner::{Failure, Measurer, Tuner};
 use serde_json::Value;
 
 use crate::fixture::{Ran, SMALL, Sandbox, canonical, root};
@@ -186,18 +191,36 @@ fn render(sandbox: &Sandbox, width: u32, dark: bool) -> Value {
     serde_json::from_str(&dom[dom.find('{').unwrap()..=dom.rfind('}').unwrap()]).unwrap()
 }
 
+/// Runs no kernel, so that a log of many workloads is quickly made.
+#[derive(Default)]
+struct MadeUp(Duration);
+
+impl Measurer for MadeUp {
+    fn now(&self) -> Duration {
+        self.0
+    }
+
+    fn open(&mut self, _: &Workload, _: Duration) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn sample(&mut self, schedule: &Schedule, _: Duration) -> Result<f64, Failure> {
+        self.0 += Duration::from_millis(20);
+        let text = schedule.to_string();
+        Ok(f64::from(1 + text.bytes().map(u32::from).sum::<u32>() % 64))
+    }
+}
+
 #[test]
 #[ignore = "needs Chromium, which .ci/setup/debian.sh installs"]
 fn the_page_fits_in_light_and_dark_for_1_workload_and_for_500() {
-    let many = Sandbox::new();
-    many.write(
-        "layers.txt",
-        (1..=500)
-            .map(|channels| format!("pool_max shape=1x2x2x{channels} kernel=2\n"))
-            .collect::<String>(),
-    );
-    many.run(["tune", "layers.txt", "--trials", "2", "--log", "run.log"])
-        .succeeds();
+    let (many, target) = (Sandbox::new(), Target::host());
+    let layers = (1..=500).map(|channels| format!("pool_max shape=1x2x2x{channels} kernel=2"));
+    let tasks = layers.map(|line| task(&line.parse().unwrap(), &target).unwrap());
+    let tuner = Tuner::new(target.clone())
+        .with_trials(2)
+        .with_log(many.path("run.log"));
+    (tuner.tune(tasks.collect(), &mut MadeUp::default(), None, &mut |_| {})).unwrap();
     for (sandbox, workloads) in [(tuned_program(), 1), (many, 500)] {
         // The page forbids all scripts, the probe among them.
         sandbox.write(
