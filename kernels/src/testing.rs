@@ -15,6 +15,11 @@ pub(crate) fn cases(usual: usize) -> usize {
     usual * std::env::var("KERNTUNE_CASES").map_or(1, |factor| factor.parse().expect("a number"))
 }
 
+/// For the longest tests. They run slowly under emulation, and a CPU with NEON never takes the baseline unasked.
+pub(crate) fn isas() -> impl Iterator<Item = Isa> {
+    Isa::available().filter(|&isa| isa != Isa::Baseline || !Isa::Neon.is_available())
+}
+
 pub(crate) fn pick<T: Copy>(rng: &mut ChaCha8Rng, items: &[T]) -> T {
     *items.choose(rng).unwrap()
 }
@@ -38,7 +43,7 @@ pub(crate) fn assert_random_schedules_match(
             case as u64,
         )
         .unwrap();
-        for isa in Isa::available() {
+        for isa in isas() {
             let target = Target::host()
                 .with_isa(isa)
                 .with_threads(pick(&mut rng, &[1, 1, 2, 5]));

@@ -17,7 +17,7 @@ use rand_chacha::ChaCha8Rng;
 use super::Build;
 use crate::Plan;
 use crate::simd::{Portable, WithSimd};
-use crate::testing::{assert_matches_reference, assert_random_schedules_match};
+use crate::testing::{assert_matches_reference, assert_random_schedules_match, isas};
 use crate::trial::{Data, Trial};
 use workloads::random_workload;
 
@@ -67,7 +67,7 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
     ] {
         let workload: Workload = line.parse().unwrap();
         let mut trial = Trial::new(&workload, Data::Random, 1).unwrap();
-        for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
+        for target in isas().map(|isa| Target::host().with_isa(isa)) {
             for schedule in workload.space(&target).unwrap().iter() {
                 let plan = trial.plan(&schedule, &target).unwrap();
                 assert_matches_reference(&mut trial, &plan, &target);
