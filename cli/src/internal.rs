@@ -4,11 +4,12 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
+use crate::command_line::{Cli, Command};
 use crate::commands::tune;
 pub use crate::commands::tune::HostRule;
-use crate::error::Error;
+use crate::error::{Error, Result, Status};
 pub use crate::host::{Event, Host, set_own_command};
-use crate::{Cli, Command, exit_status, output};
+use crate::{output, signals};
 
 /// The whole program on these arguments, of which the first is its name. It returns the exit status.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
@@ -30,4 +31,13 @@ pub fn run(args: Vec<OsString>, host: Host, rule: Option<HostRule<'_>>) -> u8 {
         (Command::Tune(args), Some(rule)) => tune::run_hosted(args, &cli.global, rule),
         (command, _) => command.run(&cli.global),
     }))
+}
+
+fn exit_status(ended: Result<Status>) -> u8 {
+    let status = ended.unwrap_or_else(|error| {
+        output::error(error);
+        // Once a terminal has hung up, printing to it fails too.
+        signals::or(Status::Refused)
+    });
+    status.into()
 }

@@ -1,10 +1,9 @@
 //! `kerntune completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::error::{Result, Status};
-use crate::{Cli, output};
+use crate::output;
 
 /// Print a script that completes kerntune's commands and flags in a shell
 #[derive(clap::Args)]
@@ -14,9 +13,9 @@ pub(crate) struct Args {
     shell: Shell,
 }
 
-pub(crate) fn run(args: Args) -> Result<Status> {
+pub(crate) fn run(args: Args, mut command: clap::Command) -> Result<Status> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "kerntune", &mut script);
+    clap_complete::generate(args.shell, &mut command, "kerntune", &mut script);
     output::line(String::from_utf8(script)?.trim_end())?;
     Ok(Status::Done)
 }

@@ -1,5 +1,6 @@
 //! `kerntune compare`
 
+mod args;
 mod databases;
 mod model;
 mod rows;
@@ -7,99 +8,23 @@ mod rows;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use clap::ValueEnum;
 use kerntune_measure::program::{Program, Sides};
 use kerntune_space::{Target, Workload};
-use kerntune_tuner::internal::{Comparison, Difference, Verdict};
+use kerntune_tuner::internal::{Comparison, Difference};
 use kerntune_tuner::{Cause, Failure, Measurer};
 
+pub(crate) use self::args::Args;
+use self::args::ModelArgs;
 use self::databases::{Databases, Pair};
-use self::model::ModelArgs;
 use self::rows::{CompareRow, print};
 use crate::error::{Error, Result, Status};
-use crate::flags::{self, GlobalFlags, TargetFlags};
+use crate::flags::GlobalFlags;
 use crate::output::{self, counted};
-use crate::program::ProgramFlags;
 use crate::signals;
 use crate::worker;
-use crate::workloads::{Rules, WorkloadArgs};
+use crate::workloads::Rules;
 
 const HOW_TO_TIME_PROGRAMS: &str = "--run or --spec says how to run them";
-
-/// Time a model in ONNX Runtime without and with kerntune, or two databases, or two builds of a program, in turns
-#[derive(clap::Args)]
-#[command(override_usage = "kerntune compare [OPTIONS] MODEL.onnx\n       \
-    kerntune compare [OPTIONS] BEFORE AFTER\n       \
-    kerntune compare [OPTIONS] WORKLOADS --before COMMAND --after COMMAND")]
-#[command(
-    after_help = "Examples:\n  kerntune compare model.onnx --threads 2 --input inputs.npz\n  \
-    kerntune compare old.ron new.ron --markdown\n  \
-    kerntune compare 'transpose size=4096' --before './old {size}' --after './new {size}' --fail-on slower"
-)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    workloads: WorkloadArgs,
-    /// Runs the build before the change. {NAME} is a key of the workload
-    #[arg(long, value_name = "COMMAND", requires = "after")]
-    before: Option<String>,
-    /// Runs the build after it. Each may print time_us=NUMBER lines, and result= lines that must agree
-    #[arg(long, value_name = "COMMAND", requires = "before")]
-    after: Option<String>,
-    /// The difference in percent within which two times are the same
-    #[arg(long, value_name = "PERCENT", default_value = "3%", value_parser = percent)]
-    threshold: f64,
-    /// End with status 1 if a workload has this verdict, or can't be compared. May repeat
-    #[arg(long, value_enum, value_name = "VERDICT", value_delimiter = ',')]
-    fail_on: Vec<Gate>,
-    /// Wall time for the whole command. Each workload always gets three samples a side
-    #[arg(long, value_name = "TIME", value_parser = flags::duration)]
-    budget: Option<Duration>,
-    /// The longest that one run may take
-    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = flags::duration)]
-    timeout: Duration,
-    /// The seed of the order of the samples
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Print a Markdown table, as for a pull request
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    program: ProgramFlags,
-    #[command(flatten)]
-    model: ModelArgs,
-}
-
-impl Args {
-    fn is_gated(&self, difference: &Difference) -> bool {
-        (self.fail_on.iter()).any(|gate| gate.verdict() == difference.verdict())
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Gate {
-    Slower,
-    Faster,
-    Unclear,
-}
-
-impl Gate {
-    fn verdict(self) -> Verdict {
-        match self {
-            Self::Slower => Verdict::Slower,
-            Self::Faster => Verdict::Faster,
-            Self::Unclear => Verdict::Unclear,
-        }
-    }
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
-    number
-        .filter(|percent| (0.0..100.0).contains(percent))
-        .ok_or("write a percentage from 0 to below 100, such as 3 or 3%")
-}
 
 pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
     if let ([path], None) = (args.workloads.sources(), &args.before)

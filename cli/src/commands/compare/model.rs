@@ -1,7 +1,7 @@
 //! `kerntune compare MODEL.onnx`
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use kerntune_measure::internal::{Agreement, Inputs, ModelSides, Runtime, Sessions};
@@ -11,7 +11,7 @@ use kerntune_space::{Target, Workload};
 use kerntune_tuner::internal::Comparison;
 use serde::Serialize;
 
-use super::Args;
+use super::args::Args;
 use super::rows::{CompareRow, print_table};
 use crate::error::{Error, Result, Status};
 use crate::flags::GlobalFlags;
@@ -29,17 +29,6 @@ const HEADINGS: [&str; 7] = [
     "verdict",
     ">error",
 ];
-
-#[derive(clap::Args, Default, PartialEq)]
-#[command(next_help_heading = "A model")]
-pub(super) struct ModelArgs {
-    /// The model's inputs, as numpy.savez writes them [default: made ones]
-    #[arg(long, value_name = "X.npz", conflicts_with = "dims")]
-    input: Option<PathBuf>,
-    /// Write a page that shows where the model's time goes
-    #[arg(long, value_name = "F.html")]
-    output: Option<PathBuf>,
-}
 
 #[derive(Serialize)]
 struct ModelRow {
