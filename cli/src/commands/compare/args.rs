@@ -89,7 +89,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 #[command(next_help_heading = "A model")]
 pub(super) struct ModelArgs {
     /// The model's inputs, as numpy.savez writes them [default: made ones]
-    #[arg(long, value_name = "X.npz", conflicts_with = "dims")]
+    #[arg(long, value_name = "X.npz")]
     pub(super) input: Option<PathBuf>,
     /// Write a page that shows where the model's time goes
     #[arg(long, value_name = "F.html")]
