@@ -33,6 +33,8 @@ impl Array {
     }
 }
 
+type Fold<'a> = dyn Fn(f32, &[usize], [usize; 2], [usize; 2]) -> f32 + 'a;
+
 /// Adds the outputs of a node's line to `tensors`. Lists of integers are there as floats.
 pub(crate) fn compute(line: &str, tensors: &mut HashMap<String, Array>) {
     let words: Vec<&str> = line.split_whitespace().collect();
@@ -50,10 +52,7 @@ pub(crate) fn compute(line: &str, tensors: &mut HashMap<String, Array>) {
     let x = inputs[0];
     let (strides, pads) = (list("strides", 1), list("pads", 0));
     // Folds the taps of each window, given the output's index, a tap's and the input's.
-    let slide = |channels,
-                 kernel: &[usize],
-                 start,
-                 fold: &dyn Fn(f32, &[usize], [usize; 2], [usize; 2]) -> f32| {
+    let slide = |channels, kernel: &[usize], start, fold: &Fold| {
         let extent = |axis: usize| {
             (x.shape[2 + axis] + pads[axis] + pads[2 + axis] - kernel[axis]) / strides[axis] + 1
         };
