@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use kerntune_graph::Options;
+use kerntune_graph::{Graph, Options};
 pub(crate) use kerntune_measure::internal::{Entry, Rules};
 use kerntune_measure::internal::{ListReader, Notice, Shard, without_finished};
 use kerntune_space::{Layout, Workload};
@@ -13,6 +13,9 @@ use kerntune_tuner::Replay;
 
 use crate::error::{Error, Result};
 use crate::output;
+
+/// Each model's name, and the stretches that the provider takes of it.
+pub(crate) type Models = Vec<(String, Vec<Graph>)>;
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct WorkloadArgs {
@@ -47,11 +50,17 @@ impl From<Vec<OsString>> for WorkloadArgs {
 impl WorkloadArgs {
     /// Each distinct workload, in the order of first appearance. Only --shard and --skip can leave none.
     pub(crate) fn read(&self, rules: Rules) -> Result<Vec<Entry>> {
+        Ok(self.read_with_models(rules)?.0)
+    }
+
+    /// The same, and the models among them. A part of a list has none.
+    pub(crate) fn read_with_models(&self, rules: Rules) -> Result<(Vec<Entry>, Models)> {
         let mut reader = ListReader {
             rules,
             rule: self.rule(),
             model: (self.model != ModelFlags::default()).then(|| self.model.options()),
             notices: Vec::new(),
+            stretches: Vec::new(),
         };
         let entries = reader.read(&self.sources);
         for notice in reader.notices {
@@ -64,6 +73,7 @@ impl WorkloadArgs {
         if let Some(shard) = self.shard {
             let all = output::counted(entries.len(), "workload");
             entries = shard.take(entries);
+            reader.stretches.clear();
             output::note(format_args!("shard {shard} has {} of {all}", entries.len()));
         }
         for path in &self.skip {
@@ -78,7 +88,7 @@ impl WorkloadArgs {
                 ));
             }
         }
-        Ok(entries)
+        Ok((entries, reader.stretches))
     }
 
     pub(crate) fn rule(&self) -> Option<&str> {

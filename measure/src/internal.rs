@@ -8,6 +8,7 @@ pub use crate::device::{gpu_target, space};
 pub use crate::model::{Agreement, Inputs, ModelFault, ModelSides, Runtime, Sessions};
 pub use crate::program::forms::duration;
 pub use crate::program::placeholders::{defines, quoted};
+pub use crate::rehearse::{Rehearsed, Stage};
 pub use crate::run::{Computed, RunError, run};
 pub use crate::signals::Signals;
 pub use crate::task::{bytes_moved, runnable_space, task_with_priors};

@@ -39,6 +39,7 @@ mod model;
 mod npy;
 mod os;
 pub mod program;
+mod rehearse;
 mod run;
 mod signals;
 mod task;

@@ -13,3 +13,6 @@ pub use crate::compare::{Comparison, Difference, Verdict};
 pub use crate::history::{History, TaskHistory, TrialHistory};
 // For the `--strategy` flag.
 pub use crate::strategy::STRATEGIES;
+// For the schedules that are confirmed inside a model.
+pub use crate::rehearsed::store_rehearsed;
+pub use crate::statistics::paired_ratio;

@@ -37,6 +37,7 @@ mod measurer;
 mod outcome;
 mod readings;
 mod recorded;
+mod rehearsed;
 mod replay;
 mod run;
 mod search;

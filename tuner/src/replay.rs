@@ -7,7 +7,7 @@ use kerntune_db::{Db, Record};
 use crate::error::TuneError;
 use crate::log::Entries;
 use crate::log::format::Event;
-use crate::run::{Run, apply};
+use crate::run::{Run, apply, store_unless_later};
 use crate::session::{Halt, Playback, Session};
 
 /// The log of a run.
@@ -27,6 +27,7 @@ impl Replay {
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.events().filter_map(|event| match event {
             Event::Verdict(verdict) => verdict.record.as_ref(),
+            Event::Rehearsed(record) => Some(record),
             _ => None,
         })
     }
@@ -40,7 +41,7 @@ impl Replay {
     pub fn is_finished(&self) -> bool {
         matches!(
             self.events()
-                .rfind(|event| !matches!(event, Event::Resume(_))),
+                .rfind(|event| !matches!(event, Event::Resume(_) | Event::Rehearsed(_))),
             Some(Event::End)
         )
     }
@@ -50,6 +51,7 @@ impl Replay {
         db.ensure_writable()?;
         self.events().try_for_each(|event| match event {
             Event::Verdict(verdict) => apply(verdict, db),
+            Event::Rehearsed(record) => store_unless_later(record, false, db),
             _ => Ok(()),
         })
     }

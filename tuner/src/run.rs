@@ -246,12 +246,20 @@ pub(crate) fn apply(verdict: &Verdict, db: &mut Db) -> Result<(), TuneError> {
     let Some(record) = verdict.record.as_ref().or(verdict.withdrawn.as_ref()) else {
         return Ok(());
     };
+    store_unless_later(record, verdict.record.is_none(), db)
+}
+
+pub(crate) fn store_unless_later(
+    record: &Record,
+    is_withdrawn: bool,
+    db: &mut Db,
+) -> Result<(), TuneError> {
     // A date in the future is another machine's clock, and no later run.
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    match (db.get(record.workload(), record.target()), &verdict.record) {
+    match (db.get(record.workload(), record.target()), is_withdrawn) {
         (Some(held), _) if held.date() > record.date() && held.date() <= now => {}
-        (held, Some(record)) if held != Some(record) => db.store(record.clone())?,
-        (Some(_), None) => db.withdraw(record.workload(), record.target())?,
+        (held, false) if held != Some(record) => db.store(record.clone())?,
+        (Some(_), true) => db.withdraw(record.workload(), record.target())?,
         _ => {}
     }
     Ok(())

@@ -123,6 +123,11 @@ impl TrimmedMean {
     }
 }
 
+/// The ratio of two schedules that were sampled in turns, with its 95% interval.
+pub fn paired_ratio(above: &[f64], below: &[f64]) -> Estimate {
+    TrimmedMean::log_ratio(above, below).exp(0.025)
+}
+
 /// What a run of samples of one schedule shows, in the samples' unit.
 #[derive(Clone, Debug)]
 pub struct Summary {

@@ -1,6 +1,6 @@
 //! Times a model's layers among their neighbours, under schedules that the caller chooses.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use kerntune_db::Db;
@@ -41,6 +41,8 @@ pub struct Choice {
     pub space: Space,
     /// The one that the model gets now.
     pub current: Schedule,
+    /// How often it occurs.
+    pub count: usize,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -89,6 +91,7 @@ impl<'a> Rehearsal<'a> {
                     workload: chain.workload,
                     space: chain.space,
                     current,
+                    count: 1,
                 });
             }
             for workload in program.steps.iter().filter_map(|step| step.op.workload()) {
@@ -99,12 +102,21 @@ impl<'a> Rehearsal<'a> {
                     workload: workload.clone(),
                     space,
                     current: schedules.of_layer(workload),
+                    count: 1,
                 });
             }
         }
-        let mut seen = HashSet::new();
-        choices.retain(|choice| seen.insert(choice.workload.clone()));
-        choices
+        let mut counts = HashMap::<_, usize>::new();
+        for choice in &choices {
+            *counts.entry(choice.workload.clone()).or_default() += 1;
+        }
+        let first = |choice: Choice| {
+            Some(Choice {
+                count: counts.remove(&choice.workload)?,
+                ..choice
+            })
+        };
+        choices.into_iter().filter_map(first).collect()
     }
 
     /// A plan for each stretch. `chosen` has a schedule for each of the [`choices`](Self::choices).

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use kerntune_graph::{Options, lower, read_onnx};
+use kerntune_graph::{Graph, Options, lower, read_onnx};
 use kerntune_space::internal::read_text;
 use kerntune_space::{Workload, WorkloadError};
 
@@ -37,6 +37,8 @@ pub struct ListReader<'a> {
     pub model: Option<Options>,
     /// Grows as sources are read, also where one is then refused.
     pub notices: Vec<Notice>,
+    /// Grows likewise: the name of each model of which the provider takes something, and those stretches.
+    pub stretches: Vec<(String, Vec<Graph>)>,
 }
 
 impl ListReader<'_> {
@@ -99,6 +101,10 @@ impl ListReader<'_> {
         self.notices.extend(warnings.chain([coverage]));
         if lowering.layers().is_empty() {
             return Err(ListError::NoLayer(name.into()));
+        }
+        if !lowering.stretches().is_empty() {
+            self.stretches
+                .push((name.into(), lowering.stretches().to_vec()));
         }
         let entries = lowering.layers().iter().map(|layer| Entry {
             workload: layer.workload().clone(),

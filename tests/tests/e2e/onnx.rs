@@ -64,6 +64,28 @@ fn each_covered_node_becomes_a_workload_in_the_chosen_layout() {
 }
 
 #[test]
+fn tuning_a_model_confirms_its_layers_in_it_and_the_log_has_those_records() {
+    let sandbox = Sandbox::new();
+    sandbox.write("model.onnx", network().file());
+    let run = |command: &str| sandbox.run(command.split(' '));
+    let in_model = |db: &str| {
+        let lines = sandbox
+            .json(format!("lookup model.onnx --dim batch=1 --tag in=model --db {db}").split(' '));
+        lines.iter().filter(|line| line["match"] == "exact").count()
+    };
+    let tune = "tune model.onnx --dim batch=1..2 --trials 2";
+    run(&format!("{tune} --db shard.ron --shard 0/1")).succeeds();
+    assert_eq!(in_model("shard.ron"), 0);
+    run(&format!("{tune} --db whole.ron --log run.log"))
+        .succeeds()
+        .says("among their neighbours, the provider's layers take");
+    assert_eq!(in_model("whole.ron"), 5);
+    run("lookup model.onnx --dim batch=2 --strict --db whole.ron").succeeds();
+    run("replay run.log --verify --db again.ron").succeeds();
+    assert_eq!(sandbox.read("again.ron"), sandbox.read("whole.ron"));
+}
+
+#[test]
 fn a_symbolic_extent_is_never_guessed() {
     read(network().file(), &[]).refuses("give --dim batch=N");
     read(network().file(), &["--dim", "n=1"]).refuses("no symbolic extent named `n`");

@@ -71,6 +71,8 @@ pub(crate) enum Event {
     },
     Verdict(Box<Verdict>),
     End,
+    /// No part of the search, which never sees it.
+    Rehearsed(Box<Record>),
 }
 
 impl Event {

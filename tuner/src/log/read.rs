@@ -73,6 +73,7 @@ impl Entries {
         if let Some(error) = self.damage().next() {
             return Err(error);
         }
+        (self.events).retain(|(_, event)| !matches!(event, Event::Rehearsed(_)));
         let start = match self.events.pop_front() {
             Some((_, Event::Start(start))) => *start,
             Some((line, _)) => return Err(self.bad(line, "expected the run's `Start` line")),

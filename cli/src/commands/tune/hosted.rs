@@ -60,5 +60,12 @@ pub(crate) fn run_hosted(
     let task = Task::new(workload.clone(), rule.space).with_definition(rule.definition);
     let entries = [Entry::from(workload.clone())];
     let tasks = vec![task.with_priors(priors)];
-    tune(&args, global, setting, &entries, tasks, rule.measurer)
+    tune(
+        &args,
+        global,
+        setting,
+        (&entries, Default::default()),
+        tasks,
+        rule.measurer,
+    )
 }

@@ -1,6 +1,7 @@
 //! `kerntune tune`
 
 mod hosted;
+mod models;
 mod progress;
 mod results;
 mod row;
@@ -21,6 +22,7 @@ use kerntune_tuner::{Measurer, Task, TuneError};
 
 pub use self::hosted::HostRule;
 pub(crate) use self::hosted::run_hosted;
+use self::models::Rehearsals;
 use self::results::Results;
 use super::setting::{Setting, SettingFlags};
 use crate::error::{At, Error, Result, Status};
@@ -70,9 +72,9 @@ pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
     let began = Instant::now();
     let setting = args.open(global)?;
     let (program, target) = (setting.program.as_ref(), setting.target.clone());
-    let entries = args
+    let (entries, models) = args
         .workloads
-        .read(program.map_or(Rules::BuiltIn, |_| Rules::Any))?;
+        .read_with_models(program.map_or(Rules::BuiltIn, |_| Rules::Any))?;
     let priors = Priors::read(&setting.spec.priors)?;
     let Some((program, runner)) = program.zip(setting.runner()?) else {
         if let Some(other) = setting.spec.objectives.iter().find(|own| !own.is_time()) {
@@ -93,7 +95,7 @@ pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
             &args,
             global,
             setting,
-            &entries,
+            (&entries, Rehearsals::new(models, &target)),
             tasks,
             &mut worker::connect(&target, began)?,
         );
@@ -106,7 +108,14 @@ pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
         });
         task.at(format_args!("`{workload}`"))
     })?;
-    tune(&args, global, setting, &entries, tasks, &mut runner)
+    tune(
+        &args,
+        global,
+        setting,
+        (&entries, Rehearsals::default()),
+        tasks,
+        &mut runner,
+    )
 }
 
 /// One task for each record. Workloads that differ in no loop share theirs.
@@ -127,12 +136,18 @@ fn tune(
     args: &Args,
     global: &GlobalFlags,
     mut setting: Setting,
-    entries: &[Entry],
+    (entries, models): (&[Entry], Rehearsals),
     tasks: Vec<Task>,
     measurer: &mut dyn Measurer,
 ) -> Result<Status> {
     let log = args.log_path(setting.spec.log.as_ref(), &setting.db_flag.path)?;
-    let tuner = setting.spec.tuner(setting.target.clone());
+    let (tuner, budget) = (
+        setting.spec.tuner(setting.target.clone()),
+        setting.spec.budget,
+    );
+    let tuner = (budget.into_iter()).fold(tuner, |tuner, budget| {
+        tuner.with_budget(models.leave(budget))
+    });
     let tuner = if args.resume {
         tuner.resuming(&log)
     } else {
@@ -145,6 +160,10 @@ fn tune(
         results.follow(progress)
     });
     let status = results.finish(measurer.now(), &log);
+    if tuned.is_ok() && matches!(status, Ok(Status::Done)) {
+        let left = budget.map(|budget| budget.saturating_sub(measurer.now()));
+        models.run(&setting.target, &log, left, &mut setting.db);
+    }
     match tuned {
         Ok(_) => output::note(format_args!(
             "database: {}, log: {}",

@@ -164,7 +164,7 @@ fn summarise(lines: &[Tuned], elapsed: Duration) {
     });
     if after > 0.0 {
         summary += &format!(
-            "; total time {} before, {} after ({:.2}×)",
+            "; each timed alone, they add up to {} before, {} after ({:.2}×)",
             micros(before),
             micros(after),
             before / after
