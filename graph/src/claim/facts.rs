@@ -35,6 +35,16 @@ impl<'a> Facts<'a> {
                 constants.extend(outputs.filter(is_known));
             }
         }
+        let mut readers = graph.readers();
+        let is_gone = |at: usize| {
+            graph.nodes[at]
+                .outputs
+                .iter()
+                .all(|name| constants.contains(name.as_str()))
+        };
+        readers
+            .values_mut()
+            .for_each(|readers| readers.retain(|reader| !reader.is_some_and(is_gone)));
         let declared = graph
             .inputs
             .iter()
@@ -48,7 +58,7 @@ impl<'a> Facts<'a> {
                 .collect(),
             constants,
             producers,
-            readers: graph.readers(),
+            readers,
         }
     }
 

@@ -16,10 +16,16 @@ pub(crate) struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     pub(crate) fn new(graph: &'a Graph, scope: &'a Scope<'a>) -> Self {
+        // A shape is known without the tensor.
+        let mut readers = graph.readers();
+        let needs_no_data = |at: usize| graph.nodes[at].op == "Shape";
+        readers
+            .values_mut()
+            .for_each(|readers| readers.retain(|reader| !reader.is_some_and(needs_no_data)));
         Self {
             graph,
             scope,
-            readers: graph.readers(),
+            readers,
             is_taken: vec![false; graph.nodes.len()],
         }
     }

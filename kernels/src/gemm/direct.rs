@@ -70,7 +70,7 @@ impl Direct {
             block_terms,
             term_blocks: terms.div_ceil(block_terms),
         };
-        let column_len = terms / tile.depth * S::LANES;
+        let column_len = columns.stride(terms);
         let share = |percent: usize| caches::l2_bytes() / 4 * percent / 100;
         // A pixel shares its window with its neighbours, and a stride may skip pixels.
         let pixel_len = dense.channels

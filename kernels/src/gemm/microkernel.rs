@@ -24,9 +24,10 @@
 
 use std::ptr;
 
+use kerntune_space::Isa;
 use kerntune_space::internal::rules::dense::{MOST_ROWS, MOST_VECTORS, Tile};
 
-use crate::simd::{MAX_LANES, Simd, opaque, prefetch_to_l2};
+use crate::simd::{MAX_LANES, Simd, keep_order, opaque, prefetch_to_l2};
 
 /// The bias of a tile that continues a sum.
 pub(super) static ZEROS: [f32; MOST_VECTORS * MAX_LANES] = [0.0; _];
@@ -266,9 +267,10 @@ unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: us
     (columns, offset): (&[*const f32; VECTORS], usize),
     sums: &mut [[S::F; VECTORS]; ROWS],
 ) {
-    let mut weights = [simd.splat(0.0); VECTORS];
+    let is_full = const { matches!(S::ISA, Isa::Avx2) && (ROWS + 1) * VECTORS + 1 == 16 };
     // SAFETY: the step is one of a segment's, so each column has a vector there, and each row its terms.
     unsafe {
+        let mut weights = [simd.splat(0.0); VECTORS];
         for column in 0..VECTORS {
             weights[column] = simd.load_f32(columns[column].add(offset));
         }
@@ -282,7 +284,12 @@ unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: us
                 simd.repeat_quad(from)
             };
             for column in 0..VECTORS {
-                sums[row][column] = simd.mul_add(x, weights[column], sums[row][column]);
+                let sum = simd.mul_add(x, weights[column], sums[row][column]);
+                sums[row][column] = if is_full { simd.pin(sum) } else { sum };
+            }
+            // With no register to spare, a load that moved up would push a sum out.
+            if is_full {
+                keep_order();
             }
         }
     }
@@ -360,10 +367,19 @@ unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: u
             }
         }
         if let Some((low, high)) = sweep.clamp {
-            let (low, high) = (simd.splat(low), simd.splat(high));
+            // Each bound takes a turn of the multipliers, so a ReLU has only its own.
+            let low = simd.splat(low);
             for row in 0..ROWS {
                 for column in 0..VECTORS.div_ceil(DEPTH) {
-                    sums[row][column] = simd.clamp(sums[row][column], low, high);
+                    sums[row][column] = simd.at_least(sums[row][column], low);
+                }
+            }
+            if high < f32::INFINITY {
+                let high = simd.splat(high);
+                for row in 0..ROWS {
+                    for column in 0..VECTORS.div_ceil(DEPTH) {
+                        sums[row][column] = simd.at_most(sums[row][column], high);
+                    }
                 }
             }
         }

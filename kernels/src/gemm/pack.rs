@@ -5,13 +5,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kerntune_space::internal::WeightViews;
 use kerntune_space::internal::rules::dense::Dense;
 
 use super::partition;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, LINE};
 use crate::weights::Packing;
 use crate::{PlanError, SharedWeights};
+
+/// At least `len` elements, in an odd number of cache lines. Rows or columns at such a stride fall in
+/// different sets of a cache, where a multiple of 4 KiB costs a tenth to a quarter of the speed.
+pub(super) fn spread(len: usize) -> usize {
+    (len.div_ceil(LINE / 4) | 1) * (LINE / 4)
+}
 
 /// How the filters are dealt to columns. A group starts a new one.
 #[derive(Clone, Copy)]
@@ -51,6 +56,11 @@ impl Columns {
 
     pub(super) fn count(self) -> usize {
         self.groups * self.per_group()
+    }
+
+    /// The elements from one column to the next, where each has so many terms.
+    pub(super) fn stride(self, terms: usize) -> usize {
+        spread(terms / self.depth * self.lanes)
     }
 
     pub(super) fn filters(self, column: usize) -> Range<usize> {
@@ -120,57 +130,45 @@ impl Columns {
             "dense",
             vec![lanes, depth, groups, group_channels, group_filters],
         );
-        let column_len = dense.terms() / depth * lanes;
-        weights.packed(packing, 4 * self.count() * column_len, |given, packed| {
-            let given = Given::new(dense, given);
+        let (stride, taps) = (self.stride(dense.terms()), dense.taps());
+        weights.packed(packing, 4 * self.count() * stride, |given, packed| {
+            let all: &[f32] = bytemuck::cast_slice(
+                given
+                    .taps
+                    .expect("a plan checks that it has its weights")
+                    .bytes(),
+            );
+            // Where each of a filter's weights goes in its column, in the order in which they are given.
+            let place = |term: usize| term / depth * lanes + term % depth;
+            let term = |at: usize| {
+                if given.channels_first {
+                    at % taps * group_channels + at / taps
+                } else {
+                    at
+                }
+            };
+            let places: Vec<usize> = (0..dense.terms()).map(|at| place(term(at))).collect();
             for (column, packed) in bytemuck::cast_slice_mut::<u8, f32>(packed)
-                .chunks_mut(column_len)
+                .chunks_mut(stride)
                 .enumerate()
             {
                 let filters = self.filters(column);
-                for (tap, packed) in packed
-                    .chunks_mut(group_channels / depth * lanes)
-                    .enumerate()
-                {
-                    for channel in 0..group_channels {
-                        let lanes = packed[channel / depth * lanes + channel % depth..].iter_mut();
-                        for (lane, filter) in lanes.step_by(depth).zip(filters.clone()) {
-                            *lane = given.get(tap, channel, filter);
-                        }
+                if given.channels_first {
+                    for (lane, filter) in filters.enumerate() {
+                        let (own, packed) =
+                            (&all[filter * places.len()..], &mut packed[lane * depth..]);
+                        places
+                            .iter()
+                            .zip(own)
+                            .for_each(|(&place, &weight)| packed[place] = weight);
+                    }
+                } else {
+                    for (&place, row) in places.iter().zip(all.chunks(dense.filters)) {
+                        let own = row[filters.clone()].iter().enumerate();
+                        own.for_each(|(lane, &weight)| packed[place + lane * depth] = weight);
                     }
                 }
             }
         })
-    }
-}
-
-/// The weights in the caller's order.
-#[derive(Clone, Copy)]
-pub(super) struct Given<'a> {
-    elements: &'a [f32],
-    tap_stride: usize,
-    channel_stride: usize,
-    filter_stride: usize,
-}
-
-impl<'a> Given<'a> {
-    pub(super) fn new(dense: &Dense, weights: WeightViews<'a>) -> Self {
-        let [tap_stride, channel_stride, filter_stride] = match weights.channels_first {
-            true => [1, dense.taps(), dense.terms()],
-            false => [dense.group_channels() * dense.filters, dense.filters, 1],
-        };
-        let taps = weights.taps.expect("a plan checks that it has its weights");
-        Self {
-            elements: bytemuck::cast_slice(taps.bytes()),
-            tap_stride,
-            channel_stride,
-            filter_stride,
-        }
-    }
-
-    #[inline]
-    pub(super) fn get(self, tap: usize, channel: usize, filter: usize) -> f32 {
-        self.elements
-            [tap * self.tap_stride + channel * self.channel_stride + filter * self.filter_stride]
     }
 }

@@ -43,7 +43,8 @@ impl Simd for Avx2 {
         fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
         fn mul_add(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
         // x86's maximum and minimum give their second operand where either is NaN.
-        fn clamp(x: __m256, low: __m256, high: __m256) -> __m256 { _mm256_min_ps(high, _mm256_max_ps(low, x)) }
+        fn at_least(x: __m256, low: __m256) -> __m256 { _mm256_max_ps(low, x) }
+        fn at_most(x: __m256, high: __m256) -> __m256 { _mm256_min_ps(high, x) }
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, a)) }
         fn low_bits_as_exponent(x: __m256) -> __m256 { _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x))) }
         fn permute(x: __m256, from: __m256i) -> __m256 { _mm256_permutevar8x32_ps(x, from) }

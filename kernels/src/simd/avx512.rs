@@ -54,7 +54,8 @@ impl Simd for Avx512 {
         fn div(a: __m512, b: __m512) -> __m512 { _mm512_div_ps(a, b) }
         fn mul_add(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
         // x86's maximum and minimum give their second operand where either is NaN.
-        fn clamp(x: __m512, low: __m512, high: __m512) -> __m512 { _mm512_min_ps(high, _mm512_max_ps(low, x)) }
+        fn at_least(x: __m512, low: __m512) -> __m512 { _mm512_max_ps(low, x) }
+        fn at_most(x: __m512, high: __m512) -> __m512 { _mm512_min_ps(high, x) }
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_mask_max_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b) }
         fn low_bits_as_exponent(x: __m512) -> __m512 { _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x))) }
         fn permute(x: __m512, from: __m512i) -> __m512 { _mm512_permutexvar_ps(from, x) }

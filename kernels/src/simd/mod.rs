@@ -114,3 +114,13 @@ pub(crate) fn opaque(mut x: usize) -> usize {
     }
     x
 }
+
+/// No load moves across this.
+#[inline(always)]
+pub(crate) fn keep_order() {
+    // SAFETY: there is no instruction.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    unsafe {
+        std::arch::asm!("", options(nostack, preserves_flags));
+    }
+}

@@ -38,7 +38,8 @@ impl Simd for Neon {
         fn mul(a: float32x4_t, b: float32x4_t) -> float32x4_t { vmulq_f32(a, b) }
         fn div(a: float32x4_t, b: float32x4_t) -> float32x4_t { vdivq_f32(a, b) }
         fn mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t { vfmaq_f32(c, a, b) }
-        fn clamp(x: float32x4_t, low: float32x4_t, high: float32x4_t) -> float32x4_t { vminq_f32(high, vmaxq_f32(low, x)) }
+        fn at_least(x: float32x4_t, low: float32x4_t) -> float32x4_t { vmaxq_f32(low, x) }
+        fn at_most(x: float32x4_t, high: float32x4_t) -> float32x4_t { vminq_f32(high, x) }
         fn max(a: float32x4_t, b: float32x4_t) -> float32x4_t { vmaxq_f32(a, b) }
         fn low_bits_as_exponent(x: float32x4_t) -> float32x4_t { vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(x))) }
         fn permute(x: float32x4_t, from: int32x4_t) -> float32x4_t {

@@ -41,10 +41,8 @@ impl<const N: usize> Simd for Portable<N> {
         fn mul(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a * b) }
         fn div(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| a / b) }
         fn mul_add(a: [f32; N], b: [f32; N], c: [f32; N]) -> [f32; N] { from_fn(|i| a[i] * b[i] + c[i]) }
-        fn clamp(x: [f32; N], low: [f32; N], high: [f32; N]) -> [f32; N] {
-            let raised = zip(x, low, |x, low| if x < low { low } else { x });
-            zip(raised, high, |x, high| if x > high { high } else { x })
-        }
+        fn at_least(x: [f32; N], low: [f32; N]) -> [f32; N] { zip(x, low, |x, low| if x < low { low } else { x }) }
+        fn at_most(x: [f32; N], high: [f32; N]) -> [f32; N] { zip(x, high, |x, high| if x > high { high } else { x }) }
         fn max(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }) }
         fn low_bits_as_exponent(x: [f32; N]) -> [f32; N] { x.map(|x| f32::from_bits(x.to_bits() << 23)) }
         fn permute(x: [f32; N], from: [i32; N]) -> [f32; N] { from_fn(|i| x[from[i] as usize % N]) }

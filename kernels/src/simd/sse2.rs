@@ -59,7 +59,8 @@ impl Simd for Sse2 {
         fn div(a: __m128, b: __m128) -> __m128 { _mm_div_ps(a, b) }
         fn mul_add(a: __m128, b: __m128, c: __m128) -> __m128 { _mm_add_ps(_mm_mul_ps(a, b), c) }
         // x86's maximum and minimum give their second operand where either is NaN.
-        fn clamp(x: __m128, low: __m128, high: __m128) -> __m128 { _mm_min_ps(high, _mm_max_ps(low, x)) }
+        fn at_least(x: __m128, low: __m128) -> __m128 { _mm_max_ps(low, x) }
+        fn at_most(x: __m128, high: __m128) -> __m128 { _mm_min_ps(high, x) }
         fn max(a: __m128, b: __m128) -> __m128 { _mm_or_ps(_mm_max_ps(a, b), _mm_cmpunord_ps(a, a)) }
         fn low_bits_as_exponent(x: __m128) -> __m128 { _mm_castsi128_ps(_mm_slli_epi32::<23>(_mm_castps_si128(x))) }
         fn permute(x: __m128, from: __m128i) -> __m128 {

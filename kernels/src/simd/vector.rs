@@ -39,7 +39,14 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// `a * b + c`.
     fn mul_add(self, a: Self::F, b: Self::F, c: Self::F) -> Self::F;
     /// A NaN in `x` stays.
-    fn clamp(self, x: Self::F, low: Self::F, high: Self::F) -> Self::F;
+    fn at_least(self, x: Self::F, low: Self::F) -> Self::F;
+    /// A NaN in `x` stays.
+    fn at_most(self, x: Self::F, high: Self::F) -> Self::F;
+    /// A NaN in `x` stays.
+    #[inline(always)]
+    fn clamp(self, x: Self::F, low: Self::F, high: Self::F) -> Self::F {
+        self.at_most(self.at_least(x, low), high)
+    }
     /// NaN where either is.
     fn max(self, a: Self::F, b: Self::F) -> Self::F;
     /// The power of two whose biased exponent is the low byte of each lane.

@@ -15,9 +15,9 @@ use kerntune_space::internal::rules::dense::{
 
 use super::layer::{self, Finish, Strides, Tensors};
 use super::microkernel::{Ahead, Microkernels, Next, Segment, Sweep, ZEROS};
-use super::pack::{Columns, Panel};
+use super::pack::{Columns, Panel, spread};
 use super::partition;
-use crate::buffer::{Buffer, LINE};
+use crate::buffer::Buffer;
 use crate::kernel::{Call, Kernel};
 use crate::simd::Simd;
 use crate::threads::{SharedOutput, each_part};
@@ -66,9 +66,7 @@ struct Positions {
 
 impl Positions {
     fn new(positions: usize, tiles: usize, row_len: usize) -> Self {
-        // Strides of an odd number of lines spread over all the sets of a cache.
-        let spread = |len: usize| (len.div_ceil(LINE / 4) | 1) * (LINE / 4);
-        let row_stride = if row_len.is_multiple_of(256) {
+        let row_stride = if row_len.is_multiple_of(128) {
             spread(row_len)
         } else {
             row_len
@@ -140,6 +138,7 @@ impl WinogradKernel {
                 first_step: first,
                 steps: block_terms.min(dense.channels - first),
             });
+        let direct_weights = columns.weights(dense, weights)?;
         Ok(Self {
             winograd,
             schedule,
@@ -156,8 +155,8 @@ impl WinogradKernel {
             numbers: (0..most_tiles as u32).collect(),
             inputs,
             products,
-            weights: weights::packed(dense, winograd, columns, weights)?,
-            direct_weights: columns.weights(dense, weights)?,
+            weights: weights::packed(dense, winograd, (columns, &direct_weights), weights)?,
+            direct_weights,
             bias: columns.bias(weights)?,
         })
     }
@@ -308,16 +307,17 @@ impl WinogradKernel {
         products: *mut f32,
     ) {
         let (positions, position_len) = (self.winograd.positions(), self.channels * self.lanes);
+        let column_stride = spread(positions * position_len);
         let column = |panel: Panel| {
             self.weights
                 .bytes()
                 .as_ptr()
                 .cast::<f32>()
-                .wrapping_add(panel.column * positions * position_len)
+                .wrapping_add(panel.column * column_stride)
         };
         let mut sweep = Sweep {
             input_stride: self.inputs.row_stride,
-            column_stride: positions * position_len,
+            column_stride,
             step_stride: self.lanes,
             output_stride: self.products.row_stride,
             filters: panel.vectors * self.lanes,
@@ -435,7 +435,7 @@ impl WinogradKernel {
         let [down, across] = self.axes;
         let (rows, columns) = (down.taps(pixel.at[0]), across.taps(pixel.at[1]));
         let tap_len = self.channels * self.lanes;
-        let column_len = down.kernel * across.kernel * tap_len;
+        let column_len = spread(down.kernel * across.kernel * tap_len);
         let weights = self
             .direct_weights
             .bytes()

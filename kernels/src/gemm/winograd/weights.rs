@@ -1,4 +1,4 @@
-//! Transforms and packs the weights: in each column, the channels of each position in turn.
+//! Transforms the packed weights: in each column, the channels of each position in turn.
 
 use std::sync::Arc;
 
@@ -6,17 +6,18 @@ use kerntune_space::internal::rules::dense::{Dense, MOST_POINTS, Winograd};
 
 use super::matrices;
 use crate::buffer::Buffer;
-use crate::gemm::pack::{Columns, Given};
-use crate::simd::MAX_LANES;
+use crate::gemm::pack::{Columns, spread};
 use crate::weights::Packing;
 use crate::{PlanError, SharedWeights};
 
-type Lanes = [f32; MAX_LANES];
+/// The weights of each tap that are transformed together.
+const RUN: usize = 128;
 
+/// `direct` has the columns of the direct algorithm.
 pub(super) fn packed(
     dense: &Dense,
     winograd: Winograd,
-    columns: Columns,
+    (columns, direct): (Columns, &Buffer),
     weights: &SharedWeights<'_>,
 ) -> Result<Arc<Buffer>, PlanError> {
     let (lanes, points, kernel) = (columns.lanes, winograd.points(), winograd.kernel);
@@ -32,52 +33,48 @@ pub(super) fn packed(
         ],
     );
     let position_len = dense.channels * lanes;
-    let column_len = winograd.positions() * position_len;
-    weights.packed(
-        packing,
-        4 * columns.count() * column_len,
-        |given, packed| {
-            let (given, matrix) = (Given::new(dense, given), matrices::for_weights(winograd));
-            let (rows, mut taps) = (dense.taps() / kernel, [[0.0; MAX_LANES]; MOST_POINTS]);
-            let mut halfway = [[[0.0; MAX_LANES]; MOST_POINTS]; MOST_POINTS];
-            for (column, packed) in bytemuck::cast_slice_mut::<u8, f32>(packed)
-                .chunks_mut(column_len)
-                .enumerate()
-            {
-                let filters = columns.filters(column);
-                for channel in 0..dense.channels {
-                    for row in 0..rows {
-                        for (at, tap) in taps[..kernel].iter_mut().enumerate() {
-                            *tap = [0.0; MAX_LANES];
-                            for (lane, filter) in tap.iter_mut().zip(filters.clone()) {
-                                *lane = given.get(row * kernel + at, channel, filter);
-                            }
-                        }
-                        for (factors, halfway) in matrix.iter().zip(&mut halfway) {
-                            halfway[row] = combined(factors, &taps);
-                        }
+    let stride = spread(winograd.positions() * position_len);
+    weights.packed(packing, 4 * columns.count() * stride, |_, packed| {
+        let (matrix, rows) = (matrices::for_weights(winograd), dense.taps() / kernel);
+        let direct =
+            bytemuck::cast_slice::<u8, f32>(direct.bytes()).chunks(columns.stride(dense.terms()));
+        let mut halfway = [[0.0; RUN]; MOST_POINTS];
+        for (packed, taps) in bytemuck::cast_slice_mut::<u8, f32>(packed)
+            .chunks_mut(stride)
+            .zip(direct)
+        {
+            for start in (0..position_len).step_by(RUN) {
+                let len = RUN.min(position_len - start);
+                for across in 0..points {
+                    for (row, halfway) in halfway[..rows].iter_mut().enumerate() {
+                        let taps = taps[row * kernel * position_len + start..].chunks(position_len);
+                        combine(&matrix[across][..kernel], taps, &mut halfway[..len]);
                     }
-                    for (position, packed) in packed.chunks_mut(position_len).enumerate() {
-                        let halfway = &halfway[position % points];
-                        let vector = if rows == 1 {
-                            halfway[0]
+                    for down in 0..winograd.positions() / points {
+                        let factors = if rows == 1 {
+                            &[1.0]
                         } else {
-                            combined(&matrix[position / points], halfway)
+                            &matrix[down][..kernel]
                         };
-                        packed[channel * lanes..][..lanes].copy_from_slice(&vector[..lanes]);
+                        let to =
+                            &mut packed[(down * points + across) * position_len + start..][..len];
+                        combine(factors, halfway.iter().map(|row| &row[..]), to);
                     }
                 }
             }
-        },
-    )
+        }
+    })
 }
 
-fn combined(factors: &[f32], vectors: &[Lanes]) -> Lanes {
-    let mut sum = [0.0; MAX_LANES];
-    for (factor, vector) in factors.iter().zip(vectors) {
-        for (sum, lane) in sum.iter_mut().zip(vector) {
-            *sum += factor * lane;
-        }
+fn combine<'a>(factors: &[f32], runs: impl Iterator<Item = &'a [f32]>, sums: &mut [f32]) {
+    sums.fill(0.0);
+    for (factor, run) in factors
+        .iter()
+        .zip(runs)
+        .filter(|(factor, _)| **factor != 0.0)
+    {
+        sums.iter_mut()
+            .zip(run)
+            .for_each(|(sum, weight)| *sum += factor * weight);
     }
-    sum
 }

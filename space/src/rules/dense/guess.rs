@@ -90,6 +90,6 @@ fn product_cycles(tile: Tile, pixels: usize, vectors: usize, steps: usize) -> f6
     );
     let (rows, vectors) = (pixels as f64 / down, vectors as f64 / across);
     let spilled = (rows + vectors - 11.0).max(0.0);
-    let step = (rows * vectors / 2.0).max(4.0) + 0.1 * (rows + 2.0 * vectors + 2.0 * spilled);
+    let step = (rows * vectors / 2.0).max(4.0) + 0.1 * (1.5 * rows + 2.0 * vectors + 2.0 * spilled);
     down * across * (steps as f64 * step + 10.0 + tile.depth as f64 * rows * vectors / 2.0)
 }
