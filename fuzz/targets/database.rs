@@ -45,6 +45,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 space.validate(found.schedule()).unwrap();
             }
         }
-        db.c_header(target, &[]);
+        kerntune_db::internal::c_header(&db, target, &[]);
     }
 });

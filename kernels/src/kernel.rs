@@ -37,13 +37,13 @@ pub(crate) trait Kernel: Send + Sync {
     fn scratch_bytes(&self) -> usize;
 
     /// What the kernel reads besides its inputs, for a cold trial to evict.
-    #[cfg_attr(not(feature = "trial"), expect(dead_code))]
+    #[cfg_attr(not(feature = "trial"), allow(dead_code))]
     fn constants(&self) -> &[u8] {
         &[]
     }
 
     /// The outputs along each spatial axis that share an error bound, as those of a Winograd tile do.
-    #[cfg_attr(not(feature = "trial"), expect(dead_code))]
+    #[cfg_attr(not(feature = "trial"), allow(dead_code))]
     fn error_tile(&self) -> [usize; 3] {
         [1; 3]
     }
