@@ -28,6 +28,7 @@ impl Task {
             definition,
             expected_us: None,
             allowance_s: None,
+            deciding_samples: None,
             stored: None,
             stale: None,
             hints: Vec::new(),
@@ -70,6 +71,14 @@ impl Task {
     #[must_use]
     pub fn with_allowance(mut self, allowance: Duration) -> Self {
         self.0.allowance_s = Some(allowance.as_secs_f64());
+        self
+    }
+
+    /// Where there is no budget, lets choosing among the trials take about as long as this many
+    /// samples of the best one, at the most. It never prevents a confirmation.
+    #[must_use]
+    pub fn with_deciding_samples(mut self, samples: u32) -> Self {
+        self.0.deciding_samples = Some(samples);
         self
     }
 

@@ -154,6 +154,8 @@ pub(crate) struct Task {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) allowance_s: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deciding_samples: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stored: Option<Record>,
     /// The schedule of a record that is stale, fitted to the space.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -87,6 +87,11 @@ impl Search<'_, '_> {
         if let Some(allowance) = self.allowance() {
             time = (allowance - now).max((allowance - self.began) * DECIDING_SHARE);
         }
+        if let Some((samples, leader)) = self.task.deciding_samples.zip(self.trials.leader())
+            && self.deadline().is_none()
+        {
+            time = time.min(f64::from(samples) * self.trials.cost(leader));
+        }
         let end = (now + time).min(self.deadline().unwrap_or(f64::INFINITY));
         // A finalist that fails is out, and the others start again.
         while let Some(leader) = self.trials.leader() {

@@ -168,3 +168,15 @@ fn schedules_that_a_short_budget_cut_off_are_tried_again_with_a_longer_one() {
         .verify()
         .unwrap();
 }
+
+#[test]
+fn few_deciding_samples_shorten_a_close_race_and_still_confirm() {
+    let seconds = |samples| {
+        let mut machine = Machine::new(spread(16, 1e3, 1), 1);
+        let tasks = vec![machine.task(1).with_deciding_samples(samples)];
+        let outcomes = tuner(1).tune(tasks, &mut machine, None, &mut |_| {});
+        assert!(outcomes.unwrap()[0].record().unwrap().confirmed());
+        machine.clock.as_secs_f64()
+    };
+    assert!(2.0 * seconds(50) < seconds(u32::MAX));
+}

@@ -24,6 +24,8 @@ pub struct HostRule<'a> {
     pub measurer: &'a mut dyn Measurer,
     /// Whether a record that is not stale is the answer, as `lookup` prints it, with no tuning.
     pub reuse: bool,
+    /// See [`Task::with_deciding_samples`].
+    pub deciding_samples: u32,
 }
 
 pub(crate) fn run_hosted(
@@ -39,7 +41,9 @@ pub(crate) fn run_hosted(
     if workload.is_range() {
         return Err(kerntune_measure::program::ProgramError::Range.into());
     }
-    if setting.program.is_some() {
+    let mut others = setting.spec.clone();
+    others.requirements.clear();
+    if others.has_program() {
         return Err(Error::new(
             "the flags of a program don't go with a function",
         ));
@@ -59,6 +63,7 @@ pub(crate) fn run_hosted(
     let priors = Priors::read(&setting.spec.priors)?.of(&rule.space);
     let task = Task::new(workload.clone(), rule.space).with_definition(rule.definition);
     let entries = [Entry::from(workload.clone())];
+    let task = task.with_deciding_samples(rule.deciding_samples);
     let tasks = vec![task.with_priors(priors)];
     tune(
         &args,
