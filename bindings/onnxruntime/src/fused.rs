@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use kerntune_graph::internal::ElementType;
 use kerntune_graph::{Model, StepTime};
@@ -15,6 +15,9 @@ use crate::error::{Error, Result};
 use crate::sys::{OrtKernelContext, OrtNodeComputeContext, OrtNodeComputeInfo};
 use crate::team::with_team;
 use crate::tensor::{View, as_floats};
+
+/// Weights of so many bytes are worth a pass over the heap.
+const LARGE_WEIGHTS: usize = 8 << 20;
 
 /// What a program that holds the provider itself can learn of it.
 #[derive(Default)]
@@ -40,6 +43,9 @@ pub(crate) struct Fused {
     /// Where each of the model's inputs stands among the node's.
     pub(crate) inputs: Vec<usize>,
     pub(crate) threads: usize,
+    /// The bytes of weights that the runtime frees once the session is made.
+    pub(crate) dropped_bytes: usize,
+    pub(crate) first_run: Once,
     pub(crate) observer: Option<Arc<Observer>>,
 }
 
@@ -57,6 +63,9 @@ impl Fused {
     }
 
     fn run(&self, context: Handle<OrtKernelContext>) -> Result<()> {
+        if self.dropped_bytes >= LARGE_WEIGHTS {
+            self.first_run.call_once(trim_heap);
+        }
         let inputs = self.inputs.iter().map(|&at| input(context, at));
         let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
         let shapes: Vec<_> = inputs.iter().map(|input| &input.shape[..]).collect();
@@ -98,6 +107,15 @@ impl Fused {
         }
         Ok(())
     }
+}
+
+/// glibc keeps what the runtime has freed, where packed weights, which have pages of their own, can't reuse it.
+fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it gives back only pages that are free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }
 
 /// Has so many of the session's threads call `join`, which doesn't panic.

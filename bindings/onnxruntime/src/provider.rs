@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use kerntune_graph::{Model, claim, claim_all, internal};
 
@@ -89,11 +89,12 @@ impl Provider {
             observer.count(internal::nodes(&graph).len());
         }
         drop(graph);
-        source.end_loans()?;
         Ok(Fused {
             api: self.api,
             model,
             inputs,
+            dropped_bytes: source.end_loans()?,
+            first_run: Once::new(),
             threads: self.options.settings.threads,
             observer: self.observer.clone(),
         })

@@ -119,14 +119,14 @@ impl<'a> Source<'a> {
         Ok((parts.into(), places))
     }
 
-    /// Fails if anything still refers to the runtime's data.
-    pub(crate) fn end_loans(self) -> Result<()> {
+    /// The bytes that were borrowed. It fails if anything still refers to them.
+    pub(crate) fn end_loans(self) -> Result<usize> {
         if self.loans.iter().any(|loan| Arc::strong_count(loan) > 1) {
             return Err(Error::failed(
                 "internal error: a model kept weights that it had only borrowed",
             ));
         }
-        Ok(())
+        Ok(self.loans.iter().map(|loan| loan.bytes.len()).sum())
     }
 
     fn read(&mut self, graph: Handle<'a, OrtGraph>) -> Result<()> {
