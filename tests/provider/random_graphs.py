@@ -1,32 +1,39 @@
 """Seeded graphs of what convolutional networks use, with shared tensors, inner outputs and nodes that we don't take."""
 
+from functools import partial
+
 import numpy as np
 from builder import Builder
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 REFUSALS = (Fail, InvalidArgument, RuntimeException)
 CHANNELS = [1, 2, 3, 4, 5, 8, 12, 16, 16, 17, 24, 32, 32, 40, 64]
-MOST_ELEMENTS = 60_000
 
 
 class RandomGraph(Builder):
     """Each `add_` method adds a pattern after `x`, and gives its result. Only some touch a batch that is not symbolic."""
 
-    def __init__(self, seed, *, symbolic):
+    def __init__(self, seed, *, symbolic, large=False):
+        """Only large feature maps run as chains, a few rows at a time."""
         super().__init__(seed)
+        self.most_elements = 600_000 if large else 60_000
         self.opset, self.symbolic, self.pool = self.pick(18, 19, 20, 20), symbolic, []
         axes = self.pick(2, 2, 2, 2, 2, 2, 1, 3)
         image = [self.pick(1, 2, 5, 7, 8, 9, 12, 14, 16, 21) if axes < 3 else self.between(1, 6) for _ in range(axes)]
+        if large:
+            axes, image = 2, self.pick([self.between(60, 90), self.between(60, 90)], [self.between(2, 9), 900], [700, 8])
         batch, names = self.pick(1, 1, 2, 3), ["d", "h", "w"][-axes:] if self.chance(0.5) else image
         for _ in range(self.pick(1, 1, 2)):
             channels = self.pick(*CHANNELS)
             self.pool.append(self.input(self.normal(batch, channels, *image), ["n", channels, *names] if symbolic else None))
         patterns = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
         patterns += [self.add_conv] * 6 + [self.add_activation, self.add_sum, self.add_concat] * 2
-        for _ in range(self.between(2, 16)):
+        patterns += [self.add_chain] * 15 * large
+        for _ in range(self.between(2, 6 if large else 16)):
             self.grow(self.pick(*patterns))
+        inner = 0.02 if large else 0.08
         read = {name for node in self.nodes for name in node.input}
-        self.outputs = [name for node in self.nodes for name in node.output if self.chance(0.08 if name in read else 0.9)]
+        self.outputs = [name for node in self.nodes for name in node.output if self.chance(inner if name in read else 0.9)]
         self.outputs = self.outputs or [self.node("Relu", self.pool[-1])]
 
     def grow(self, pattern):
@@ -36,7 +43,7 @@ class RandomGraph(Builder):
         except REFUSALS:
             del self.nodes[count:]
             return
-        if all(0 < self.values[name].size <= MOST_ELEMENTS for node in self.nodes[count:] for name in node.output):
+        if all(0 < self.values[name].size <= self.most_elements for node in self.nodes[count:] for name in node.output):
             self.pool += results if isinstance(results, list) else [results]
         else:
             del self.nodes[count:]
@@ -88,6 +95,17 @@ class RandomGraph(Builder):
         inner = self.conv(self.add_gate(inner) if self.chance(0.4) else inner, channels, 1)
         return self.node("Add", x, inner) if max(strides) == 1 else inner
 
+    def add_chain(self, x):
+        x = self.conv(x, self.pick(24, 32, 40), 1)
+        for _ in range(self.between(1, 4)):
+            channels, kernel = self.shape(x)[1], self.each_axis(x, 1, 2, 3, 3, 5)
+            x = self.pick(
+                partial(self.conv, x, channels, kernel, group=channels, **self.window(x, kernel)),
+                partial(self.conv, x, self.pick(24, 33, 64), 1, strides=self.each_axis(x, 1, 1, 1, 2)),
+                partial(self.pick(self.add_activation, self.add_arithmetic, self.add_sum, self.add_pool), x),
+            )()
+        return x
+
     def add_gate(self, x):
         squeezed = self.node("Relu", self.conv(self.node("GlobalAveragePool", x), self.pick(4, 6, 16), 1))
         gate = self.node(self.pick("Sigmoid", "HardSigmoid"), self.conv(squeezed, self.shape(x)[1], 1))
@@ -115,8 +133,8 @@ class RandomGraph(Builder):
         return self.node("BatchNormalization", x, scale, bias, mean, spread**2 + 0.5, epsilon=self.pick(1e-5, 0.1))
 
     def add_arithmetic(self, x):
-        partial = [self.pick(1, extent) for extent in self.shape(x)[self.between(1, 3) :]]
-        other, op = self.pick(self.by_channel(x), self.normal(), self.normal(*partial)), self.pick("Add", "Sub", "Mul", "Div")
+        some_axes = [self.pick(1, extent) for extent in self.shape(x)[self.between(1, 3) :]]
+        other, op = self.pick(self.by_channel(x), self.normal(), self.normal(*some_axes)), self.pick("Add", "Sub", "Mul", "Div")
         if op == "Div":
             return self.node(op, x, np.asarray(np.abs(other) + np.float32(0.5)))
         return self.node(op, *self.pick((x, other), (other, x)))

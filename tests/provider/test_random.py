@@ -1,11 +1,13 @@
 """Random graphs against plain ONNX Runtime. $KERNTUNE_SEEDS, such as 1000:5000, picks other seeds."""
 
 import os
+import re
+from pathlib import Path
 
 import onnx
 import pytest
 from random_graphs import REFUSALS, RandomGraph
-from sessions import assert_close, kerntune, operators, ours, session
+from sessions import assert_close, kerntune, operators, ours, rows, session
 
 SEEDS = range(*map(int, os.environ.get("KERNTUNE_SEEDS", "0:600").split(":")))
 
@@ -25,7 +27,7 @@ def other_feed(graph):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_graph_agrees(seed, monkeypatch):
-    graph = RandomGraph(seed, symbolic=seed % 3 == 0)
+    graph = RandomGraph(seed, symbolic=seed % 3 == 0, large=seed % 5 == 0)
     model = graph.model(*graph.outputs)
     onnx.save(model, "model.onnx")
     if graph.chance(0.75):
@@ -43,14 +45,30 @@ def test_a_random_graph_agrees(seed, monkeypatch):
         check(graph, tested)
 
 
-@pytest.mark.parametrize("seed", SEEDS[1::30])
-def test_a_tuned_random_graph_agrees_and_lacks_no_record(seed):
-    graph = RandomGraph(seed, symbolic=False)
-    last = graph.add_inverted_residual(graph.add_inverted_residual(graph.pool[-1]))
-    graph.outputs = [*graph.outputs, last]
+def draw_schedules(graph, threads):
+    """Gives each record any schedule of its space, as a tuner picks only a few."""
+
+    def drawn(record):
+        if record[1].startswith("nn:chain"):
+            knobs = {"rows": graph.pick(1, 2, 3, 4, 7, 8, 16, "all")}
+        else:
+            [knobs] = rows("space", record[1], "--sample", 1, "--seed", graph.between(0, 999), "--threads", threads)
+        schedule = " ".join(f"{knob}={str(value).lower()}" for knob, value in knobs.items())
+        return f'(workload:"{record[1]}",schedule:"{schedule}"'
+
+    database = Path("kerntune.ron")
+    database.write_text(re.sub(r'\(workload:"(.*?)",schedule:".*?"', drawn, database.read_text()))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::30])
+def test_a_tuned_random_graph_lacks_no_record_and_agrees_under_any_schedules(seed):
+    graph = RandomGraph(seed + 10**6, symbolic=False, large=seed % 60 < 30)
+    graph.outputs = [*graph.outputs, graph.add_inverted_residual(graph.pool[0])]
     onnx.save(graph.model(*graph.outputs), "model.onnx")
     threads = graph.pick(1, 2)
-    kerntune("tune", "model.onnx", "--trials", 2, "--threads", threads)
-    tested = ours("model.onnx", threads=threads, strict=1)
-    assert "Conv" in operators(tested, taken=True)
-    check(graph, tested)
+    kerntune("tune", "model.onnx", "--trials", 1, "--threads", threads)
+    for _ in range(3):
+        tested = ours("model.onnx", threads=threads, strict=1)
+        assert "Conv" in operators(tested, taken=True)
+        check(graph, tested)
+        draw_schedules(graph, threads)
