@@ -17,10 +17,10 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 /// The middle value, or the mean of the middle two.
 pub fn median(values: &[f64]) -> Option<f64> {
     let (values, count) = (sorted(values.iter().copied()), values.len());
-    Some(f64::midpoint(
-        values[count.checked_sub(1)? / 2],
-        values[count / 2],
-    ))
+    let (low, high) = (values[count.checked_sub(1)? / 2], values[count / 2]);
+    // Rounded, the mean of 0.1 and 0.2 reads as 0.15.
+    let mean = || format!("{:.13e}", f64::midpoint(low, high)).parse().ok();
+    if low == high { Some(low) } else { mean() }
 }
 
 fn mean(values: &[f64]) -> f64 {

@@ -182,7 +182,7 @@ impl Launcher {
             streams,
         } = finished;
         let wrong = |what: &str| self.failure(Cause::WrongResult, what, &shown);
-        let wall_us = wall.as_nanos() as f64 / 1e3;
+        let wall_us = wall.as_micros().max(1) as f64;
         let mut metrics = Metrics::from([("wall_us".to_owned(), wall_us)]);
         metrics.extend(
             ["cpu_us", "peak_bytes"]

@@ -236,7 +236,10 @@ fn csv_keeps_text_as_text_and_json_is_the_list() {
         .unwrap();
     assert!(
         row.contains(",2.5,2.0,3.0,")
-            && row.ends_with(&format!(",\"'{}\"", AWKWARD.replace('"', "\"\""))),
+            && row.ends_with(&format!(
+                ",\"'{}\",time_us,false,2.5",
+                AWKWARD.replace('"', "\"\"")
+            )),
         "{row}"
     );
     assert_eq!(

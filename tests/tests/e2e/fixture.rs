@@ -79,6 +79,20 @@ impl Sandbox {
         Ran::of(&mut self.command(args))
     }
 
+    /// Runs kerntune on a line that is split into words as a shell would.
+    pub(crate) fn line(&self, line: &str) -> Ran {
+        self.run(shell_words::split(line).unwrap())
+    }
+
+    /// The one object that such a line prints with `--json`, which must succeed.
+    #[track_caller]
+    pub(crate) fn object(&self, line: &str) -> Value {
+        let [object] = &self.line(&format!("{line} --json")).succeeds().json()[..] else {
+            panic!("`{line}` printed no one object")
+        };
+        object.clone()
+    }
+
     /// Runs kerntune with `--json`, which must succeed, and gives the objects.
     pub(crate) fn json<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Vec<Value> {
         self.run(args.into_iter().chain(["--json"]))

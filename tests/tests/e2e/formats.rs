@@ -80,10 +80,10 @@ fn a_database_of_format_2_opens_and_answers() {
         .collect();
     assert_eq!(
         rules[4..],
-        ["nn:conv", "nn:matmul", "depthwise_conv", "mask"]
+        ["nn:conv", "nn:matmul", "depthwise_conv", "mask", "codec"]
     );
 
-    let mask = db.records().last().unwrap();
+    let mask = db.records().nth(7).unwrap();
     let space = db.space(mask.workload(), mask.target()).unwrap();
     let schedules: Vec<_> = space.iter().map(|schedule| schedule.to_string()).collect();
     assert_eq!(schedules, ["bits=1", "bits=2", "bits=4"]);
@@ -98,6 +98,7 @@ fn a_replay_raises_the_format_at_the_first_record_that_needs_it() {
         ("program", 1),
         ("dense", 2),
         ("mask", 2),
+        ("objective", 2),
     ] {
         sandbox
             .run(["replay", &sample_of(2, &format!("{log}.log"))])
@@ -110,4 +111,21 @@ fn a_replay_raises_the_format_at_the_first_record_that_needs_it() {
         records(sandbox.path("kerntune.ron")),
         records(sample_of(2, "database.ron").into())
     );
+}
+
+#[test]
+fn a_log_with_objectives_rebuilds_its_record_and_its_front() {
+    let (sandbox, log) = (Sandbox::new(), sample_of(2, "objective.log"));
+    sandbox.run(["replay", &log]).succeeds();
+    let db = Db::open(sandbox.path("kerntune.ron")).unwrap();
+    let record = db.records().next().unwrap();
+    assert_eq!(record.target().objective().to_string(), "minimize size");
+    assert_eq!(
+        (
+            record.schedule().to_string(),
+            record.value().unwrap().value()
+        ),
+        ("level=3".into(), -30.0)
+    );
+    assert_eq!(sandbox.json(["trials", &log, "--front"]).len(), 3);
 }

@@ -7,15 +7,23 @@ mod fixture;
 mod formats;
 mod gpu;
 mod host;
+#[cfg(unix)]
+mod jobs;
 mod lookup;
+#[cfg(unix)]
+mod metrics;
 mod onnx;
 mod output_files;
 #[cfg(unix)]
 mod program_builds;
 mod program_checks;
+#[cfg(unix)]
+mod program_inputs;
 mod program_records;
 mod programs;
 mod pytorch;
+#[cfg(unix)]
+mod recipes;
 mod recorded;
 mod report;
 mod run;
@@ -24,6 +32,8 @@ mod slips;
 mod slurm;
 mod t1;
 mod terminal;
+#[cfg(unix)]
+mod trials;
 mod tuning;
 mod unrunnable;
 mod worker;

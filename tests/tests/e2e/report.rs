@@ -5,7 +5,7 @@ use std::time::Duration;
 use kerntune_measure::task;
 use kerntune_space::{Schedule, Target, Workload};
 use kerntune_tuner::{Failure, Measurer, Tuner};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::fixture::{Ran, SMALL, Sandbox, canonical, root};
 
@@ -78,8 +78,33 @@ fn the_page_ranks_knobs_counts_failures_and_keeps_text_as_text() {
         "explains.|tile|9",
         "timed trial.|order|tile|ij|&lt;img/src=x&gt;|1|7.76|6.03|2|3.88|3.02|",
         "Best time against trials",
+        "Which knobs cause failures|The trials with each value that failed. Of all, 4/24 did.|tile=5|2/4|tile=6|2/4|",
         "|crashed|2|",
         "|wrong result|2|",
+    ] {
+        assert!(words.contains(expected), "no `{expected}` in {words}");
+    }
+    assert!(!words.contains("bandwidth"), "{words}");
+}
+
+/// Of its sizes, 1 to 3 are on the front, 4 is beaten, and 5 is far worse than any.
+fn traded_off() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let script = "case $1 in 4) echo size=50 rate=-1;; 5) echo size=9000 rate=-5;; 6) exit 1;; *) echo size=${1}0 rate=$1;; esac";
+    sandbox.write("k.sh", script);
+    let tune = "tune k --knob k=1..6 --run 'sh k.sh {k}' --minimize size --maximize rate --strategy exhaustive --log run.log";
+    sandbox.line(tune).succeeds();
+    sandbox
+}
+
+#[test]
+fn another_objective_has_its_own_figures_and_a_front() {
+    let words = words(&page(&traded_off()));
+    for expected in [
+        "10 → 10|size, default and tuned",
+        "Pareto front|size up, rate across. No other trial beats the blue ones (3 schedules). A triangle lies beyond the axis.",
+        "Best size against trials|Each dot is a trial, and each red tick a failure. A triangle",
+        "|trial|k|status|size|rate|",
     ] {
         assert!(words.contains(expected), "no `{expected}` in {words}");
     }
@@ -222,7 +247,7 @@ fn the_page_fits_in_light_and_dark_for_1_workload_and_for_500() {
         .with_log(many.path("run.log"));
     (tuner.tune(tasks.collect(), &mut MadeUp::default(), None, &mut |_| {})).unwrap();
     for (sandbox, workloads) in [(tuned_program(), 1), (many, 500)] {
-        // The page forbids all scripts, the probe among them.
+        // The page forbids all scripts but its own.
         sandbox.write(
             "probed.html",
             page(&sandbox).replace("Content-Security-Policy", "unused") + PROBE,
@@ -242,4 +267,25 @@ fn the_page_fits_in_light_and_dark_for_1_workload_and_for_500() {
             assert!(figure("folded") < 4500.0, "{seen}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs Chromium, which .ci/setup/debian.sh installs"]
+fn a_click_sorts_the_trials_under_the_page_s_own_policy() {
+    // The policy binds only what follows it, so this runs, and the page's script has to pass.
+    const CLICKS: &str = "<script>onload = () => {
+        const order = column => {
+            document.querySelectorAll('.trials button')[column].click();
+            return [...document.querySelector('.trials tbody').rows].map(row => row.cells[1].textContent).join('');
+        };
+        const front = document.querySelector('.front .dots').getBoundingClientRect().width > 100;
+        document.documentElement.textContent = JSON.stringify({ front, orders: [3, 3, 4, 2].map(order) });
+    }</script>";
+    let sandbox = traded_off();
+    sandbox.write(
+        "probed.html",
+        page(&sandbox).replace("<head>", &format!("<head>{CLICKS}")),
+    );
+    let expected = json!({ "front": true, "orders": ["123456", "543216", "541236", "654123"] });
+    assert_eq!(render(&sandbox, 1280, false), expected);
 }
