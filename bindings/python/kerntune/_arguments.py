@@ -135,13 +135,14 @@ def _new_twin(value: Any, twins: dict[int, Any]) -> Any:
         entries: dict[Any, Any] = twins.setdefault(id(value), {})
         entries.update((key, _twin(item, twins)) for key, item in value.items())
         return entries
+    known = len(twins)
     try:
-        # A copy that fails halfway leaves its parts in the memo.
-        twin = copy.deepcopy(value, memo := dict(twins))
+        return copy.deepcopy(value, twins)
     except Exception:  # noqa: BLE001 - a class may refuse with any exception
-        return _around_handles(value, twins)
-    twins.update(memo)
-    return twin
+        # A copy that fails halfway leaves its parts behind.
+        while len(twins) > known:
+            twins.popitem()
+    return _around_handles(value, twins)
 
 
 def _around_handles(value: Any, twins: dict[int, Any]) -> Any:

@@ -107,7 +107,7 @@ def _line(rule: str, keys: Mapping[str, Any]) -> str:
         ):
             raise UsageError(f"the key `{name}` is a {type(value).__name__}; give what matters of it, such as its shape")
         # These would end the value, or make it a range.
-        words.append(name.lower() + "=" + (re.sub(r"[\s=%]|\.(?=\.)", lambda found: f"%{ord(found[0]):02X}", text) or "%"))
+        words.append(name + "=" + (re.sub(r"[\s=%]|\.(?=\.)", lambda found: f"%{ord(found[0]):02X}", text) or "%"))
     return " ".join(words)
 
 

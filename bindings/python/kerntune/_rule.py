@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -39,6 +40,8 @@ class Rule:
             [condition for condition in conditions if isinstance(condition, str)],
         )
         self.keys = {key: _parsed(text) for key, text in self.native.keys()}  # noqa: SIM118
+        # The canonical line has them in lower case, and a callable may name them as they were written.
+        self.keys |= {key: self.keys[key.lower()] for key in re.findall(r"(\w+)\s*=", workload) if key.lower() in self.keys}
         self.values: dict[str, dict[str, Any]] = {
             name: {text: _parsed(text) for text in texts} if isinstance(values, str) else values
             for (name, values), texts in zip(given.items(), self.native.values(), strict=True)

@@ -57,7 +57,8 @@ class Standard:
         """Lets an outcome pass, for now, or raises what is wrong with it."""
         if self._right is not None:
             if how := self._difference(outcome, self._right):
-                raise Failure("WrongResult", f"against {self._whose}, {how}")
+                hint = "" if self._has_reference else f". If that may differ, give {self._remedy}= or check=False"
+                raise Failure("WrongResult", f"against {self._whose}, {how}{hint}")
         elif outcome.is_all_nan():
             raise Failure("WrongResult", "every number of its result is NaN")
         elif is_default:

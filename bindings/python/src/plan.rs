@@ -18,6 +18,8 @@ const CONSTANTS: [&str; 3] = ["weights", "bias", "scales"];
 /// A tensor's name, type and logical shape.
 type Tensor = (&'static str, &'static str, Vec<usize>);
 type Block = [usize; 3];
+/// A workload's inputs, its constants, its output, and the blocks that its input is stored in.
+type Signature = (Vec<Tensor>, Vec<Tensor>, Tensor, Option<Block>);
 
 fn op_of(workload: &Workload) -> PyResult<&Op> {
     let op = workload.op().filter(|_| !workload.is_range());
@@ -31,9 +33,8 @@ fn block_of(op: &Op) -> Option<Block> {
     }
 }
 
-/// A workload's inputs, its constants, its output, and the blocks that its input is stored in.
 #[pyfunction]
-pub(crate) fn tensors(line: &str) -> PyResult<(Vec<Tensor>, Vec<Tensor>, Tensor, Option<Block>)> {
+pub(crate) fn tensors(line: &str) -> PyResult<Signature> {
     let workload = line.parse().map_err(usage)?;
     let op = op_of(&workload)?;
     let tensor = |(name, spec): (_, kerntune_space::TensorSpec)| {

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::kerntune.TuningWarning")
 def tune(function, knobs, **flags):
     """The result, and each trial by its first knob's value."""
     flags.setdefault("timer", lambda call: 10.0)
-    result = kerntune.tune_function("case n=64", function, knobs, **flags)
+    result = kerntune.tune_function("case n=64 M=8", function, knobs, **flags)
     return result, {row[next(iter(knobs))]: row for row in kerntune.trials(result)}
 
 
@@ -31,9 +31,9 @@ def test_the_best_schedule_wins_and_the_command_reads_the_run(command):
     )
     assert (result.schedule, result.median_us, result.default_us, result.confirmed) == ({"t": 16, "u": 0}, 10, 22, True)
     assert (result.trials, result.space_size, result.unchecked, set(rows)) == (6, 6, True, {4, 8, 16})
-    assert command("lookup", "case n=64", "--strict")[0]["schedule"] == result.schedule
+    assert command("lookup", "case n=64 m=8", "--strict")[0]["schedule"] == result.schedule
     command("replay", result.log, "--db", "again.ron", "--verify")
-    assert kerntune.lookup("case n=64", db="again.ron").schedule == result.schedule
+    assert kerntune.lookup("case n=64 m=8", db="again.ron").schedule == result.schedule
     command("report", result.log, "--output", "report.html")
 
 
@@ -74,6 +74,13 @@ def test_every_call_starts_from_the_given_arguments_which_stay_as_they_are():
     assert (whole == np.arange(40.0)[::-1]).all() and listed == [3, 1, 2] and (held.data == 1).all()
     assert result.failed == 0
     assert tune(function, {"t": [1]}, args=(strided, overlapping, listed, held), reference=lambda *_: 1.0)[0].failed == 0
+
+
+def test_an_object_with_hidden_state_starts_afresh_too():
+    seen = set()
+    args = (Holder(np.ones(1), None), np.random.default_rng(0), iter(range(9)))
+    tune(lambda _, random, items, t: seen.add((random.random(), next(items))), {"t": [1, 2]}, args=args)
+    assert seen == {(args[1].random(), next(args[2]))}
 
 
 def test_an_argument_that_cannot_be_copied_is_refused_unless_a_function_makes_it():
@@ -160,7 +167,8 @@ def test_without_a_default_the_majority_is_right():
 
 
 @pytest.mark.parametrize(
-    "where", ["t <= n and t != 8", lambda t, n: t <= n and t != 8, lambda p: 8 != p["t"] <= p["n"], ["t <= n", lambda t: t != 8]]
+    "where",
+    ["t <= n and t != 8", lambda t, n: t <= n and t != 8, lambda p: 8 != p["t"] <= p["n"], ["t <= n", lambda t, M: t != M]],
 )
 def test_conditions(where):
     result, rows = tune(lambda t: None, {"t": [8, 16, 64, 128]}, where=where)
