@@ -89,7 +89,7 @@ class Graph:
                 keys["clamp"] = join([self.values[bound].item() for bound in others]) or "0,inf"
             elif ops in ACTIVATIONS and "activation" not in keys:
                 keys["activation"] = ACTIVATIONS[ops]
-            elif ops == "Transpose" or ops in ("Add", "Mul") and len(self.shape(others[0])) == 1:
+            elif ops == "Transpose" or ops in ("Add", "Mul") and self.shape(others[0])[1:] in ([], [1, 1]):
                 pass  # a view, a bias, or a scale
             elif ops == "Add" and dense and "residual" not in keys and last.output[0] not in self.taken:
                 keys["residual"] = "after" if "activation" in keys else "before"
