@@ -221,8 +221,9 @@ def in_turns(calls: dict[Any, Call], number: int = 1, rounds: int = 60) -> dict[
     return {name: statistics.median(samples) for name, samples in times.items()}
 
 
-def picks(name: str, seconds: float, seeds: int) -> None:
+def picks(name: str, seconds: float, seeds: int, only: str | None) -> None:
     case = CASES[name]()
+    case.tuners = ("kerntune", only) if only else case.tuners
     runs = {
         (tuner, seed): afresh("search", name, "--tuner", tuner, "--seconds", seconds, "--seeds", seed)
         for seed in range(seeds)
@@ -240,15 +241,23 @@ def picks(name: str, seconds: float, seeds: int) -> None:
 
 
 def numba() -> None:
-    """The stencil's 16 schedules with no limit, and how much of that time Numba compiles."""
+    """The stencil's 16 schedules with no limit. Numba compiles in each one's first call, mostly under its compiler's lock."""
     from numba.core import event
 
-    case, began = Stencil(), time.perf_counter()
-    with event.install_listener("numba:compiler_lock", event.TimingListener()) as compiling:
+    case, firsts = Stencil(), {}
+    stencil = case.example.stencil
+
+    def timed(*args: np.ndarray, **schedule: int) -> None:
+        start = time.perf_counter()
+        stencil(*args, **schedule)
+        firsts.setdefault(tuple(schedule.values()), time.perf_counter() - start)
+
+    vars(case.example)["stencil"], began = timed, time.perf_counter()
+    with event.install_listener("numba:compiler_lock", event.TimingListener()) as locked:
         result = case.result()
-    took = time.perf_counter() - began
-    print(json.dumps(f"{took:.2f} s: {compiling.duration:.2f} s compiling and {took - compiling.duration:.2f} s more; "
-                     f"{result.median_us:.0f} us, confirmed: {result.confirmed}"))  # fmt: skip
+    took, first = time.perf_counter() - began, sum(firsts.values())
+    figures = f"{took:.2f} s: {first:.2f} s of first calls ({locked.duration:.2f} s under the lock) and {took - first:.2f} s more"
+    print(json.dumps(f"{figures}; {result.default_us:.0f} to {result.median_us:.0f} us, confirmed: {result.confirmed}"))
 
 
 def calls() -> None:
@@ -278,10 +287,10 @@ def main() -> None:
     parser.add_argument("example", nargs="?", choices=CASES, default="sgemm")
     parser.add_argument("--seconds", type=float, default=6)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--tuner", help=argparse.SUPPRESS)
+    parser.add_argument("--tuner", help="the one peer to run")
     args = parser.parse_args()
     figures: dict[str, Call] = {
-        "picks": lambda: picks(args.example, args.seconds, args.seeds),
+        "picks": lambda: picks(args.example, args.seconds, args.seeds, args.tuner),
         "numba": lambda: print(*(afresh("numba-once") for _ in range(args.seeds)), sep="\n"),
         "calls": calls,
         "search": lambda: search(args.example, args.tuner, args.seconds, args.seeds),

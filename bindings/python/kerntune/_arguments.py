@@ -61,9 +61,10 @@ class Arguments:
         returned = call()
         changed = {}
         for name, value in self.values.items():
-            if name in self._plain and (value is self._plain[name] or have_same_bits(value, self._plain[name])):
-                continue
-            if EXACT.difference(after := snapshot(value), self.initial[name], name):
+            if name in self._plain:
+                if value is not self._plain[name] and not have_same_bits(value, self._plain[name]):
+                    changed[name] = snapshot(value)
+            elif EXACT.difference(after := snapshot(value), self.initial[name], name):
                 changed[name] = after
             if name in changed or _state(value) != before[name]:
                 self.written.add(name)

@@ -105,7 +105,7 @@ class Call:
 
 def _in_memory(name: str, value: Any) -> np.ndarray:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return np.array(value, value.dtype.newbyteorder("="), order="C")
+        return np.require(np.asarray(value), value.dtype.newbyteorder("="), ["C", "A"])
     scalar = np.asarray(value) if isinstance(value, int | float | np.generic) else None
     if scalar is None or scalar.dtype.kind not in _SCALARS:
         raise UsageError(f"{name} is a {type(value).__name__}; give a NumPy array of numbers, or one real number")

@@ -100,7 +100,7 @@ class Driver:
         self._readable.register(self._replies, select.POLLIN)
         self._send(struct.pack("Q", len(self._arrays)))
         for array in self._arrays.values():
-            self._send(struct.pack("Q", array.nbytes) + array.tobytes())
+            self._send(struct.pack("QQ", array.nbytes, array.ctypes.data) + array.tobytes())
 
     def _send(self, message: bytes) -> None:
         left = memoryview(message)

@@ -40,6 +40,8 @@ class Standard:
         self._remedy = remedy
         self._has_reference = reference is not None
         self._right, self._whose = reference, "the reference"
+        #: Whether the arguments are right before any call, so that a schedule which does nothing would pass.
+        self._is_given = bool(reference and reference.returned is None and not self._difference(Outcome(None, {}), reference))
         #: The argument in which a function leaves what its reference returns.
         self._output: str | None = None
         self._candidates: list[Outcome] = []
@@ -51,7 +53,7 @@ class Standard:
 
     @property
     def is_unchecked(self) -> bool:
-        return self._right.is_empty() if self._right else len(self.votes) < 2
+        return self._right.is_empty() or self._is_given if self._right else len(self.votes) < 2
 
     def judge(self, schedule: Texts, outcome: Outcome, *, is_default: bool) -> None:
         """Lets an outcome pass, for now, or raises what is wrong with it."""
@@ -113,7 +115,7 @@ class Standard:
         """For a function that writes to its arguments what the reference returns."""
         if isinstance(wanted, list) and len(wanted) == len(got.changed) > 1:
             return self._tolerance.difference(list(got.changed.values()), wanted, "the changed arguments")
-        how = "it returned nothing, and changed no argument"
+        how = "it returned nothing, and changed no argument. If one holds the right result already, clear it first"
         for name in [self._output] if self._output else got.changed:
             if not (difference := self._tolerance.difference(self._after(got, name), wanted, name)):
                 self._output = name

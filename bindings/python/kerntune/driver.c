@@ -1,7 +1,7 @@
 /* Loads the builds of a user's C source, and calls or times them for _driver.py. It compiles as C and as C++.
  *
  * Requests come on one pipe and replies go on another, all in 64-bit words:
- *   at the start:  the number of arguments, then each one's size and bytes
+ *   at the start:  the number of arguments, then each one's size, the address of its original, and its bytes
  *   a request:     0 for the outcome or 1 for a sample, then a path's size and bytes
  *   a reply:       a status, the sample's nanoseconds, and the returned value's kind and bits. For an outcome there
  *                  follow each argument's size and bytes, or a size of 0 where the call left it as it was.
@@ -22,7 +22,7 @@
 #endif
 
 /* The times are in nanoseconds, and are those of the built-in rules' samples. */
-enum { LINE = 64, CANARY = 0xA5, WARM_UP = 60000, SAMPLE = 120000, LONG_CALL = 500000 };
+enum { CANARY = 0xA5, WARM_UP = 60000, SAMPLE = 120000, LONG_CALL = 500000 };
 enum { DONE, NOT_LOADED, OUT_OF_BOUNDS };
 
 typedef void (*Call)(void **arguments, void *returned);
@@ -70,7 +70,9 @@ static int64_t now(void) {
 static size_t rounded_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 static void receive_argument(Argument *argument) {
-    size_t page = sysconf(_SC_PAGESIZE), size = receive_word(), span = rounded_up(size + 1, page);
+    size_t page = sysconf(_SC_PAGESIZE), size = receive_word();
+    /* It starts where its original does within a page, as alignment and cache conflicts decide which schedule is best. */
+    size_t offset = receive_word() % page, span = rounded_up(offset + size + 1, page);
     argument->size = size;
     argument->given = (unsigned char *)needed(mmap(0, span, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0));
     receive(argument->given, size);
@@ -82,7 +84,7 @@ static void receive_argument(Argument *argument) {
     if (size >= 4 << 20) madvise(argument->low, span, MADV_HUGEPAGE);
 #endif
     argument->high = argument->low + span;
-    argument->live = argument->high - rounded_up(size, LINE);
+    argument->live = argument->low + offset;
     memset(argument->low, CANARY, span);
 }
 

@@ -75,6 +75,17 @@ def test_a_template_and_arrays_in_any_layout():
     assert [rows[by]["status"] for by in (1, 2)] == ["ok", "wrong_result"]
 
 
+def test_an_array_keeps_its_place_in_a_page():
+    x = np.zeros(64, np.float32)[3:]
+    _, rows = tune("long f(float *x) { return (long)x % 4096; }", {"T": [1]}, [x], metrics={"at": lambda result: result})
+    assert rows[1]["at"] == x.ctypes.data % 4096
+
+
+def test_an_answer_that_is_there_before_the_call_checks_nothing():
+    result, _ = tune("void f(float *x) {}", {"T": [1]}, [np.ones(2, np.float32)], answer=[np.ones(2)])
+    assert result.unchecked
+
+
 def test_an_array_that_is_given_twice_is_one_array():
     x = np.zeros(1, np.int32)
     result, _ = tune("void f(int *a, int *b) { *a += 1; *b += 1; }", {"T": [1]}, [x, x], answer=[[2], None])
