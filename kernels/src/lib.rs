@@ -21,8 +21,9 @@
 //! ```
 //!
 //! The cargo features `dense`, `depthwise`, `pool` and `reduce` each compile a family of operators for
-//! `f32`, and `narrow` adds the other types. All five are on by default.
+//! `f32`, and `narrow` adds the other types. `dense` has the norms and attention too. All five are on by default.
 
+mod attention;
 mod buffer;
 mod caches;
 mod element;
@@ -36,6 +37,7 @@ mod features;
 mod gemm;
 pub mod internal;
 mod kernel;
+mod norm;
 #[cfg(feature = "trial")]
 mod peak;
 mod plan;

@@ -59,3 +59,46 @@ pub(crate) fn assert_random_schedules_match(
         }
     }
 }
+
+/// Holds every schedule at each instruction set against the reference on these inputs, with weights
+/// of one. It gives the last output.
+#[cfg(feature = "dense")]
+pub(crate) fn assert_right_on(workload: &Workload, inputs: &[&[f32]]) -> Vec<f32> {
+    use kerntune_space::internal::WorkloadDetails;
+    use kerntune_space::{View, ViewMut, Weights};
+
+    let inputs: Vec<View> = inputs.iter().map(|input| View::new(input)).collect();
+    let ones = workload.weights().map(|spec| vec![1f32; spec.len()]);
+    let weights = ones.as_deref().map_or(Weights::none(), Weights::new);
+    let (mut output, mut right) = (vec![0f32; workload.output().unwrap().len()], Vec::new());
+    let operands = crate::reference::Operands {
+        inputs: &inputs,
+        weights: weights.into(),
+        data: Data::Random,
+        error_tile: [1; 3],
+    };
+    crate::families::of(workload.op().unwrap())
+        .reference()
+        .expect(&operands, 0..output.len(), &mut right);
+    for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
+        for schedule in workload.space(&target).unwrap().iter() {
+            let plan = Plan::new(workload, &schedule, &target, weights).unwrap();
+            let mut scratch = vec![0xff; plan.scratch_bytes()];
+            plan.run_with(
+                &inputs,
+                ViewMut::new(&mut output),
+                &mut scratch,
+                &crate::Rayon,
+            )
+            .unwrap();
+            for (at, (right, &found)) in right.iter().zip(&output).enumerate() {
+                assert!(
+                    right.admits(found),
+                    "{plan:?} on {target}: output {at} is {found}, not {}",
+                    right.value
+                );
+            }
+        }
+    }
+    output
+}

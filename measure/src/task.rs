@@ -63,7 +63,7 @@ fn allowance(workload: &Workload, target: &Target) -> Duration {
     // Each trial on a GPU compiles its shaders.
     let least = if target.gpu().is_some() {
         4.0
-    } else if workload.rule().starts_with("nn:") {
+    } else if matches!(workload.rule(), "nn:conv" | "nn:matmul") {
         // Arithmetic sets the pace here, and a call takes milliseconds.
         1.8 * (expected_us(workload) / 3000.0).max(1.0).powf(0.82)
     } else {

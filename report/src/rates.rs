@@ -69,5 +69,8 @@ impl Rates {
 }
 
 fn is_dense(task: &TaskHistory) -> bool {
-    matches!(task.workload.rule(), "nn:conv" | "nn:matmul")
+    matches!(
+        task.workload.rule(),
+        "nn:conv" | "nn:matmul" | "nn:attention"
+    )
 }

@@ -203,6 +203,41 @@ def matmul(rng: random.Random, _dtype: str) -> Case:
     return with_epilogue(rng, Case(line, {"input": x, "weights": weights, "bias": bias}, expected, magnitude, "f32"))
 
 
+def norm(rng: random.Random, _dtype: str) -> Case:
+    kind, length = rng.choice(["softmax", "layer_norm", "rms_norm"]), rng.choice([*CHANNELS, 384, 2500])
+    x = 4 * torch.randn(*rng.choice([[], [5], [3, 11]]), length) + rng.choice([0, 1000])
+    line, tensors = f"nn:{kind} shape={text(x.shape)}", {"input": x}
+    if rng.random() < 0.4:
+        line, tensors["residual"] = f"{line} residual=before", torch.randn(x.shape)
+        x = x + tensors["residual"]
+    if kind == "softmax":
+        return Case(line, tensors, x.double().softmax(-1), 2 * x.double().softmax(-1) + 1e-32, "f32")
+    weights, bias = tensors["weights"], tensors["bias"] = torch.randn(length), torch.randn(length)
+    standard = getattr(F, kind)(x.double(), [length], eps=1e-5)
+    return Case(line, tensors, standard * weights + bias, (standard.abs() + 1) * weights.abs() + bias.abs(), "f32")
+
+
+def attention(rng: random.Random, _dtype: str) -> Case:
+    batch, queries, keys = rng.randint(1, 2), rng.randint(1, 120), rng.choice([1, 7, 50, 128, 600])
+    (heads, kv_heads), size, value_size = rng.choice([(1, 1), (3, 3), (4, 2)]), rng.choice(CHANNELS), rng.choice(CHANNELS)
+    q, k, v = (torch.randn(batch, *shape) for shape in [(heads, queries, size), (kv_heads, keys, size), (kv_heads, keys, value_size)])
+    tensors = {name: tensor.transpose(1, 2).flatten(2) for name, tensor in {"input": q, "keys": k, "values": v}.items()}
+    axes, causal, mask = rng.choice(["none", "k", "bk", "qk", "bhqk"]), rng.random() < 0.3, torch.zeros(queries, keys)
+    if axes != "none":
+        tensors["mask"] = torch.randn([extent if axis in axes else 1 for axis, extent in zip("bhqk", (batch, heads, queries, keys))])
+        mask = mask + tensors["mask"]
+    if causal:
+        mask = mask.masked_fill(torch.ones(queries, keys).triu(1) > 0, -math.inf)
+
+    def attend(v: torch.Tensor) -> torch.Tensor:
+        mixed = F.scaled_dot_product_attention(q.double(), k.double(), v.double(), mask.double(), enable_gqa=True)
+        return mixed.transpose(1, 2).flatten(2)
+
+    line = (f"nn:attention shape={batch}x{queries}x{keys}x{heads * size} heads={heads} kv_heads={kv_heads} "
+            f"value_size={value_size} mask={axes} causal={causal}")
+    return Case(line, tensors, attend(v), 3 * attend(v.abs()), "f32")
+
+
 def reduction(rng: random.Random, dtype: str) -> Case:
     rank = rng.choice([1, 2, 2, 3, 4, 6, 8])
     shape = [rng.randint(1, math.ceil(60_000 ** (1 / rank))) for _ in range(rank)]
@@ -224,7 +259,8 @@ def reduction(rng: random.Random, dtype: str) -> Case:
 
 
 def draw(rng: random.Random) -> Case:
-    make, dtype = rng.choice([pooling, adaptive, depthwise, reduction, dense_conv, matmul]), rng.choice([*FLOATS, *BYTES])
+    make = rng.choice([pooling, adaptive, depthwise, reduction, dense_conv, matmul, norm, attention])
+    dtype = rng.choice([*FLOATS, *BYTES])
     while True:
         try:
             return make(rng, dtype)

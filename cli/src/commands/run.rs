@@ -38,6 +38,15 @@ pub(crate) struct Args {
     /// What a layer with a residual adds, in the shape of its output
     #[arg(long, value_name = "R.npy")]
     residual: Option<PathBuf>,
+    /// Attention's keys, with the heads side by side in each row. --input has the queries
+    #[arg(long, value_name = "K.npy")]
+    keys: Option<PathBuf>,
+    /// Attention's values
+    #[arg(long, value_name = "V.npy")]
+    values: Option<PathBuf>,
+    /// What attention adds to its scores
+    #[arg(long, value_name = "M.npy")]
+    mask: Option<PathBuf>,
     /// Run this schedule, not the looked-up one
     #[arg(long, value_name = "S")]
     schedule: Option<Schedule>,
@@ -64,6 +73,9 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
         ("bias", args.bias.as_deref()),
         ("scales", args.scales.as_deref()),
         ("residual", args.residual.as_deref()),
+        ("keys", args.keys.as_deref()),
+        ("values", args.values.as_deref()),
+        ("mask", args.mask.as_deref()),
     ];
     let files: Vec<_> = (files.into_iter())
         .filter_map(|(name, path)| Some((name, path?)))

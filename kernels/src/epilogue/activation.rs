@@ -38,7 +38,7 @@ impl<S: Simd, const N: usize> Group<S, N> {
     }
 
     #[inline(always)]
-    fn splat(self, x: f32) -> Self {
+    pub(crate) fn splat(self, x: f32) -> Self {
         Self {
             vectors: [self.simd.splat(x); N],
             ..self
@@ -46,7 +46,7 @@ impl<S: Simd, const N: usize> Group<S, N> {
     }
 
     #[inline(always)]
-    fn mul_add(self, factor: Self, term: Self) -> Self {
+    pub(crate) fn mul_add(self, factor: Self, term: Self) -> Self {
         let [a, b, c] = [self.vectors, factor.vectors, term.vectors];
         Self::from_fn(
             self.simd,
@@ -85,12 +85,13 @@ impl<S: Simd, const N: usize> Group<S, N> {
         sum
     }
 
-    /// Two factors of 2^x, within 2e-7. It stops at 2^-115, and is infinite from 127.5.
+    /// Two factors of 2^x, within 2e-7. It is zero below -126.5, and infinite from 127.5.
     #[inline(always)]
     pub(crate) fn power_of_two(self) -> [Self; 2] {
         /// At this size an `f32` has no fraction, so adding it leaves a biased exponent in the low bits.
         const WHOLE: f32 = 1.5 * (1 << 23) as f32 + 127.0;
         /// A minimax fit within ±1/2.
+        #[expect(clippy::approx_constant, reason = "the fit is near ln 2, and not it")]
         const SERIES: [f32; 6] = [
             1.0,
             0.693_147,
@@ -99,7 +100,7 @@ impl<S: Simd, const N: usize> Group<S, N> {
             0.009_671_56,
             0.001_326_47,
         ];
-        let (x, simd) = (self.at_least(-115.0).at_most(128.0), self.simd);
+        let (x, simd) = (self.at_least(-127.0).at_most(128.0), self.simd);
         let biased = x + x.splat(WHOLE);
         let rest = x - (biased - x.splat(WHOLE));
         let whole = Self::from_fn(

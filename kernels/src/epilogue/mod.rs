@@ -8,7 +8,8 @@ use kerntune_space::internal::op::Epilogue;
 use kerntune_space::{Activation, Residual};
 
 use crate::simd::Simd;
-use activation::{Group, activated};
+pub(crate) use activation::Group;
+use activation::activated;
 
 /// Some rows of `f32` sums, and of their residuals. Row `r` starts `r` strides from the pointer.
 #[derive(Clone, Copy)]

@@ -24,72 +24,71 @@
 
 use std::ptr;
 
-use kerntune_space::Isa;
 use kerntune_space::internal::rules::dense::{MOST_ROWS, MOST_VECTORS, Tile};
 
 use crate::simd::{MAX_LANES, Simd, keep_order, opaque, prefetch_to_l2};
 
 /// The bias of a tile that continues a sum.
-pub(super) static ZEROS: [f32; MOST_VECTORS * MAX_LANES] = [0.0; _];
+pub(crate) static ZEROS: [f32; MOST_VECTORS * MAX_LANES] = [0.0; _];
 
 /// Terms that are consecutive both in the input and in the weights.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Segment {
+pub(crate) struct Segment {
     /// The elements from a row's start to the first term.
-    pub(super) input: usize,
+    pub(crate) input: usize,
     /// The number of the first step in the weights.
-    pub(super) first_step: usize,
-    pub(super) steps: usize,
+    pub(crate) first_step: usize,
+    pub(crate) steps: usize,
 }
 
 /// The arguments of some tiles in a line. Strides are in elements.
 #[derive(Clone, Copy)]
-pub(super) struct Sweep<'a> {
-    pub(super) tiles: usize,
-    pub(super) next: Next,
-    pub(super) segments: &'a [Segment],
-    pub(super) input: *const f32,
-    pub(super) input_rows: *const u32,
-    pub(super) input_stride: usize,
-    pub(super) weights: *const f32,
-    pub(super) column_stride: usize,
-    pub(super) step_stride: usize,
-    pub(super) bias: *const f32,
-    pub(super) output: *mut f32,
-    pub(super) output_rows: *const u32,
-    pub(super) output_stride: usize,
-    pub(super) filters: usize,
+pub(crate) struct Sweep<'a> {
+    pub(crate) tiles: usize,
+    pub(crate) next: Next,
+    pub(crate) segments: &'a [Segment],
+    pub(crate) input: *const f32,
+    pub(crate) input_rows: *const u32,
+    pub(crate) input_stride: usize,
+    pub(crate) weights: *const f32,
+    pub(crate) column_stride: usize,
+    pub(crate) step_stride: usize,
+    pub(crate) bias: *const f32,
+    pub(crate) output: *mut f32,
+    pub(crate) output_rows: *const u32,
+    pub(crate) output_stride: usize,
+    pub(crate) filters: usize,
     /// Whether the output holds the sums of earlier terms.
-    pub(super) accumulate: bool,
+    pub(crate) accumulate: bool,
     /// Added to the sums, unless it is null. It has the output's row numbers.
-    pub(super) residual: *const f32,
-    pub(super) residual_stride: usize,
-    pub(super) clamp: Option<(f32, f32)>,
-    pub(super) ahead: Ahead,
+    pub(crate) residual: *const f32,
+    pub(crate) residual_stride: usize,
+    pub(crate) clamp: Option<(f32, f32)>,
+    pub(crate) ahead: Ahead,
 }
 
 /// How far each pointer moves from one tile to the next.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Next {
+pub(crate) struct Next {
     /// In both tables.
-    pub(super) rows: usize,
-    pub(super) input: usize,
-    pub(super) weights: usize,
-    pub(super) bias: usize,
+    pub(crate) rows: usize,
+    pub(crate) input: usize,
+    pub(crate) weights: usize,
+    pub(crate) bias: usize,
     /// And the residual.
-    pub(super) output: usize,
+    pub(crate) output: usize,
 }
 
 /// Memory that is prefetched bit by bit among the multiply-adds, so that waiting for it overlaps with them.
 #[derive(Clone, Copy)]
-pub(super) struct Ahead {
+pub(crate) struct Ahead {
     at: *const u8,
     stride: usize,
 }
 
 impl Ahead {
     /// Asks for a line that is at hand, over and over.
-    pub(super) fn none() -> Self {
+    pub(crate) fn none() -> Self {
         Self {
             at: ZEROS.as_ptr().cast(),
             stride: 0,
@@ -97,7 +96,7 @@ impl Ahead {
     }
 
     /// Spreads `len` elements over so many steps, or as much of them as it can.
-    pub(super) fn new(at: *const f32, len: usize, steps: usize, lanes: usize) -> Self {
+    pub(crate) fn new(at: *const f32, len: usize, steps: usize, lanes: usize) -> Self {
         let prefetches = (steps / steps_per_prefetch(lanes)).max(1);
         Self {
             at: at.cast(),
@@ -113,7 +112,7 @@ const fn steps_per_prefetch(lanes: usize) -> usize {
 
 impl Sweep<'_> {
     /// One tile with no terms and no epilogue, whose pointers are yet to be set.
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             tiles: 1,
             next: Next::default(),
@@ -142,10 +141,10 @@ type Microkernel = unsafe fn(&mut Sweep<'_>);
 
 /// The microkernels of one instruction set and depth, by their vectors and rows.
 #[derive(Clone, Copy)]
-pub(super) struct Microkernels(&'static [[Option<Microkernel>; MOST_ROWS]; MOST_VECTORS]);
+pub(crate) struct Microkernels(&'static [[Option<Microkernel>; MOST_ROWS]; MOST_VECTORS]);
 
 impl Microkernels {
-    pub(super) fn new<S: Simd>(_: S, depth: usize) -> Self {
+    pub(crate) fn new<S: Simd>(_: S, depth: usize) -> Self {
         // What a `const` block passes over is not compiled.
         macro_rules! table {
             ($depth:literal) => { &const { table!($depth; 1 2 3 4 5 6 7 8) } };
@@ -169,7 +168,7 @@ impl Microkernels {
     /// # Safety
     /// The sweep must meet the module's contract. `new` had proof of the instruction set.
     #[inline]
-    pub(super) unsafe fn run(self, rows: usize, vectors: usize, sweep: &mut Sweep<'_>) {
+    pub(crate) unsafe fn run(self, rows: usize, vectors: usize, sweep: &mut Sweep<'_>) {
         let microkernel =
             self.0[vectors - 1][rows - 1].expect("no tile is larger than the schedule's");
         // SAFETY: the caller vouches for the sweep.
@@ -267,7 +266,7 @@ unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH: us
     (columns, offset): (&[*const f32; VECTORS], usize),
     sums: &mut [[S::F; VECTORS]; ROWS],
 ) {
-    let is_full = const { matches!(S::ISA, Isa::Avx2) && (ROWS + 1) * VECTORS + 1 == 16 };
+    let is_full = const { (ROWS + 1) * VECTORS + 1 == S::REGISTERS };
     // SAFETY: the step is one of a segment's, so each column has a vector there, and each row its terms.
     unsafe {
         let mut weights = [simd.splat(0.0); VECTORS];

@@ -4,7 +4,7 @@ mod direct;
 mod layer;
 mod microkernel;
 mod pack;
-mod partition;
+pub(crate) mod partition;
 mod pixels;
 mod planar;
 #[cfg(feature = "trial")]
@@ -22,6 +22,8 @@ use crate::kernel::{Family, Kernel, Request};
 use crate::simd::{Simd, WithSimd, dispatch};
 use direct::Direct;
 use layer::Strides;
+pub(crate) use microkernel::{Microkernels, Next, Segment, Sweep};
+pub(crate) use pack::spread;
 use planar::Planar;
 use winograd::WinogradKernel;
 

@@ -14,7 +14,7 @@ use crate::{PlanError, SharedWeights};
 
 /// At least `len` elements, in an odd number of cache lines. Rows or columns at such a stride fall in
 /// different sets of a cache, where a multiple of 4 KiB costs a tenth to a quarter of the speed.
-pub(super) fn spread(len: usize) -> usize {
+pub(crate) fn spread(len: usize) -> usize {
     (len.div_ceil(LINE / 4) | 1) * (LINE / 4)
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Exactly `count` pieces, the longer ones first.
-pub(super) fn into(
+pub(crate) fn into(
     range: Range<usize>,
     count: usize,
 ) -> impl Iterator<Item = Range<usize>> + Clone {
@@ -13,7 +13,7 @@ pub(super) fn into(
 }
 
 /// As few pieces as there can be of at most `most`.
-pub(super) fn at_most(
+pub(crate) fn at_most(
     range: Range<usize>,
     most: usize,
 ) -> impl Iterator<Item = Range<usize>> + Clone {
@@ -22,7 +22,7 @@ pub(super) fn at_most(
 }
 
 /// As few pieces as there can be of at most `most`, or one `unit`, all but the last in whole units.
-pub(super) fn in_units(
+pub(crate) fn in_units(
     range: Range<usize>,
     most: usize,
     unit: usize,
@@ -33,7 +33,7 @@ pub(super) fn in_units(
 }
 
 /// The tiles for `rows`, as up to two lines of equal ones: their first row, their height and their count.
-pub(super) fn tiles(
+pub(crate) fn tiles(
     rows: Range<usize>,
     most: usize,
 ) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
@@ -47,6 +47,6 @@ pub(super) fn tiles(
 }
 
 /// The terms of each block of a sum. It is a whole number of unrolled steps at any depth.
-pub(super) fn block_terms(terms: usize, most: usize) -> usize {
+pub(crate) fn block_terms(terms: usize, most: usize) -> usize {
     terms.div_ceil(terms.div_ceil(most)).next_multiple_of(16)
 }

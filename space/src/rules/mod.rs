@@ -1,7 +1,9 @@
 //! The families of operators, and the list of built-in rules.
 
+pub mod attention;
 pub mod dense;
 pub mod gpu;
+pub mod norm;
 mod reader;
 pub mod reduce;
 mod rule;
@@ -24,6 +26,10 @@ pub enum Op {
     Reduce(reduce::op::Reduce),
     /// Dense convolution or matrix product.
     Dense(dense::Dense),
+    /// Softmax, layer norm or RMS norm.
+    Norm(norm::Norm),
+    /// Attention.
+    Attention(attention::Attention),
 }
 
 impl Deref for Op {
@@ -34,6 +40,8 @@ impl Deref for Op {
             Self::Window(window) => window,
             Self::Reduce(reduce) => reduce,
             Self::Dense(dense) => dense,
+            Self::Norm(norm) => norm,
+            Self::Attention(attention) => attention,
         }
     }
 }
@@ -42,6 +50,8 @@ pub(crate) static RULES: LazyLock<Vec<BuiltInRule>> = LazyLock::new(|| {
     let mut rules = family(window::keys::RULES, Op::Window);
     rules.extend(family(reduce::keys::RULES, Op::Reduce));
     rules.extend(family(dense::keys::RULES, Op::Dense));
+    rules.extend(family(norm::RULES, Op::Norm));
+    rules.extend(family(attention::RULES, Op::Attention));
     rules
 });
 

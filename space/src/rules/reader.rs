@@ -28,6 +28,15 @@ impl<'a> Reader<'a> {
         self.read(knob, |value| value.as_int()?.try_into().ok())
     }
 
+    /// The knob `threads`, which a target of one thread lacks.
+    pub(crate) fn threads(&mut self) -> usize {
+        if self.has("threads") {
+            self.size("threads")
+        } else {
+            1
+        }
+    }
+
     /// A knob that is a count, or else `word`.
     #[track_caller]
     pub(crate) fn size_or(&mut self, knob: &str, word: &str) -> Option<usize> {

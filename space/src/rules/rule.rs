@@ -1,7 +1,7 @@
 //! A named rule, and what the spaces of all families share.
 
 use crate::workload::keys::Keys;
-use crate::{Target, WorkloadError};
+use crate::{Dtype, Target, WorkloadError};
 
 /// A rule whose keys describe an operator of the type `T`.
 #[derive(Clone, Copy)]
@@ -25,4 +25,21 @@ pub(super) fn thread_counts(target: &Target) -> impl Iterator<Item = usize> {
 pub(super) fn covering(sizes: &[usize], extent: usize) -> &[usize] {
     let last = sizes.iter().position(|&size| size >= extent);
     &sizes[..last.map_or(sizes.len(), |last| last + 1)]
+}
+
+/// The most of those that a default starts, for so many cycles of work.
+pub(super) fn default_threads(target: &Target, cycles: f64) -> usize {
+    /// The fewest cycles for which another thread pays.
+    const THREAD_CYCLES: f64 = 15e3;
+    let paying = thread_counts(target)
+        .take_while(|&threads| threads == 1 || threads as f64 * THREAD_CYCLES <= cycles);
+    paying.last().unwrap_or(1)
+}
+
+/// Reads the type of a rule that takes only `f32`.
+pub(super) fn require_f32(keys: &mut Keys<'_>) -> Result<(), WorkloadError> {
+    match keys.dtype()? {
+        Dtype::F32 => Ok(()),
+        _ => Err(keys.refuse("dtype", "this rule takes only f32")),
+    }
 }

@@ -26,6 +26,26 @@ impl Workload {
         WorkloadBuilder::new("nn:matmul", shape).list("n", &[n])
     }
 
+    /// Softmax along the last axis.
+    pub fn softmax(shape: &[usize]) -> WorkloadBuilder {
+        WorkloadBuilder::new("nn:softmax", shape)
+    }
+
+    /// Layer norm along the last axis.
+    pub fn layer_norm(shape: &[usize], epsilon: f32) -> WorkloadBuilder {
+        WorkloadBuilder::new("nn:layer_norm", shape).list("epsilon", &[epsilon])
+    }
+
+    /// RMS norm along the last axis.
+    pub fn rms_norm(shape: &[usize], epsilon: f32) -> WorkloadBuilder {
+        WorkloadBuilder::new("nn:rms_norm", shape).list("epsilon", &[epsilon])
+    }
+
+    /// Attention. `shape` has the batch, the queries, the keys, and the width of a query with all its heads.
+    pub fn attention(shape: [usize; 4], heads: usize) -> WorkloadBuilder {
+        WorkloadBuilder::new("nn:attention", &shape).list("heads", &[heads])
+    }
+
     /// Depthwise convolution.
     pub fn depthwise_conv(shape: &[usize], kernel: &[usize]) -> WorkloadBuilder {
         WorkloadBuilder::new("depthwise_conv", shape).list("kernel", kernel)
@@ -172,6 +192,11 @@ impl WorkloadBuilder {
     /// A constant that a reduction adds to each element.
     pub fn add_constant(self, add: f32) -> Self {
         self.list("add", &[add])
+    }
+
+    /// Any other key, with its value as a line has it.
+    pub fn key(self, key: &str, value: impl ToString) -> Self {
+        self.list(key, &[value])
     }
 
     /// Checks the keys against each other.

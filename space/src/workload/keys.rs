@@ -197,6 +197,24 @@ impl<'a> Keys<'a> {
         self.canonical.is_range()
     }
 
+    /// Whether this axis of the shape is a range.
+    pub(crate) fn has_range_at(&self, axis: usize) -> bool {
+        (self.canonical.extents.get(axis)).is_some_and(|(low, high)| low != high)
+    }
+
+    /// One finite number that changes no loop.
+    pub(crate) fn neutral_number(&mut self, key: &str, default: f32) -> Result<f32, WorkloadError> {
+        let number = match self.decimals(key)?.as_deref() {
+            None => default,
+            Some(&[number]) if number.is_finite() => number,
+            Some(_) => return Err(self.refuse(key, "expected one finite number")),
+        };
+        if number != default {
+            self.keep(key, number.to_string(), Role::Neutral);
+        }
+        Ok(number)
+    }
+
     /// A list of whole numbers from `least` up.
     pub(crate) fn counts(
         &self,

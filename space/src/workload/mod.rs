@@ -177,7 +177,7 @@ impl Workload {
     }
 
     /// Every input of a built-in rule by name, in the order that a plan takes them: `input`, then
-    /// `weights` where they change from call to call, then `residual`.
+    /// `weights` where they change from call to call, then `residual`. Attention has `input`, `keys`, `values` and `mask`.
     pub fn inputs(&self) -> Vec<(&'static str, TensorSpec)> {
         self.op().map_or_else(Vec::new, |op| op.inputs())
     }

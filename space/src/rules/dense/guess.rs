@@ -5,15 +5,13 @@ use super::op::Dense;
 use super::schedule::{DenseSchedule, Order, Prefetch, Split};
 use super::tile::Tile;
 use super::winograd::Winograd;
-use crate::rules::rule::thread_counts;
+use crate::rules::rule::default_threads;
 use crate::{Isa, Target};
 
 /// What a core gets from beyond its own caches, as a layer's weights do in a model.
 const FAR_BYTES_PER_CYCLE: f64 = 6.0;
 /// A tensor of more bytes than this is taken to be there.
 const FAR: usize = 1 << 20;
-/// The fewest cycles of work for which a default starts another thread.
-const THREAD_CYCLES: f64 = 15e3;
 
 pub(super) fn default(dense: &Dense, target: &Target, choices: &Choices) -> DenseSchedule {
     let pairs = choices.algorithms.iter().flat_map(|&winograd| {
@@ -38,9 +36,7 @@ pub(super) fn default(dense: &Dense, target: &Target, choices: &Choices) -> Dens
         () => (16, Prefetch::None),
     };
     let last = |values: &[usize]| values[values.len() - 1];
-    let threads = thread_counts(target)
-        .take_while(|&threads| threads == 1 || threads as f64 * THREAD_CYCLES <= cycles);
-    let threads = threads.last().unwrap_or(1);
+    let threads = default_threads(target, cycles);
     let has_vectors =
         tile.vectors_for(dense.group_filters(), target.isa()) * dense.groups >= 2 * threads;
     DenseSchedule {

@@ -50,7 +50,7 @@ impl Tile {
     }
 
     /// The value of the `tile` knob.
-    pub(super) fn name(self) -> String {
+    pub(crate) fn name(self) -> String {
         format!("{}x{}", self.rows, self.vectors)
     }
 

@@ -55,19 +55,12 @@ fn read(keys: &mut Keys<'_>, mean: bool, backward: bool) -> Result<Reduce, Workl
     }
     let axes = axes(keys, shape.len())?;
     keys.keep("axes", join(&axes, ","), Role::Kind);
-    let add = match keys.decimals("add")?.as_deref() {
-        None => 0.0,
-        Some(&[add]) if add.is_finite() => add,
-        Some(_) => return Err(keys.refuse("add", "expected one finite number")),
-    };
-    if add != 0.0 {
-        if !dtype.is_float() {
-            return Err(keys.refuse(
-                "add",
-                format!("only floats take a constant, and the type is {dtype}"),
-            ));
-        }
-        keys.keep("add", add.to_string(), Role::Neutral);
+    let add = keys.neutral_number("add", 0.0)?;
+    if add != 0.0 && !dtype.is_float() {
+        return Err(keys.refuse(
+            "add",
+            format!("only floats take a constant, and the type is {dtype}"),
+        ));
     }
     Ok(Reduce {
         dtype,
