@@ -22,12 +22,14 @@ mod claim;
 mod constant;
 mod element;
 mod error;
+mod facts;
 mod fuse;
 mod graph;
 pub mod internal;
 mod lower;
 mod onnx;
 mod options;
+mod rewrite;
 #[cfg(feature = "run")]
 mod run;
 mod shapes;

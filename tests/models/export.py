@@ -113,7 +113,7 @@ def lines(graph: Graph) -> Iterator[str]:
     """The workloads in ONNX's own layout."""
     for node in graph.nodes:
         op, given = node.op_type, {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-        if op not in {"Conv", "Gemm", "MatMul", *POOLS, *GLOBAL_POOLS, *REDUCTIONS}:
+        if op not in {"Conv", "Gemm", "MatMul", "LayerNormalization", *POOLS, *GLOBAL_POOLS, *REDUCTIONS}:
             continue
         shape = graph.shape(node.input[0])
         image = f"layout=nchw shape={join(shape, 'x')}"
@@ -127,6 +127,12 @@ def lines(graph: Graph) -> Iterator[str]:
         elif op in ("Gemm", "MatMul"):
             columns = graph.shape(node.input[1])[0 if given.get("transB") else 1]
             yield f"nn:matmul shape={math.prod(shape[:-1])}x{shape[-1]} n={columns} {graph.epilogue(node, dense=True)}"
+        elif op == "LayerNormalization" or op == "ReduceMean" and given.get("axes") == [-1]:
+            # Of a norm's two means, that of the squares has epsilon added to it.
+            after = graph.readers[node.output[0]][0]
+            if op == "LayerNormalization" or after.op_type == "Add":
+                epsilon = given.get("epsilon") or graph.values[after.input[1]].item()
+                yield f"nn:layer_norm shape={math.prod(shape[:-1])}x{shape[-1]} epsilon={epsilon}"
         elif op in POOLS:
             flags = {"ceil": "ceil_mode", "count_include_pad": "count_include_pad"}
             on = " ".join(f"{key}=true" for key, name in flags.items() if given.get(name))

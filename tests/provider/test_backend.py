@@ -11,20 +11,22 @@ from onnx.backend.test.case import node as cases
 from sessions import operators, ours, session
 
 OPERATORS = """
-    Add AveragePool BatchNormalization Clip Concat Conv Div Dropout Flatten Gelu Gemm GlobalAveragePool GlobalMaxPool
-    HardSigmoid HardSwish Identity LeakyRelu MatMul MaxPool Mul Pad PRelu ReduceMean ReduceSum Relu Reshape Resize Sigmoid
-    Slice Split Squeeze Sub Sum Transpose Unsqueeze
+    Add Attention AveragePool BatchNormalization Clip Concat Conv Div Dropout Expand Flatten Gather Gelu Gemm
+    GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish Identity LayerNormalization LeakyRelu MatMul MaxPool Mul Neg Pad
+    PRelu ReduceMean ReduceSum Relu Reshape Resize RMSNormalization Sigmoid Slice Softmax Split Squeeze Sub Sum Transpose
+    Unsqueeze
 """.split()  # noqa: SIM905
 WITH_DATA_ONLY = ("Add", "Concat", "Div", "Mul", "Sub", "Sum")
 # The cases that stay with ONNX Runtime even when their weights and settings are constants.
 LEFT = re.compile(
     "pool_.d_dilations_(count|same)|argmax|training|dropout.*mask|min_greater|matmul_(3d|4d|bcast|1d_3d|1d_1d)|noop($|_example)"
-    "|cubic|crop_and|antialias|not_larger|not_smaller|half_pixel_symmetric|test_sum_(example|one)"
+    "|cubic|crop_and|antialias|not_larger|not_smaller|half_pixel_symmetric|test_sum_(example|one)|test_gather_"
+    "|attention.*(bool|past|softcap|qk_matmul|nonpad|window(?!_default))"
 )
 # ONNX's reference counts the taps that `ceil_mode` pushes past the padding. ONNX Runtime and PyTorch don't.
 WRONG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-# Matrix products of other ranks are part of an operator set that ONNX Runtime doesn't have yet.
-TOO_NEW, NEWEST_OPSET = re.compile("gemm_linear|gemm_high_rank"), 25
+# Matrix products of other ranks are part of an operator set that ONNX Runtime doesn't have yet. It refuses padded keys too.
+TOO_NEW, NEWEST_OPSET = re.compile("gemm_linear|gemm_high_rank|padded_kv"), 25
 
 
 def collect():
@@ -49,6 +51,8 @@ def prepared(case, constants):
     model.CopyFrom(case.model)
     model.opset_import[0].version = min(model.opset_import[0].version, NEWEST_OPSET)
     model.ir_version = min(model.ir_version, 12)
+    if model.graph.node[0].op_type == "LayerNormalization":  # We leave one whose statistics are read.
+        del model.graph.node[0].output[1:], model.graph.output[1:]
     feed = {info.name: np.asarray(array) for info, array in zip(model.graph.input, inputs)}
     if constants:
         for info in model.graph.input[1:]:
@@ -67,7 +71,7 @@ def test_every_operator_has_cases():
 def test_a_backend_case_passes(case, constants):
     (model, feed), operator = prepared(case, constants), case.model.graph.node[0].op_type
     tested = ours(model, optimise=False)
-    found, expected = tested.run(None, feed), case.data_sets[0][1]
+    found, expected = tested.run(None, feed), case.data_sets[0][1][: len(model.graph.output)]
     is_taken = operators(tested, taken=True) == [operator]
     if constants or len(feed) == 1 or operator in WITH_DATA_ONLY:
         assert is_taken != bool(LEFT.search(case.name))

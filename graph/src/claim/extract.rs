@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::facts::Facts;
 use crate::constant::{Constant, Storage};
 use crate::element::ElementType;
 use crate::error::ModelError;
+use crate::facts::Facts;
 use crate::graph::{Declared, Extent, Graph};
 use crate::shapes::Tensor;
 

@@ -1,7 +1,7 @@
 //! Where taking nodes from a runtime is likely to pay.
 
-use super::facts::Facts;
 use super::support::Role;
+use crate::facts::Facts;
 
 /// The multiply-adds that make up for one element that changes its layout at the edge of a stretch.
 const EDGE_COST: f64 = 16.0;
@@ -12,6 +12,15 @@ const USUAL_EXTENT: f64 = 32.0;
 /// that the runtime fuses only if it has all of it.
 pub(super) fn leave_patterns(facts: &Facts, roles: &mut [Option<Role>]) {
     let nodes = &facts.graph.nodes;
+    // A runtime's fusion of attention runs from the norm before its projections to the sum after them.
+    if (0..nodes.len()).any(|at| is_attention_with_a_choice(facts, at)) {
+        let is_part = |op: &str| matches!(op, "Gemm" | "MatMul" | "Softmax" | "LayerNormalization");
+        roles
+            .iter_mut()
+            .zip(nodes)
+            .filter(|(_, node)| is_part(&node.op))
+            .for_each(|(role, _)| *role = None);
+    }
     let is_core = |at: &usize| {
         matches!(
             nodes[*at].op.as_str(),
@@ -41,7 +50,24 @@ pub(super) fn leave_patterns(facts: &Facts, roles: &mut [Option<Role>]) {
     }
 }
 
-/// A stretch pays by its convolutions: several in one layout, or one with much work.
+/// Whether this is a softmax of scores that `Where` has masked, which we can't take whole.
+fn is_attention_with_a_choice(facts: &Facts, node: usize) -> bool {
+    let before = |node: usize| {
+        facts.graph.nodes[node]
+            .inputs
+            .iter()
+            .filter_map(|name| facts.producer(name))
+    };
+    let is = |op: &'static str| move |node: &usize| facts.graph.nodes[*node].op == op;
+    let near = |node: usize| before(node).flat_map(move |other| before(other).chain([other]));
+    is("Softmax")(&node)
+        && near(node)
+            .filter(is("Where"))
+            .flat_map(near)
+            .any(|other| is("MatMul")(&other))
+}
+
+/// A stretch pays by its convolutions and products: several in a row, or one convolution with much work.
 pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
     let elements = |name: &str| {
         let extents = facts.extents(name).unwrap_or_else(|| vec![None; 4]);
@@ -61,7 +87,11 @@ pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
         })
         .collect();
     let crossing: f64 = facts.edges(nodes).concat().into_iter().map(elements).sum();
+    let products = nodes
+        .iter()
+        .filter(|&&at| matches!(facts.graph.nodes[at].op.as_str(), "Gemm" | "MatMul"));
     works.len() > 1
+        || products.count() > 1
         || works
             .first()
             .is_some_and(|&work| work >= EDGE_COST * crossing)

@@ -4,19 +4,19 @@
 //! claimed must run at every shape.
 
 mod extract;
-mod facts;
 mod gain;
 mod support;
 
 use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use extract::extract;
-pub(crate) use facts::Facts;
 use support::Role;
 
 use crate::element::ElementType;
+use crate::facts::Facts;
 use crate::graph::Graph;
 use crate::options::Options;
+use crate::rewrite::rewrite;
 use crate::shapes;
 
 /// After so many rounds of giving up nodes that compute shapes, all of them are given up.
@@ -26,16 +26,30 @@ const MAX_ROUNDS: usize = 16;
 ///
 /// No path leaves a stretch and comes back to it, and all that enters or leaves one is `f32`.
 pub fn claim(graph: &Graph) -> Vec<Vec<usize>> {
-    let options = Options::default();
-    paying(&Facts::new(graph, &shapes::infer(graph, &options), false))
+    with_patterns_whole(graph, paying)
 }
 
 /// As [`claim`], but also where there is nothing to gain.
 pub fn claim_all(graph: &Graph) -> Vec<Vec<usize>> {
+    with_patterns_whole(graph, |facts| stretches(facts, support::roles(facts)))
+}
+
+fn with_patterns_whole(graph: &Graph, choose: fn(&Facts) -> Vec<Vec<usize>>) -> Vec<Vec<usize>> {
     let options = Options::default();
-    let scope = shapes::infer(graph, &options);
-    let facts = Facts::new(graph, &scope, false);
-    stretches(&facts, support::roles(&facts))
+    let rewritten = rewrite(
+        graph,
+        &Facts::new(graph, &shapes::infer(graph, &options), false),
+    );
+    let scope = shapes::infer(&rewritten.graph, &options);
+    let origins = |nodes: Vec<usize>| {
+        let mut origins = rewritten.origins(&nodes);
+        origins.sort_unstable();
+        origins
+    };
+    choose(&Facts::new(&rewritten.graph, &scope, false))
+        .into_iter()
+        .map(origins)
+        .collect()
 }
 
 pub(crate) fn paying(facts: &Facts) -> Vec<Vec<usize>> {

@@ -1,14 +1,23 @@
 //! Which nodes the executor can run.
 
+use kerntune_space::internal::rules::attention::MOST_HEAD_LEN;
 use kerntune_space::internal::rules::dense::MOST_TERMS;
 
-use super::facts::Facts;
 use crate::element::ElementType;
+use crate::facts::Facts;
 use crate::fuse::clip_bounds;
-use crate::shapes::{self, Call, Int};
+use crate::shapes::{self, ATTENTION, Call, Int};
 
 /// The most axes of a tensor that is pooled or reduced.
 const MAX_RANK: usize = 5;
+
+/// Those of the operators that we run, up to operator set 25. A later one may change what a node means.
+const ATTRIBUTES: &str = "allowzero alpha antialias approximate auto_pad axes axis beta ceil_mode \
+    coordinate_transformation_mode count_include_pad cubic_coeff_a dilations end ends epsilon exclude_outside \
+    extrapolation_value group is_causal keep_aspect_ratio_policy keepdims kernel_shape kv_num_heads left_window_size \
+    max min mode momentum nearest_mode noop_with_empty_axes num_outputs pads perm q_num_heads qk_matmul_output_mode \
+    ratio right_window_size round_mode saturate scale seed softcap softmax_precision spatial split start starts \
+    stash_type storage_order strides to training_mode transA transB value zero";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -23,7 +32,11 @@ pub(super) fn roles(facts: &Facts) -> Vec<Option<Role>> {
         let call = facts.call(at);
         let (first, others) = call.node.outputs.split_first()?;
         let has_one_output = others.iter().all(String::is_empty);
-        if facts.is_constant(first) || !(has_one_output || call.node.op == "Split") {
+        let is_known = |name: &String| ATTRIBUTES.split(' ').any(|known| known == name);
+        if facts.is_constant(first)
+            || !call.node.attributes.keys().all(is_known)
+            || !(has_one_output || call.node.op == "Split")
+        {
             return None;
         }
         let check = Check { facts, call };
@@ -129,6 +142,20 @@ impl Check<'_> {
                     && (2..=4).all(|at| self.constant(at) == Some(channels))
             }
             "Add" | "Div" | "Mul" | "PRelu" | "Sub" | "Sum" => inputs == 2 && self.is_float(1),
+            "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => {
+                call.float("epsilon", 0.0).is_finite()
+                    && call.float("epsilon", 0.0) >= 0.0
+                    && (1..inputs)
+                        .all(|at| !call.has_input(at) || self.is_one_row(at) == Some(true))
+            }
+            ATTENTION | "Attention" => self.is_attention(),
+            "Gather" => {
+                self.facts.is_constant(self.name(1))
+                    && call.input(1).ok()?.scalar().ok()?.is_some()
+                    && self.rank(1)? <= 1
+            }
+            "Cast" | "Neg" | "Softmax" => true,
+            "Expand" => self.has_settings_from(1),
             "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Relu" | "Sigmoid" => true,
             "Clip" => self.has_settings_from(1) && clip_bounds(call).ok()?.is_some(),
             "Concat" => (1..inputs).all(|at| self.is_float(at)),
@@ -194,6 +221,43 @@ impl Check<'_> {
         }))
         .filter_map(|constant| constant.values_f32().ok())
         .any(|values| values.iter().any(|&value| factor(value).is_infinite()))
+    }
+
+    /// Whether a norm's scale or bias is a constant with an element for each of a row's.
+    fn is_one_row(&self, at: usize) -> Option<bool> {
+        let (shape, axis) = (self.constant(at)?, self.call.int("axis", -1));
+        if self.facts.is_last_axis(axis, self.name(0)) {
+            return Some(shape.iter().rev().skip(1).all(|&extent| extent == 1));
+        }
+        let extents = self.facts.extents(self.name(0))?;
+        let row = &extents[shapes::axis_of(axis, extents.len()).ok()?..];
+        Some(row.iter().copied().eq(shape.iter().copied().map(Some)))
+    }
+
+    fn is_attention(&self) -> bool {
+        let (call, last) = (self.call, |at| {
+            self.facts.extents(self.name(at))?.last().copied()?
+        });
+        let head_len = last(0).map(|width| {
+            width
+                / if self.rank(0) == Some(3) {
+                    call.int("q_num_heads", 1).max(1)
+                } else {
+                    1
+                }
+        });
+        // ONNX's node pads a mask that is shorter than the keys.
+        let keys = self
+            .facts
+            .extents(self.name(1))
+            .and_then(|extents| extents.into_iter().rev().nth(1)?);
+        let is_short =
+            call.node.op != ATTENTION && last(3).zip(keys).is_some_and(|(mask, keys)| mask < keys);
+        (1..call.node.inputs.len()).all(|at| !call.has_input(at) || self.is_float(at))
+            && shapes::is_plain_attention(call)
+            && call.float("scale", 1.0).is_finite()
+            && head_len.is_none_or(|len| (1..=MOST_HEAD_LEN as Int).contains(&len))
+            && !is_short
     }
 
     /// Padding as long as the window, or a dilated window that steps over the input, leaves one with nothing to pool.

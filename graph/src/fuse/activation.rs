@@ -6,8 +6,8 @@ use kerntune_space::Activation;
 
 use super::epilogue::Effect;
 use super::formula::{Formula, Gate};
-use super::pattern::{Match, Tail};
-use crate::shapes::{Call, Known, NO_INPUT};
+use super::pattern::{Flow, Match, Tail};
+use crate::shapes::{Call, Known, NO_INPUT, Tensor};
 
 /// GELU by tanh has nine nodes at most.
 const MAX_NODES: usize = 16;
@@ -82,17 +82,31 @@ pub(crate) fn attached(call: Call) -> Option<Vec<Effect>> {
 
 /// The longest run of nodes that computes an activation of the tail, and whose inner values nothing else reads.
 pub(super) fn activation(tail: &Tail) -> Known<Option<Match>> {
-    let flow = tail.flow;
-    let mut formulas = HashMap::from([(tail.name, Formula::X)]);
+    activation_of(
+        tail.flow,
+        tail.name,
+        &|call| tail.is_kept_by(call),
+        &|bias| tail.is_per_channel(bias),
+    )
+}
+
+/// The same of any tensor. `keeps_shape` judges each node, and `is_bias` what one adds first.
+pub(crate) fn activation_of(
+    flow: &Flow,
+    name: &str,
+    keeps_shape: &dyn Fn(Call) -> bool,
+    is_bias: &dyn Fn(&Tensor) -> bool,
+) -> Known<Option<Match>> {
+    let mut formulas = HashMap::from([(name, Formula::X)]);
     let (mut nodes, mut found) = (Vec::new(), None);
-    let mut next: BTreeSet<_> = flow.readers(tail.name).iter().copied().collect();
+    let mut next: BTreeSet<_> = flow.readers(name).iter().copied().collect();
     // Each node that reads a value so far must be a part, so the first that can't be one ends the search.
     while let Some(Some(node)) = next.pop_first().filter(|_| nodes.len() < MAX_NODES) {
         let call = flow.call(node);
-        let Some(output) = flow.sole_output(node).filter(|_| tail.is_kept_by(call)) else {
+        let Some(output) = flow.sole_output(node).filter(|_| keeps_shape(call)) else {
             break;
         };
-        let Some((formula, has_bias)) = evaluate(call, tail, &formulas)? else {
+        let Some((formula, has_bias)) = evaluate(call, is_bias, &formulas)? else {
             break;
         };
         formulas.insert(output, formula);
@@ -119,7 +133,7 @@ pub(super) fn activation(tail: &Tail) -> Known<Option<Match>> {
 /// A node's output as a function of the tail, and whether the node first adds a bias to the tail.
 fn evaluate(
     call: Call,
-    tail: &Tail,
+    is_bias: &dyn Fn(&Tensor) -> bool,
     formulas: &HashMap<&str, Formula>,
 ) -> Known<Option<(Formula, bool)>> {
     let operand = |at: usize| -> Known<Option<Formula>> {
@@ -133,9 +147,7 @@ fn evaluate(
     let op = call.node.op.as_str();
     let has_bias =
         matches!(op, "com.microsoft.BiasGelu" | "com.microsoft.FastGelu") && call.has_input(1);
-    if has_bias
-        && !(formulas.len() == 1 && call.input(1).is_ok_and(|bias| tail.is_per_channel(bias)))
-    {
+    if has_bias && !(formulas.len() == 1 && call.input(1).is_ok_and(is_bias)) {
         return Ok(None);
     }
     let formula = match op {

@@ -24,6 +24,8 @@ pub(crate) enum Kernel {
     Dense,
     /// It has neither weights nor a bias.
     Elementwise,
+    /// It has only those.
+    Norm,
 }
 
 /// Its order is the bias, the activation with a residual before or after it, and the clamp.
@@ -59,6 +61,8 @@ impl Epilogue {
         match effect {
             Effect::View | Effect::Bias if self.kernel == Kernel::Elementwise => return None,
             Effect::View => {}
+            Effect::Bias | Effect::Scale if self.kernel == Kernel::Norm => {}
+            _ if self.kernel == Kernel::Norm => return None,
             _ if self.clamp.is_some() => return None,
             Effect::Bias if is_linear => {}
             Effect::Scale if is_linear && self.residual.is_none() && self.has_constant_weights => {}

@@ -10,7 +10,7 @@ mod formula;
 mod padding;
 mod pattern;
 
-pub(crate) use activation::{attached, clip_bounds};
+pub(crate) use activation::{activation_of, attached, clip_bounds};
 pub(crate) use epilogue::{Effect, Epilogue, Kernel};
 pub(crate) use padding::with_padding_fused;
 pub(crate) use pattern::{Flow, Match, Tail};

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::error::printable;
 use crate::graph::Node;
-use crate::shapes::{Call, Int, Known, operands, weights};
+use crate::shapes::{ATTENTION, Call, Int, Known, operands, weights};
 
 /// How many of the nodes that were skipped for one reason are named.
 const MAX_NAMES: usize = 3;
@@ -49,6 +49,9 @@ impl Names {
 /// Those of a convolution or a product, in any type. Other operators have next to none.
 fn multiply_adds(call: Call) -> Known<Int> {
     let terms = match call.op() {
+        // Its two products are about alike.
+        ATTENTION => 2 * call.input(1)?.extent(-1)?,
+        "Attention" => 2 * call.input(1)?.extent(-2)?,
         op if op.contains("Conv") => weights(call)?.shape()[1..].iter().product(),
         op if op.contains("MatMul") || op.contains("Gemm") => operands(call)?[0].pop().unwrap_or(0),
         _ => 0,
@@ -75,16 +78,20 @@ impl Coverage {
         self.total += 1;
     }
 
-    /// Counts a node as the provider's, or as left to the runtime.
-    pub(super) fn assign(&mut self, call: Call, is_claimed: bool) {
+    /// Counts a node, which stands for `parts`, as the provider's or as left to the runtime.
+    pub(super) fn assign<'a>(
+        &mut self,
+        call: Call,
+        parts: impl Iterator<Item = &'a Node>,
+        is_claimed: bool,
+    ) {
         let (nodes, work) = &mut self.shares[usize::from(is_claimed)];
-        *nodes += 1;
         *work += multiply_adds(call).unwrap_or(0) as f64;
-        if !is_claimed {
-            self.left
-                .entry(call.node.op.clone())
-                .or_default()
-                .add(call.node);
+        for part in parts {
+            *nodes += 1;
+            if !is_claimed {
+                self.left.entry(part.op.clone()).or_default().add(part);
+            }
         }
     }
 

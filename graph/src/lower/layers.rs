@@ -3,9 +3,10 @@
 use kerntune_space::{Layout, Workload};
 
 use super::draft::Draft;
-use super::{dense, window};
-use crate::fuse::{Effect, Flow, Match, Tail, fuse};
-use crate::shapes::{Call, Known};
+use super::fused::Fused;
+use super::{attention, dense, norm, projections, window};
+use crate::fuse::{Flow, Tail, fuse};
+use crate::shapes::{ATTENTION, Call, Known};
 
 /// The layer that a node starts, or why it starts none.
 type Head = fn(Call, Layout) -> Known<Draft>;
@@ -19,6 +20,12 @@ const HEADS: &[(&str, Head)] = &[
     ("com.microsoft.FusedGemm", dense::gemm),
     ("MatMul", dense::matmul),
     ("com.microsoft.FusedMatMul", dense::matmul),
+    (ATTENTION, attention::attention),
+    ("Attention", attention::attention),
+    ("Softmax", norm::norm),
+    ("LayerNormalization", norm::norm),
+    ("RMSNormalization", norm::norm),
+    ("SimplifiedLayerNormalization", norm::norm),
     ("MaxPool", window::max_pool),
     ("AveragePool", window::average_pool),
     ("GlobalMaxPool", |call, layout| {
@@ -37,31 +44,6 @@ const HEADS: &[(&str, Head)] = &[
 
 pub(super) fn head(op: &str) -> Option<Head> {
     HEADS.iter().find(|head| head.0 == op).map(|head| head.1)
-}
-
-/// A node that starts a layer, with the patterns that its kernel applies after it.
-pub(crate) struct Fused {
-    pub(crate) head: usize,
-    pub(crate) matches: Vec<Match>,
-    pub(crate) workload: Workload,
-    pub(super) count: u32,
-}
-
-impl Fused {
-    /// The last gives the layer's result.
-    pub(crate) fn nodes(&self) -> impl Iterator<Item = usize> {
-        let fused = self.matches.iter().flat_map(|found| &found.nodes);
-        [self.head].into_iter().chain(fused.copied())
-    }
-
-    fn is_second_addend(&self, flow: &Flow) -> bool {
-        let mut last = self.head;
-        self.matches.iter().any(|found| {
-            let tail = flow.call(last).node.outputs.first();
-            last = found.last();
-            found.effects == [Effect::Residual] && flow.call(last).node.inputs.get(1) == tail
-        })
-    }
 }
 
 /// Each node that is not yet taken and could start a layer, in order, with its layer or why it has none.
@@ -88,6 +70,7 @@ pub(crate) fn layers(flow: &mut Flow, layout: Layout) -> Vec<(usize, Known<Fused
         }
     }
     layers.sort_by_key(|&(at, _)| at);
+    projections::join(flow, &mut layers);
     layers
 }
 
@@ -106,5 +89,6 @@ fn finish(draft: Draft, head: usize, flow: &Flow) -> Known<Fused> {
         matches,
         workload: builder.build().map_err(|error| error.to_string())?,
         count: draft.count,
+        siblings: Vec::new(),
     })
 }

@@ -1,10 +1,14 @@
 //! Turns a graph's nodes into layers, each with its workload.
 
+mod attention;
 mod coverage;
 mod dense;
 mod draft;
+mod fused;
 mod layer;
 mod layers;
+mod norm;
+mod projections;
 mod ranges;
 mod window;
 
@@ -14,17 +18,22 @@ pub use coverage::Coverage;
 pub use layer::Layer;
 #[cfg(feature = "run")]
 pub(crate) use {
+    attention::Heads,
     dense::{Addend, addend},
-    layers::{Fused, layers},
+    fused::Fused,
+    layers::layers,
+    norm::row_axes,
     ranges::with_keys,
     window::reduction_order,
 };
 
-use crate::claim::{self, Facts};
+use crate::claim;
 use crate::error::Warning;
+use crate::facts::Facts;
 use crate::fuse::{Flow, with_padding_fused};
 use crate::graph::Graph;
 use crate::options::Options;
+use crate::rewrite::rewrite;
 use crate::shapes;
 
 /// A model's layers, and an account of its other nodes.
@@ -74,7 +83,12 @@ pub fn lower(graph: &Graph, options: &Options) -> Lowering {
 }
 
 fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
-    let graph = &*with_padding_fused(graph, options);
+    let parts = &*with_padding_fused(graph, options);
+    let rewritten = rewrite(
+        parts,
+        &Facts::new(parts, &shapes::infer(parts, options), true),
+    );
+    let graph = &*rewritten.graph;
     let scope = shapes::infer(graph, options);
     let (mut flow, facts) = (Flow::new(graph, &scope), Facts::new(graph, &scope, true));
     let (mut found, mut stretches) = (Vec::new(), Vec::new());
@@ -110,20 +124,27 @@ fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
         is_counted[at] = true;
         match layer {
             Ok((nodes, layer)) => {
-                coverage.cover(nodes.len());
                 nodes.iter().for_each(|&at| is_counted[at] = true);
+                let nodes = rewritten.origins(&nodes);
+                coverage.cover(nodes.len());
                 layers.push(Layer {
                     workload: layer.workload,
                     count: layer.count,
                     nodes: nodes
                         .iter()
-                        .map(|&at| graph.nodes[at].name.clone())
+                        .map(|&at| parts.nodes[at].name.clone())
                         .collect(),
                 });
             }
             Err(reason) => coverage.skip(&graph.nodes[at], &reason),
         }
     }
+    let origins = |at: usize| {
+        rewritten
+            .origins(&[at])
+            .into_iter()
+            .map(|at| &parts.nodes[at])
+    };
     for (at, node) in graph.nodes.iter().enumerate() {
         // A runtime computes these once, when it loads the model.
         if !is_counted[at]
@@ -137,12 +158,12 @@ fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
         if !is_counted[at] && node.subgraphs().any(has_layers) {
             coverage.skip(node, "the layers of a subgraph are not taken");
         } else if !is_counted[at] {
-            coverage.leave(node);
+            origins(at).for_each(|node| coverage.leave(node));
         }
         if options.layout == Layout::Nhwc
             && !node.outputs.iter().all(|name| facts.is_constant(name))
         {
-            coverage.assign(flow.call(at), is_claimed[at]);
+            coverage.assign(flow.call(at), origins(at), is_claimed[at]);
         }
     }
     Lowering {

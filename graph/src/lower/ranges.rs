@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::{Workload, WorkloadError};
 
 use super::layer::Layer;
@@ -11,14 +12,15 @@ pub(super) fn joined(layers: impl Iterator<Item = Layer>) -> Vec<Layer> {
     let mut groups: Vec<Vec<Layer>> = Vec::new();
     let mut places = HashMap::new();
     for layer in layers {
-        let others = layer.workload.params().filter(|(key, _)| *key != "shape");
-        let others: Vec<String> = others
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
+        // A key that changes no loop may follow the shape, as the axes of a mask do.
+        let others = layer
+            .workload
+            .key()
+            .split(' ')
+            .filter(|pair| !pair.starts_with("shape="));
         let key = (
             layer.nodes.clone(),
-            layer.workload.rule().to_owned(),
-            others,
+            others.map(str::to_owned).collect::<Vec<_>>(),
         );
         let place = *places.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
@@ -35,17 +37,24 @@ pub(super) fn joined(layers: impl Iterator<Item = Layer>) -> Vec<Layer> {
 }
 
 fn range(group: &[Layer]) -> Option<Workload> {
-    let shape = |layer: &Layer| Some(layer.workload.input()?.shape().to_vec());
-    let shapes: Vec<Vec<usize>> = group.iter().map(shape).collect::<Option<_>>()?;
+    let shape = |layer: &Layer| {
+        layer
+            .workload
+            .extents()
+            .iter()
+            .map(|extent| *extent.start())
+            .collect()
+    };
+    let shapes: Vec<Vec<u64>> = group.iter().map(shape).collect();
     let extent = |axis| {
         let extents = shapes
             .iter()
-            .map(|shape: &Vec<usize>| shape.get(axis).copied());
+            .map(|shape: &Vec<u64>| shape.get(axis).copied());
         Some(format!("{}..{}", extents.clone().min()??, extents.max()??))
     };
     let rank = shapes.iter().map(Vec::len).max()?;
     let extents: Vec<String> = (0..rank).map(extent).collect::<Option<_>>()?;
-    with_keys(&group[0].workload, &[("shape", extents.join("x"))]).ok()
+    with_keys(&group.last()?.workload, &[("shape", extents.join("x"))]).ok()
 }
 
 /// The same workload, with these keys changed or added.

@@ -5,7 +5,20 @@ use super::call::{Call, Rules};
 use super::tensor::{Int, Known, Tensor};
 use crate::element::ElementType;
 
+/// The node that stands for attention's pattern. Its inputs are the queries, the transposed keys, the
+/// values and any mask, and they broadcast as in its parts.
+pub(crate) const ATTENTION: &str = "kerntune.Attention";
+
 pub(super) const RULES: Rules = &[
+    (
+        ATTENTION,
+        One(|call| {
+            call.input(0)?
+                .reshaped(scores_shape(call)?)?
+                .with_extent(-1, call.input(2)?.extent(-1)?)
+                .map(|output| output.feature_map(false))
+        }),
+    ),
     ("Attention", Many(attention)),
     ("ms.Attention", One(projected)),
     (
@@ -30,6 +43,40 @@ pub(super) const RULES: Rules = &[
         }),
     ),
 ];
+
+/// The shape of an [`ATTENTION`]'s scores, broadcast to its values' leading axes too.
+pub(crate) fn scores_shape(call: Call) -> Known<Vec<Int>> {
+    let matrix = |at| {
+        (call.input(at)?.shape().split_last_chunk::<2>())
+            .ok_or_else(|| call.fault("an input is no matrix"))
+    };
+    let ((leading, &[queries, head_len]), (of_keys, &[key_len, keys]), (of_values, &[values, _])) =
+        (matrix(0)?, matrix(1)?, matrix(2)?);
+    let mut shape = call.broadcast(&call.broadcast(leading, of_keys)?, of_values)?;
+    shape.extend([queries, keys]);
+    if call.has_input(3) {
+        shape = call.broadcast(&shape, call.input(3)?.shape())?;
+    }
+    match head_len == key_len && shape.last() == Some(&values) {
+        true => Ok(shape),
+        false => Err(call.fault("its queries, keys and values don't fit each other")),
+    }
+}
+
+/// Whether an attention has no cache, cap, window or further output.
+pub(crate) fn is_plain_attention(call: Call) -> bool {
+    let mut others = call
+        .node
+        .inputs
+        .iter()
+        .skip(4)
+        .chain(call.node.outputs.iter().skip(1));
+    others.all(String::is_empty)
+        && call.float("softcap", 0.0) == 0.0
+        && ["left_window_size", "right_window_size"]
+            .iter()
+            .all(|name| call.int(name, -1) == -1)
+}
 
 fn heads(call: Call, name: &str) -> Known<Int> {
     match call.int(name, 0) {

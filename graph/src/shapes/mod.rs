@@ -22,16 +22,17 @@ mod window;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub(crate) use attention::{ATTENTION, is_plain_attention, scores_shape};
 use call::Rule;
 pub(crate) use call::{Call, NO_INPUT};
 pub(crate) use product::operands;
 pub(crate) use rearrange::permutation;
 pub(crate) use reduce::reduced_axes;
 pub(crate) use scope::Scope;
-pub(crate) use tensor::{Int, Known, MAX_AXES, Tensor};
+pub(crate) use tensor::{Int, Known, MAX_AXES, Tensor, axis_of};
 pub(crate) use window::{Window, weights, windows};
 #[cfg(feature = "run")]
-pub(crate) use {index::slice_walks, rearrange::pad_widths, tensor::axis_of};
+pub(crate) use {index::slice_walks, rearrange::pad_widths};
 
 use crate::graph::{Attribute, Graph};
 use crate::options::Options;
@@ -58,7 +59,7 @@ static RULES: LazyLock<HashMap<String, Rule>> = LazyLock::new(|| {
 
 /// What is known of every tensor of the graph.
 pub(crate) fn infer<'a>(graph: &'a Graph, options: &'a Options) -> Scope<'a> {
-    let mut scope = Scope::new(options);
+    let mut scope = Scope::new(options, graph.opset);
     for input in &graph.inputs {
         scope.tensors.insert(&input.name, scope.resolve(input));
     }
@@ -71,7 +72,7 @@ pub(crate) fn infer<'a>(graph: &'a Graph, options: &'a Options) -> Scope<'a> {
 /// The shapes that follow from a graph's inputs and nodes alone. One that it only declares may be stale.
 pub fn inferred_shapes(graph: &Graph) -> HashMap<String, Vec<Int>> {
     let options = Options::default();
-    let mut scope = Scope::new(&options);
+    let mut scope = Scope::new(&options, graph.opset);
     for input in &graph.inputs {
         scope.tensors.insert(&input.name, scope.resolve(input));
     }
@@ -89,7 +90,7 @@ pub(crate) fn infer_at<'a>(
     options: &'a Options,
     shapes: &[Vec<usize>],
 ) -> Scope<'a> {
-    let mut scope = Scope::new(options);
+    let mut scope = Scope::new(options, graph.opset);
     for (input, shape) in graph.inputs.iter().zip(shapes) {
         let shape = shape.iter().map(|&extent| extent as Int).collect();
         scope

@@ -9,6 +9,8 @@ use crate::options::Options;
 
 pub(crate) struct Scope<'a> {
     pub(crate) tensors: HashMap<&'a str, Known<Tensor>>,
+    /// The version of ONNX's own operator set.
+    pub(crate) opset: u32,
     /// Whether an input's shape is unknown.
     pub(super) has_free_input: bool,
     options: &'a Options,
@@ -17,8 +19,9 @@ pub(crate) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(options: &'a Options) -> Self {
+    pub(super) fn new(options: &'a Options, opset: u32) -> Self {
         Self {
+            opset,
             tensors: HashMap::new(),
             has_free_input: false,
             options,

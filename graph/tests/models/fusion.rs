@@ -68,12 +68,12 @@ fn nothing_is_fused_past_a_tensor_that_has_another_reader() {
 #[test]
 fn fused_nodes_and_constants_are_not_listed_as_without_a_rule() {
     let model = depthwise()
-        .and("Constant , high value_float=6.0; Clip a,zero,high b; Identity b c; Softmax c y");
+        .and("Constant , high value_float=6.0; Clip a,zero,high b; Identity b c; Abs c y");
     let lowering = lowered(&model, &Options::default());
     assert_eq!(lowering.layers()[0].nodes(), ["a", "b"]);
     assert_eq!(
         lowering.coverage().to_string(),
-        "a rule covers 2 of 4 nodes\n  no rule for 1 Identity, 1 Softmax\n  in ONNX Runtime, the provider takes no node of this model"
+        "a rule covers 2 of 4 nodes\n  no rule for 1 Abs, 1 Identity\n  in ONNX Runtime, the provider takes no node of this model"
     );
 }
 

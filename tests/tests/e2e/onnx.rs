@@ -111,14 +111,15 @@ fn a_networks_suite_has_all_of_its_work() {
     ] {
         let work = |row: &serde_json::Value| {
             let workload: Workload = row["workload"].as_str().unwrap().parse().unwrap();
-            let terms = match workload.weights() {
-                Some(weights) => weights.len() / weights.shape().last().unwrap(),
-                None if workload.rule() == "nn:matmul" => {
-                    *workload.input().unwrap().shape().last().unwrap()
-                }
-                None => 0,
+            let has_products = ["conv", "matmul", "attention"]
+                .iter()
+                .any(|kind| workload.rule().ends_with(kind));
+            let multiply_adds = if has_products {
+                workload.cost().unwrap().operations / 2.0
+            } else {
+                0.0
             };
-            (terms * workload.output().unwrap().len()) as f64 * row["count"].as_f64().unwrap()
+            multiply_adds * row["count"].as_f64().unwrap()
         };
         let total = Sandbox::new()
             .json(["workloads", suite])

@@ -17,6 +17,7 @@ pub(super) fn is_arithmetic(call: Call) -> bool {
         "HardSigmoid",
         "HardSwish",
         "LeakyRelu",
+        "Neg",
         "Relu",
         "Sigmoid",
     ];
@@ -110,6 +111,7 @@ fn operation(
                 None,
             ));
         }
+        "Neg" => return Ok((Combine::Mul, vec![input, builder.scalar(-1.0)], None)),
         "Clip" => {
             let (low, high) =
                 clip_bounds(call)?.ok_or_else(|| call.fault("its bounds are not fixed"))?;

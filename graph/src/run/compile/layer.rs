@@ -4,11 +4,12 @@ use kerntune_kernels::internal::Combine;
 use kerntune_space::Layout;
 use kerntune_space::internal::op::Epilogue;
 
+use super::attention;
 use super::builder::{Builder, shape_of};
 use super::moves::{unviewed, viewed};
 use super::weights::{Packings, fold};
 use crate::fuse::{Effect, Flow};
-use crate::lower::{Addend, Fused, addend, reduction_order};
+use crate::lower::{Addend, Fused, addend, reduction_order, row_axes};
 use crate::run::error::RunError;
 use crate::run::program::Op;
 use crate::run::view::{View, channels_last, inverse, plain};
@@ -22,6 +23,11 @@ pub(super) fn emit(
 ) -> Result<(), RunError> {
     let (head, workload) = (flow.call(layer.head), &layer.workload);
     builder.nodes = vec![layer.head];
+    if head.node.op.ends_with("Attention") {
+        let output = attention::emit(builder, head, workload)?;
+        builder.define(&head.node.outputs[0], output);
+        return Ok(());
+    }
     let (shape, [input_order, order]) = (shape_of(head.output()?), orders(head)?);
     let mut views = vec![builder.input(head, 0)?.permuted(&input_order)];
     views.extend(
@@ -37,9 +43,8 @@ pub(super) fn emit(
         .map(|(view, (_, spec))| builder.rows(view, spec.shape()))
         .collect();
 
-    let mut output = builder.inner(&shape, &order);
     let spec = workload.output().expect("a layer's rule is built in");
-    let rows = builder.rows(output.permuted(&order), spec.shape());
+    let rows = builder.inner(spec.shape(), &plain(spec.shape().len()));
     builder.nodes = layer.nodes().collect();
     builder.push(
         Op::Layer(
@@ -47,21 +52,48 @@ pub(super) fn emit(
             fold(builder.graph, flow, layer, packings)?,
         ),
         inputs,
-        rows,
+        rows.clone(),
     );
+    if layer.siblings.is_empty() {
+        return finish(
+            builder,
+            flow,
+            layer,
+            View::dense(rows.buffer, &shape, &order),
+        );
+    }
+    let mut start = 0;
+    for member in layer.members() {
+        let shape = shape_of(flow.call(member.head).output()?);
+        let filters = start..start + shape.iter().product::<usize>() / rows.shape[0];
+        start = filters.end;
+        let own = builder.reshaped(rows.sliced(1, filters), &shape);
+        finish(builder, flow, member, own)?;
+    }
+    Ok(())
+}
+
+/// Takes the output of a layer's first node to that of its last.
+fn finish(
+    builder: &mut Builder,
+    flow: &Flow,
+    layer: &Fused,
+    mut output: View,
+) -> Result<(), RunError> {
+    let head = flow.call(layer.head);
     if addend(head)? == Addend::Apart {
-        let operands = [output, builder.input(head, 2)?];
-        output = builder.inner(&shape, &order);
+        let operands = [output.clone(), builder.input(head, 2)?];
+        output = builder.inner(&output.shape, &plain(output.rank()));
         builder.elementwise((Combine::Add, Epilogue::default()), &operands, &output);
     }
-    let mut last = head;
-    for found in &layer.matches {
-        last = flow.call(found.last());
-        if found.effects == [Effect::View] {
-            output = viewed(builder, last, output)?;
-        }
+    for found in layer
+        .matches
+        .iter()
+        .filter(|found| found.effects == [Effect::View])
+    {
+        output = viewed(builder, flow.call(found.last()), output)?;
     }
-    builder.define(&last.node.outputs[0], output);
+    builder.define(&flow.call(layer.last()).node.outputs[0], output);
     Ok(())
 }
 
@@ -71,6 +103,11 @@ fn orders(head: Call) -> Result<[Vec<usize>; 2], RunError> {
     Ok(match head.node.op.as_str() {
         "Gemm" if head.flag("transA") => [vec![1, 0], plain(2)],
         "Gemm" | "MatMul" => [plain(input.rank()), plain(output.rank())],
+        op if op == "Softmax" || op.ends_with("Normalization") => {
+            let (mut order, row) = (plain(input.rank()), row_axes(head)?);
+            order.sort_by_key(|axis| row.contains(axis));
+            [order.clone(), order]
+        }
         "ReduceMean" | "ReduceSum" => {
             let (order, reduced) = (reduction_order(input, Layout::Nhwc), reduced_axes(head)?);
             let is_kept = |axis: &usize| output.rank() == input.rank() || !reduced.contains(axis);
@@ -122,8 +159,10 @@ pub(super) fn without_kernel(
     call: Call,
     reason: &str,
 ) -> Result<(), RunError> {
-    let (input, shape) = (builder.input(call, 0)?, shape_of(call.output()?));
-    if !(call.node.op.starts_with("Reduce") && input.count() == 0) {
+    let (op, shape) = (call.node.op.as_str(), shape_of(call.output()?));
+    let sums_nothing = op.starts_with("Reduce") && call.input(0)?.count() == 0
+        || op.ends_with("Attention") && call.input(2)?.count() == 0;
+    if !sums_nothing {
         return Err(call.fault(reason).into());
     }
     // ONNX leaves the mean of nothing open, and ONNX Runtime gives 0.

@@ -1,6 +1,7 @@
 //! Turns a stretch's nodes into steps, for one set of input shapes.
 
 mod arithmetic;
+mod attention;
 mod builder;
 mod layer;
 mod moves;

@@ -11,7 +11,7 @@ use crate::shapes::{Call, Int, axis_of, pad_widths, permutation, slice_walks};
 pub(super) fn viewed(builder: &mut Builder, call: Call, input: View) -> Result<View, RunError> {
     match call.node.op.as_str() {
         "Transpose" => Ok(input.permuted(&permutation(call)?)),
-        "Dropout" | "Flatten" | "Identity" | "Reshape" | "Squeeze" | "Unsqueeze" => {
+        "Cast" | "Dropout" | "Flatten" | "Identity" | "Reshape" | "Squeeze" | "Unsqueeze" => {
             Ok(builder.reshaped(input, &shape_of(call.output()?)))
         }
         _ => Err(call.fault("kerntune does not run this operator").into()),
@@ -52,6 +52,15 @@ pub(super) fn slice(builder: &mut Builder, call: Call) -> Result<View, RunError>
         };
     }
     Ok(view)
+}
+
+/// One index of an axis.
+pub(super) fn gather(builder: &mut Builder, call: Call) -> Result<View, RunError> {
+    let input = builder.input(call, 0)?;
+    let axis = axis_of(call.int("axis", 0), input.rank())?;
+    let at = axis_of(call.required_int("indices", 1)?, input.shape[axis]);
+    let at = at.map_err(|_| call.fault("its index is outside its input"))?;
+    Ok(builder.reshaped(input.sliced(axis, at..at + 1), &shape_of(call.output()?)))
 }
 
 pub(super) fn concat(builder: &mut Builder, call: Call) -> Result<View, RunError> {

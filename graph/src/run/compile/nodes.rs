@@ -8,23 +8,30 @@ use super::builder::{Builder, shape_of};
 use super::weights::Packings;
 use super::{arithmetic, layer, moves, resize};
 use crate::element::ElementType;
+use crate::facts::Facts;
 use crate::fuse::Flow;
 use crate::graph::Graph;
-use crate::lower::layers;
+use crate::lower::{Fused, layers};
 use crate::options::Options;
+use crate::rewrite::rewrite;
 use crate::run::error::RunError;
 use crate::run::program::{Buffer, Program};
 use crate::run::view::plain;
 use crate::shapes;
 
 pub(in crate::run) fn compile<'a>(
-    graph: &'a Graph,
+    parts: &'a Graph,
     shapes: &[Vec<usize>],
     packings: &Packings,
 ) -> Result<Program<'a>, RunError> {
     let options = Options::default();
+    let rewritten = rewrite(
+        parts,
+        &Facts::new(parts, &shapes::infer_at(parts, &options, shapes), false),
+    );
+    let graph = &*rewritten.graph;
     let scope = shapes::infer_at(graph, &options, shapes);
-    let (mut flow, mut builder) = (Flow::new(graph, &scope), Builder::new(graph));
+    let (mut flow, mut builder) = (Flow::new(graph, &scope), Builder::new(parts));
     for (at, (input, shape)) in graph.inputs.iter().zip(shapes).enumerate() {
         scope.tensors[input.name.as_str()]
             .as_ref()
@@ -34,14 +41,7 @@ pub(in crate::run) fn compile<'a>(
     }
     // A layer runs at its last node, as its residual may be computed after its first.
     let mut layers: HashMap<_, _> = (layers(&mut flow, Layout::Nhwc).into_iter())
-        .map(|(at, layer)| {
-            (
-                layer
-                    .as_ref()
-                    .map_or(at, |layer| layer.nodes().last().unwrap_or(at)),
-                layer,
-            )
-        })
+        .map(|(at, layer)| (layer.as_ref().map_or(at, Fused::last), layer))
         .collect();
     for at in 0..graph.nodes.len() {
         let (call, layer) = (flow.call(at), layers.remove(&at));
@@ -63,6 +63,8 @@ pub(in crate::run) fn compile<'a>(
             None => {
                 let view = match call.node.op.as_str() {
                     "Concat" => moves::concat(&mut builder, call)?,
+                    "Expand" => builder.input(call, 0)?.broadcast(&shape_of(output)),
+                    "Gather" => moves::gather(&mut builder, call)?,
                     "Pad" => moves::pad(&mut builder, call)?,
                     "Resize" => resize::resize(&mut builder, call)?,
                     "Slice" => moves::slice(&mut builder, call)?,
@@ -86,6 +88,9 @@ pub(in crate::run) fn compile<'a>(
         let whole = builder.buffer(Buffer::Output(at), &view.shape, &plain(view.rank()));
         builder.copy(&view, &whole);
         builder.program.output_shapes.push(view.shape);
+    }
+    for step in &mut builder.program.steps {
+        step.nodes = rewritten.origins(&step.nodes);
     }
     Ok(builder.program)
 }

@@ -13,9 +13,9 @@ use crate::run::error::RunError;
 use crate::run::program::LayerWeights;
 use crate::shapes::Call;
 
-/// The packed weights of each layer, by its nodes, for all the plans of a model.
+/// The packed weights of each layer, by the tensors that its nodes write, for all the plans of a model.
 #[derive(Default)]
-pub(in crate::run) struct Packings(Mutex<HashMap<Vec<usize>, PackedCopies>>);
+pub(in crate::run) struct Packings(Mutex<HashMap<Vec<String>, PackedCopies>>);
 
 fn values<'a>(graph: &'a Graph, call: Call, at: usize) -> Result<Cow<'a, [f32]>, RunError> {
     let constant = call
@@ -67,18 +67,70 @@ pub(super) fn fold<'a>(
     layer: &Fused,
     packings: &Packings,
 ) -> Result<Option<LayerWeights<'a>>, RunError> {
-    let Some(filters) = layer
-        .workload
-        .weights()
-        .and_then(|spec| spec.shape().last().copied())
-    else {
+    let Some(spec) = layer.workload.weights() else {
         return Ok(None);
     };
+    let mut weights = if layer.siblings.is_empty() {
+        folded(graph, flow, layer, spec.row_len())?
+    } else {
+        let terms = spec.len() / spec.row_len();
+        let own = |member: &Fused| {
+            folded(
+                graph,
+                flow,
+                member,
+                flow.call(member.head).input(1)?.count() as usize / terms,
+            )
+        };
+        side_by_side(
+            &layer.members().map(own).collect::<Result<Vec<_>, _>>()?,
+            terms,
+        )
+    };
+    let tensors = layer
+        .nodes()
+        .map(|at| flow.call(at).node.outputs[0].clone());
+    let mut packings = packings.0.lock().unwrap_or_else(PoisonError::into_inner);
+    weights.packed = packings.entry(tensors.collect()).or_default().clone();
+    Ok(Some(weights))
+}
+
+/// The matrices of several products as one.
+fn side_by_side(members: &[LayerWeights], terms: usize) -> LayerWeights<'static> {
+    let mut taps = Vec::with_capacity(members.iter().map(|member| member.taps.len()).sum());
+    for term in 0..terms {
+        for member in members {
+            let filters = member.bias.len();
+            match member.has_filters_first {
+                true => taps.extend(member.taps[term..].iter().step_by(terms)),
+                false => taps.extend_from_slice(&member.taps[term * filters..][..filters]),
+            }
+        }
+    }
+    LayerWeights {
+        taps: taps.into(),
+        has_filters_first: false,
+        bias: members
+            .iter()
+            .flat_map(|member| &member.bias)
+            .copied()
+            .collect(),
+        packed: PackedCopies::default(),
+    }
+}
+
+/// Those of one layer, without its siblings.
+fn folded<'a>(
+    graph: &'a Graph,
+    flow: &Flow,
+    layer: &Fused,
+    filters: usize,
+) -> Result<LayerWeights<'a>, RunError> {
     let head = flow.call(layer.head);
     let each = |call, at| per_channel(graph, call, at, filters);
     let mut scales = vec![head.float("alpha", 1.0) as f32; filters];
     let mut bias = vec![0.0; filters];
-    if head.has_input(2) && (head.node.op == "Conv" || addend(head)? == Addend::Bias) {
+    if head.has_input(2) && (head.node.op != "Gemm" || addend(head)? == Addend::Bias) {
         let beta = head.float("beta", 1.0) as f32;
         bias = each(head, 2)?.iter().map(|bias| beta * bias).collect();
     }
@@ -109,10 +161,12 @@ pub(super) fn fold<'a>(
         tail = &call.node.outputs[0];
     }
 
-    let (mut taps, has_filters_first) = (
-        values(graph, head, 1)?,
-        head.node.op == "Conv" || head.flag("transB"),
-    );
+    let has_filters_first = head.node.op == "Conv" || head.flag("transB");
+    let mut taps = match (head.node.op.ends_with("Normalization"), head.has_input(1)) {
+        (true, true) => each(head, 1)?.into(),
+        (true, false) => vec![1.0; filters].into(),
+        (false, _) => values(graph, head, 1)?,
+    };
     if scales.iter().any(|&scale| scale != 1.0) {
         let terms = taps.len() / filters;
         match has_filters_first {
@@ -122,11 +176,10 @@ pub(super) fn fold<'a>(
                 .for_each(|(tap, scale)| *tap *= scale),
         }
     }
-    let mut packings = packings.0.lock().unwrap_or_else(PoisonError::into_inner);
-    Ok(Some(LayerWeights {
+    Ok(LayerWeights {
         taps,
         has_filters_first,
         bias,
-        packed: packings.entry(layer.nodes().collect()).or_default().clone(),
-    }))
+        packed: PackedCopies::default(),
+    })
 }
