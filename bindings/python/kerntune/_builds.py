@@ -53,7 +53,7 @@ class Compiler:
     def files(self, job: Job) -> list[str]:
         """The user's headers that a job includes, and the files that its flags name."""
         command = [*self._command, "-MM", "-x", self._language, "-", "-x", "none", *job.flags]
-        rule = subprocess.run(command, input=job.text.encode(), capture_output=True, check=False).stdout
+        rule = subprocess.run(command, input=job.text.encode(errors="surrogateescape"), capture_output=True, check=False).stdout
         return _files(os.fsdecode(rule), job.flags)
 
     def build(self, jobs: Sequence[Job], limit: float) -> list[Path | Failure]:
@@ -86,7 +86,7 @@ class Compiler:
     def _start(self, job: Job, stack: contextlib.ExitStack) -> tuple[Job, Path, "subprocess.Popen[bytes]", IO[bytes]]:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._folder)))
         text, messages = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))  # noqa: SIM115
-        text.write(job.text.encode())
+        text.write(job.text.encode(errors="surrogateescape"))
         text.seek(0)
         outputs = ["-MMD", "-MF", str(scratch / "rule"), "-o", str(scratch / "product")]
         # Each source writes the rule anew, so ours comes last of them. Libraries must follow it.

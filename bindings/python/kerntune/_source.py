@@ -90,7 +90,7 @@ def _read(path: Path) -> str:
         contents = path.read_bytes()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    return contents.decode("utf-16" if contents[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", errors="replace")
+    return contents.decode("utf-16" if contents[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", errors="surrogateescape")
 
 
 def _language(given: str | None, text: str, path: Path | None) -> str:
