@@ -23,6 +23,15 @@ class Builder:
     def shape(self, name):
         return list(self.values[name].shape)
 
+    def pick(self, *choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def chance(self, share):
+        return self.rng.random() < share
+
+    def between(self, least, most):
+        return int(self.rng.integers(least, most + 1))
+
     def normal(self, *shape, scale=1.0):
         return np.asarray(scale * self.rng.standard_normal(shape), np.float32)
 

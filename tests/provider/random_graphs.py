@@ -48,15 +48,6 @@ class RandomGraph(Builder):
         else:
             del self.nodes[count:]
 
-    def pick(self, *choices):
-        return choices[self.rng.integers(len(choices))]
-
-    def chance(self, share):
-        return self.rng.random() < share
-
-    def between(self, least, most):
-        return int(self.rng.integers(least, most + 1))
-
     def each_axis(self, x, *choices):
         same = self.pick(*choices)
         return [same if self.chance(0.85) else self.pick(*choices) for _ in self.shape(x)[2:]]
@@ -151,8 +142,8 @@ class RandomGraph(Builder):
         kernel = self.each_axis(x, 1, 2, 3, 3, 5)
         given = {"kernel_shape": kernel, "strides": self.each_axis(x, 1, 2, 2, 3), "ceil_mode": self.pick(0, 0, 1)}
         given["pads"] = [self.between(0, taps // 2) for taps in kernel * 2]
-        if self.symbolic:
-            # A window that is longer than the padded input would be an error.
+        if self.symbolic or min(self.shape(x)[2:]) < max(kernel):
+            # ONNX leaves open what a window gives that is longer than the padded input.
             given["pads"] = [taps // 2 for taps in kernel * 2]
         if self.chance(0.5):
             return self.node("MaxPool", x, **given)

@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx
 import pytest
 from random_graphs import REFUSALS, RandomGraph
+from random_transformers import RandomTransformer
 from sessions import assert_close, kerntune, operators, ours, rows, session
 
 SEEDS = range(*map(int, os.environ.get("KERNTUNE_SEEDS", "0:600").split(":")))
@@ -27,7 +28,15 @@ def other_feed(graph):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_graph_agrees(seed, monkeypatch):
-    graph = RandomGraph(seed, symbolic=seed % 3 == 0, large=seed % 5 == 0)
+    check_at_each_shape(RandomGraph(seed, symbolic=seed % 3 == 0, large=seed % 5 == 0), monkeypatch)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_a_random_transformer_agrees(seed, monkeypatch):
+    check_at_each_shape(RandomTransformer(seed, symbolic=seed % 2 == 0), monkeypatch)
+
+
+def check_at_each_shape(graph, monkeypatch):
     model = graph.model(*graph.outputs)
     onnx.save(model, "model.onnx")
     if graph.chance(0.75):
@@ -72,3 +81,14 @@ def test_a_tuned_random_graph_lacks_no_record_and_agrees_under_any_schedules(see
         assert "Conv" in operators(tested, taken=True)
         check(graph, tested)
         draw_schedules(graph, threads)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_a_file_lists_each_layer_that_a_session_asks_for(seed):
+    """ONNX Runtime simplifies a graph before the provider sees it, and `tune` must foresee that."""
+    graph = RandomGraph(seed + 2 * 10**6, symbolic=False)
+    onnx.save(graph.model(*graph.outputs, graph.add_inverted_residual(graph.pool[0])), "model.onnx")
+    ours("model.onnx", misses="misses.txt").run(None, graph.feed())
+    asked, listed = (re.sub("clamp=\\S+", "clamp", text) for text in (Path("misses.txt").read_text(), kerntune("workloads", "model.onnx").stdout))
+    # It may also move a transpose past a reduction, which `tune` doesn't foresee.
+    assert {line for line in asked.splitlines() if not line.startswith("reduce")} <= {line.partition(" #")[0].strip() for line in listed.splitlines()}
