@@ -65,18 +65,26 @@ pub(crate) fn of_layers(tasks: &[TaskHistory]) -> Markup {
     }
 }
 
-/// The page of `compare MODEL.onnx`. Each row has its name, its times, and the provider's steps.
-pub fn model_page(target: &Target, rows: &[(&str, Difference, Vec<StepTime>)]) -> String {
+/// A row of `compare MODEL.onnx`.
+pub struct ModelProfile<'a> {
+    /// The model, and its extents if they vary.
+    pub name: &'a str,
+    /// Its times without and with the provider.
+    pub difference: Difference,
+    /// The provider's steps.
+    pub steps: Vec<StepTime>,
+    /// What those leave of a run's time.
+    pub rest_us: f64,
+}
+
+/// The page of `compare MODEL.onnx`.
+pub fn model_page(target: &Target, rows: &[ModelProfile]) -> String {
     let tile = |figure: String, label: &str| html! { div.tile { b { (figure) } span { (label) } } };
-    let sections = rows.iter().map(|(name, difference, steps)| {
+    let sections = rows.iter().map(|ModelProfile { name, difference, steps, rest_us }| {
         let (before, after, percent) = (difference.before_us(), difference.after_us(), difference.percent());
         let step = |step: &StepTime| Part::new(step.label.clone(), step.nodes.join(", "), step.micros);
         let mut parts: Vec<_> = steps.iter().map(step).collect();
-        let rest = after - parts.iter().map(|part| part.us).sum::<f64>();
-        if rest > 0.0 {
-            let detail = "what the steps leave of the model's time".into();
-            parts.push(Part { label: RUNTIME.into(), kind: RUNTIME.into(), detail, us: rest });
-        }
+        parts.push(Part { label: RUNTIME.into(), kind: RUNTIME.into(), detail: "what the steps leave of a run's time".into(), us: *rest_us });
         let interval = percent.low().zip(percent.high());
         let interval = interval.map(|(low, high)| format!("; 95%: {low:+.1} to {high:+.1}"));
         html! {

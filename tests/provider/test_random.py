@@ -20,6 +20,15 @@ def check(graph, tested):
         assert_close(tested.run(None, graph.feed()), expected, tolerance=3e-4, least_scale=1.0)
 
 
+def survives_optimisation(graph, model):
+    """ONNX Runtime's own simplifications break a few graphs, with or without the provider."""
+    try:
+        check(graph, session(model))
+    except (AssertionError, *REFUSALS):
+        return False
+    return True
+
+
 def other_feed(graph):
     extents = {"n": graph.pick(1, 2, 5)} | {name: graph.between(1, 12) for name in "dhw"}
     shapes = {info.name: info.type.tensor_type.shape.dim for info in graph.inputs}
@@ -41,7 +50,7 @@ def check_at_each_shape(graph, monkeypatch):
     onnx.save(model, "model.onnx")
     if graph.chance(0.75):
         monkeypatch.setenv("KERNTUNE_CLAIM", "all")
-    tested = ours(model, optimise=graph.chance(0.5), threads=graph.pick(1, 1, 2, 3))
+    tested = ours(model, optimise=graph.chance(0.5) and survives_optimisation(graph, model), threads=graph.pick(1, 1, 2, 3))
     check(graph, tested)
     if graph.symbolic:
         plain = session(model, optimise=False)
@@ -87,7 +96,10 @@ def test_a_tuned_random_graph_lacks_no_record_and_agrees_under_any_schedules(see
 def test_a_file_lists_each_layer_that_a_session_asks_for(seed):
     """ONNX Runtime simplifies a graph before the provider sees it, and `tune` must foresee that."""
     graph = RandomGraph(seed + 2 * 10**6, symbolic=False)
-    onnx.save(graph.model(*graph.outputs, graph.add_inverted_residual(graph.pool[0])), "model.onnx")
+    graph.outputs = [*graph.outputs, graph.add_inverted_residual(graph.pool[0])]
+    onnx.save(graph.model(*graph.outputs), "model.onnx")
+    if not survives_optimisation(graph, "model.onnx"):
+        pytest.skip("plain ONNX Runtime fails on it")
     ours("model.onnx", misses="misses.txt").run(None, graph.feed())
     asked, listed = (re.sub("clamp=\\S+", "clamp", text) for text in (Path("misses.txt").read_text(), kerntune("workloads", "model.onnx").stdout))
     # It may also move a transpose past a reduction, which `tune` doesn't foresee.

@@ -116,12 +116,18 @@ pub struct ModelSides<'a> {
 }
 
 impl ModelSides<'_> {
-    /// The provider's steps in the order in which they run.
-    pub fn steps(&self) -> Result<Vec<StepTime>> {
-        let runs = (0..PROFILED_RUNS).map(|_| self.both[1].profile(&self.values));
-        let runs: Vec<_> = runs
-            .collect::<Result<_, _>>()
-            .map_err(|error| ModelFault(error.to_string()))?;
+    /// The provider's steps in the order in which they run, and the microseconds of a run that are in none.
+    pub fn steps(&self) -> Result<(Vec<StepTime>, f64)> {
+        let (mut runs, mut rests) = (Vec::new(), Vec::new());
+        for _ in 0..PROFILED_RUNS {
+            let began = Instant::now();
+            let steps = self.both[1]
+                .profile(&self.values)
+                .map_err(|error| ModelFault(error.to_string()))?;
+            let whole = began.elapsed().as_secs_f64() * 1e6;
+            rests.push(whole - steps.iter().map(|step| step.micros).sum::<f64>());
+            runs.push(steps);
+        }
         let mut steps = runs[0].clone();
         for (at, step) in steps.iter_mut().enumerate() {
             step.micros = median(
@@ -130,7 +136,7 @@ impl ModelSides<'_> {
                     .collect(),
             );
         }
-        Ok(steps)
+        Ok((steps, median(rests)))
     }
 }
 

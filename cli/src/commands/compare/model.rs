@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use kerntune_measure::internal::{Agreement, Inputs, ModelSides, Runtime, Sessions};
 use kerntune_measure::program::{Sides, Tolerance};
-use kerntune_report::internal::model_page;
+use kerntune_report::internal::{ModelProfile, model_page};
 use kerntune_space::{Target, Workload};
 use kerntune_tuner::internal::Comparison;
 use serde::Serialize;
@@ -100,7 +100,13 @@ pub(super) fn run(model: &Path, args: &Args, global: &GlobalFlags) -> Result<Sta
         let faults = match compared {
             Ok(difference) => {
                 if page.is_some() {
-                    profiles.push((name.as_str(), difference, sides.steps()?));
+                    let (steps, rest_us) = sides.steps()?;
+                    profiles.push(ModelProfile {
+                        name,
+                        difference,
+                        steps,
+                        rest_us,
+                    });
                 }
                 args.is_gated(&difference)
                     .then(|| "it failed the gate of --fail-on".to_owned())
