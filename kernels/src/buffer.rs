@@ -33,12 +33,12 @@ impl Buffer {
             let map = MmapMut::map_anon(len.saturating_add(2 * HUGE_PAGE))
                 .map_err(|_| PlanError::Memory(len))?;
             let start = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-            // A last page that would be mostly empty stays small. Where the advice fails, all do.
+            // A last page that would be a quarter empty stays small. Where the advice fails, all do.
             #[cfg(target_os = "linux")]
             let _ = map.advise_range(
                 memmap2::Advice::HugePage,
                 start,
-                (len + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE,
+                (len + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE,
             );
             (Memory::Mapped(map), start)
         };

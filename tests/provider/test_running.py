@@ -165,3 +165,10 @@ def test_other_types_and_lone_cheap_nodes_stay_with_onnx_runtime():
     tested = ours(b.model(*outputs))
     assert operators(tested, taken=True) == []
     assert_close(tested.run(None, b.feed()), [b.values[name] for name in outputs])
+
+
+@pytest.mark.parametrize(("kernel", "taken"), [(1, []), (3, ["Conv"])])
+def test_a_convolution_inside_onnx_runtimes_layout_is_taken_only_if_it_saves_much(kernel, taken):
+    b = Builder()
+    y = b.node("Tanh", b.conv(b.node("Tanh", b.input(b.normal(1, 48, 8, 8))), 48, kernel))
+    assert operators(ours(b.model(y)), taken=True) == taken

@@ -3,8 +3,21 @@
 use super::support::Role;
 use crate::facts::Facts;
 
-/// The multiply-adds that make up for one element that changes its layout at the edge of a stretch.
-const EDGE_COST: f64 = 16.0;
+/// What an element costs, in multiply-adds, where it crosses the edge of a stretch. ONNX Runtime changes
+/// the layout around a convolution too, so most of that is no loss.
+const EDGE_COST: f64 = 6.0;
+/// It all is beside these operators, which ONNX Runtime runs in the layout of its convolutions.
+const BLOCKED: [&str; 6] = [
+    "AveragePool",
+    "Conv",
+    "MaxPool",
+    "Resize",
+    "Tanh",
+    "Upsample",
+];
+const BLOCKED_EDGE_COST: f64 = 14.0;
+/// The share of a convolution's time that we save: with Winograd's algorithm or a depthwise kernel, and otherwise.
+const SAVED: [f64; 2] = [0.6, 0.04];
 /// What a symbolic extent counts as, unless it is the batch.
 const USUAL_EXTENT: f64 = 32.0;
 
@@ -67,7 +80,7 @@ fn is_attention_with_a_choice(facts: &Facts, node: usize) -> bool {
             .any(|other| is("MatMul")(&other))
 }
 
-/// A stretch pays by its convolutions and products: several in a row, or one convolution with much work.
+/// A stretch pays by its convolutions and products: several products, or convolutions that save more than its edges cost.
 pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
     let elements = |name: &str| {
         let extents = facts.extents(name).unwrap_or_else(|| vec![None; 4]);
@@ -78,21 +91,44 @@ pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
         };
         extents.into_iter().enumerate().map(extent).product::<f64>()
     };
-    let convolutions =
-        (nodes.iter().map(|&at| facts.call(at))).filter(|call| call.node.op == "Conv");
-    let works: Vec<f64> = convolutions
-        .filter_map(|call| {
-            let terms: i128 = call.input(1).ok()?.shape()[1..].iter().product();
-            Some(terms as f64 * elements(&call.node.outputs[0]))
-        })
-        .collect();
-    let crossing: f64 = facts.edges(nodes).concat().into_iter().map(elements).sum();
-    let products = nodes
+    let is = |ops: &[&str], node: &usize| ops.contains(&facts.graph.nodes[*node].op.as_str());
+    let saving = |node: &usize| {
+        let call = facts.call(*node);
+        let (&depth, kernel) = call.input(1).ok()?.shape()[1..].split_first()?;
+        let is_one = |name| {
+            call.attribute(name)
+                .unwrap_or_default()
+                .iter()
+                .all(|&step| step == 1)
+        };
+        let taps: i128 = kernel.iter().product();
+        let is_quick =
+            taps > 1 && (depth == 1 || ["strides", "dilations", "group"].into_iter().all(is_one));
+        Some(
+            SAVED[usize::from(!is_quick)] * (depth * taps) as f64 * elements(&call.node.outputs[0]),
+        )
+    };
+    let savings: Vec<f64> = nodes
         .iter()
-        .filter(|&&at| matches!(facts.graph.nodes[at].op.as_str(), "Gemm" | "MatMul"));
-    works.len() > 1
-        || products.count() > 1
-        || works
-            .first()
-            .is_some_and(|&work| work >= EDGE_COST * crossing)
+        .filter(|node| is(&["Conv"], node))
+        .filter_map(saving)
+        .collect();
+    let cost = |name: &str| {
+        let others = facts
+            .readers(name)
+            .iter()
+            .copied()
+            .chain([facts.producer(name)])
+            .flatten();
+        let mut others = others.filter(|node| nodes.binary_search(node).is_err());
+        match (others.any(|node| is(&BLOCKED, &node)), savings.len()) {
+            (true, _) => BLOCKED_EDGE_COST * elements(name),
+            (false, 1) => EDGE_COST * elements(name),
+            // What is saved between several convolutions makes up for it.
+            (false, _) => 0.0,
+        }
+    };
+    let products = nodes.iter().filter(|node| is(&["Gemm", "MatMul"], node));
+    let costs = facts.edges(nodes).concat().into_iter().map(cost);
+    products.count() > 1 || !savings.is_empty() && savings.iter().sum::<f64>() >= costs.sum()
 }

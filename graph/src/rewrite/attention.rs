@@ -1,6 +1,6 @@
 //! Attention: a softmax between two products, with scales and an added mask before it.
 
-use super::Replacement;
+use super::replacement::Replacement;
 use crate::facts::Facts;
 use crate::graph::Attribute;
 use crate::shapes::ATTENTION;

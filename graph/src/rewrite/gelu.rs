@@ -2,7 +2,7 @@
 
 use kerntune_space::Activation;
 
-use super::Replacement;
+use super::replacement::Replacement;
 use crate::facts::Facts;
 use crate::fuse::{Effect, Flow, activation_of};
 use crate::graph::Attribute;

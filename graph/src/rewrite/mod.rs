@@ -6,13 +6,15 @@
 mod attention;
 mod gelu;
 mod norm;
+mod replacement;
 
 use std::borrow::Cow;
 
 use crate::element::ElementType;
 use crate::facts::Facts;
 use crate::fuse::Flow;
-use crate::graph::{Attribute, Graph, Node};
+use crate::graph::{Graph, Node};
+use replacement::Replacement;
 
 pub(crate) struct Rewritten<'a> {
     pub(crate) graph: Cow<'a, Graph>,
@@ -29,15 +31,6 @@ impl Rewritten<'_> {
             .copied()
             .collect()
     }
-}
-
-/// A pattern that was found.
-struct Replacement {
-    /// The last in the graph gives the result.
-    nodes: Vec<usize>,
-    op: &'static str,
-    inputs: Vec<String>,
-    attributes: Vec<(&'static str, Attribute)>,
 }
 
 pub(crate) fn rewrite<'a>(graph: &'a Graph, facts: &Facts) -> Rewritten<'a> {

@@ -1,6 +1,6 @@
 //! Layer norm and RMS norm over the last axis. The scale and the bias that follow are fused as any layer's are.
 
-use super::Replacement;
+use super::replacement::Replacement;
 use crate::facts::Facts;
 use crate::graph::Attribute;
 
