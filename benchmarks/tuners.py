@@ -244,7 +244,8 @@ def numba() -> None:
     """The stencil's 16 schedules with no limit. Numba compiles in each one's first call, mostly under its compiler's lock."""
     from numba.core import event
 
-    case, firsts = Stencil(), {}
+    case = Stencil()
+    firsts: dict[tuple[int, ...], float] = {}
     stencil = case.example.stencil
 
     def timed(*args: np.ndarray, **schedule: int) -> None:
