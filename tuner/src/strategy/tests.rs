@@ -225,3 +225,48 @@ fn the_trials_of_an_earlier_workload_lead_to_a_schedule_that_it_never_tried() {
     assert!(best(&search(earlier(1.0), &space, 6, 1, bowl)) <= 5.0);
     assert_eq!(best(&search(earlier(-1.0), &space, 100, 1, bowl)), 1.0);
 }
+
+#[test]
+fn the_model_finds_the_ten_switches_that_matter_among_two_hundred() {
+    let knobs = (0..200).map(|knob| Knob::new(&format!("k{knob}"), 0..2));
+    let space = knobs.fold(Space::builder(), |space, knob| space.knob(knob));
+    // The condition makes many candidates invalid.
+    let space = space.condition("k1 + k2 + k3 <= 1").build().unwrap();
+    let cost = |schedule: &Schedule| {
+        let values = schedule
+            .iter()
+            .step_by(20)
+            .filter_map(|(_, value)| value.as_float());
+        let weighted = values
+            .zip(1..)
+            .map(|(value, weight)| (1.0 - value) * f64::from(weight + 4));
+        Some(100.0 + weighted.sum::<f64>())
+    };
+    let mut strategy = model(&[]);
+    strategy.set_trial_us(1.0);
+    let history = search(strategy, &space, 120, 1, cost);
+    // One schedule in 1,024 costs so little.
+    assert_eq!(best(&history), 100.0);
+    assert!(
+        history
+            .iter()
+            .all(|seen| space.validate(&seen.schedule).is_ok())
+    );
+}
+
+#[test]
+fn a_block_is_expected_to_be_middling_until_trials_say_otherwise() {
+    let sides = ["block_x", "block_y"].map(|name| Knob::powers_of_two(name, 1..=512));
+    let space = sides
+        .into_iter()
+        .fold(Space::builder(), |space, knob| space.knob(knob))
+        .build()
+        .unwrap();
+    let threads =
+        |schedule: &Schedule| (schedule.size("block_x") * schedule.size("block_y")) as f64;
+    let history = search(model(&[]), &space, 12, 1, |schedule| {
+        Some(1.0 / threads(schedule))
+    });
+    assert!((128.0..=2048.0).contains(&threads(&history[1].schedule)));
+    assert_eq!(best(&history), 1.0 / 262_144.0);
+}

@@ -10,8 +10,10 @@ pub(super) type Lanes = [f32; LANES];
 /// The variance of the level that all schedules share.
 const LEVEL: f32 = 1.0;
 /// The variances expected of the part that varies smoothly, and of the noise.
-const SIGNAL: f32 = 2.0;
-const NOISE: f32 = 0.03;
+const SIGNAL: f32 = 1.5;
+const NOISE: f32 = 0.04;
+/// The least that a parameter can be.
+const LEAST: f32 = 1e-3;
 
 /// A positive parameter with a log-normal prior, whose logarithm has a standard deviation of 1.
 #[derive(Clone, Copy)]
@@ -45,9 +47,11 @@ fn decay(distance: f32) -> (f32, f32) {
     ((0..5).fold(root, |power, _| power * power), root)
 }
 
+/// Mostly the square, so that a trend carries on, and a little of the gap itself, so that a step can be learned.
 fn distance(a: f32, b: f32) -> f32 {
     let apart = (a - b).abs();
-    if apart < 1.0 { apart } else { 1.0 }
+    let apart = if apart < 1.0 { apart } else { 1.0 };
+    apart * (0.25 + 0.75 * apart)
 }
 
 impl Covariance {
@@ -60,10 +64,12 @@ impl Covariance {
             .max(1) as f32;
         let (weights, slopes): (Vec<f32>, Vec<f32>) = (kinds.iter())
             .map(|kind| match kind {
-                Kind::Place => (1.0 / knobs, 3.0 / knobs),
-                Kind::Identity => (0.1 / knobs, 0.0),
-                Kind::Word => (0.5 / knobs, 0.0),
-                Kind::PowerOfTwo => (0.5 / knobs, 0.0),
+                Kind::Place => (1.5 / knobs, 4.0 / knobs),
+                Kind::Identity => (0.15 / knobs, 0.0),
+                Kind::Word => (0.75 / knobs, 0.0),
+                Kind::PowerOfTwo => (0.75 / knobs, 6.0 / knobs),
+                Kind::Block => (LEAST, 0.5 / knobs),
+                Kind::Volume => (LEAST, 4.0 / knobs),
                 Kind::Prior => (0.2, 8.0),
             })
             .unzip();
@@ -98,8 +104,8 @@ impl Covariance {
         self.parameters[self.kinds.len() + 1].value
     }
 
-    /// The score expected of a schedule before any trial. Hardware tends to favour powers of two,
-    /// and another device tends to agree; a few trials overrule either.
+    /// The score expected of a schedule before any trial. Hardware tends to favour powers of two and
+    /// blocks of a middling size, and another device tends to agree; trials overrule each.
     pub(super) fn trend(&self, features: &[f32]) -> f32 {
         let priors = self
             .kinds
@@ -108,8 +114,9 @@ impl Covariance {
             .count() as f32;
         let slope = |kind: &Kind| match kind {
             Kind::PowerOfTwo => 0.5,
+            Kind::Block => 1.0,
             Kind::Prior => 4.0 / priors,
-            Kind::Place | Kind::Identity | Kind::Word => 0.0,
+            Kind::Place | Kind::Identity | Kind::Word | Kind::Volume => 0.0,
         };
         self.kinds
             .iter()
@@ -168,7 +175,7 @@ impl Covariance {
                     _ => 0.3,
                 };
                 *last = size.copysign(slope);
-                parameter.value = (parameter.value * libm::expf(*last)).clamp(1e-3, 1e2);
+                parameter.value = (parameter.value * libm::expf(*last)).clamp(LEAST, 1e2);
             }
         }
     }

@@ -1,12 +1,15 @@
 //! A schedule as the numbers that the model sees.
 //!
-//! The distance between two schedules in one feature is `min(|a - b|, 1)`. So an ordered feature
+//! The distance between two schedules in one feature grows with `min(|a - b|, 1)`. So an ordered feature
 //! runs from -0.5 to 0.5, and an unordered one gives each value an integer of its own.
 
 use std::sync::Arc;
 
 use kerntune_space::internal::Points;
 use kerntune_space::{Knob, Schedule, Space, Value};
+
+use super::area::Area;
+use super::effort::MOST_FEATURES;
 
 /// The position of each knob's value, which is far cheaper to hash and to keep than a schedule.
 pub(super) type Point = Arc<[u32]>;
@@ -22,6 +25,10 @@ pub(super) enum Kind {
     Word,
     /// Whether a number is a power of two.
     PowerOfTwo,
+    /// How near the size of a block or a tile is to the middle of its range.
+    Block,
+    /// The same for the product of all sizes.
+    Volume,
     /// How well the schedule did in a prior.
     Prior,
 }
@@ -36,10 +43,12 @@ struct Column {
 pub(super) struct Features {
     space: Space,
     columns: Vec<Column>,
+    areas: Vec<(Kind, Area)>,
 }
 
 impl Features {
-    pub(super) fn new(space: &Space) -> Self {
+    /// `sample` has some of the space's points.
+    pub(super) fn new(space: &Space, sample: &[Vec<u32>]) -> Self {
         let mut columns = Vec::new();
         for (index, knob) in space.knobs().iter().enumerate() {
             for (kind, table) in tables(knob) {
@@ -52,14 +61,40 @@ impl Features {
                 }
             }
         }
-        Features {
+        let mut features = Features {
             space: space.clone(),
             columns,
+            areas: Vec::new(),
+        };
+        if !features.is_wide() {
+            let blocks = Area::of_blocks(space.knobs(), sample)
+                .into_iter()
+                .map(|area| (Kind::Block, area));
+            let all = Area::of_all(space.knobs(), sample).map(|area| (Kind::Volume, area));
+            features.areas = blocks.chain(all).collect();
         }
+        features
     }
 
     pub(super) fn kinds(&self) -> impl Iterator<Item = Kind> {
-        self.columns.iter().map(|column| column.kind)
+        self.columns
+            .iter()
+            .map(|column| column.kind)
+            .chain(self.areas.iter().map(|(kind, _)| *kind))
+    }
+
+    /// Whether there are too many knobs to model them all.
+    pub(super) fn is_wide(&self) -> bool {
+        self.columns.len() > 64
+            || self.columns.chunk_by(|a, b| a.knob == b.knob).count() > MOST_FEATURES
+    }
+
+    /// The places of the features of these knobs, in their order.
+    pub(super) fn of_knobs(&self, knobs: &[usize]) -> impl Iterator<Item = usize> {
+        let first = |knob: usize| self.columns.partition_point(|column| column.knob < knob);
+        knobs
+            .iter()
+            .flat_map(move |&knob| first(knob)..first(knob + 1))
     }
 
     pub(super) fn space(&self) -> &Space {
@@ -85,6 +120,7 @@ impl Features {
         self.columns
             .iter()
             .map(|column| column.table[point[column.knob] as usize])
+            .chain(self.areas.iter().map(|(_, area)| area.moderation(point)))
             .collect()
     }
 }

@@ -4,13 +4,13 @@
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::score::{expected_improvement, normal_below, scores};
+use super::score::{expected_improvement, normal_below, scores, weighed_scores};
 use crate::strategy::interface::Observation;
 
 /// About the most cells that the region beyond the front is cut into.
 const MOST_CELLS: f32 = 64.0;
 /// How far behind the front's worst score in an objective a trade-off still counts.
-const REACH: f32 = 0.5;
+const REACH: f32 = 0.2;
 
 /// The lowest and the highest score in each objective.
 type Cell = Vec<(f32, f32)>;
@@ -30,7 +30,9 @@ pub(super) struct Goal {
 impl Goal {
     /// `first` has the scores in the first objective.
     pub(super) fn new(history: &[Observation], first: &[f32], rng: &mut ChaCha8Rng) -> Self {
-        let columns = |of: fn(&Observation) -> &[f64], sign: f64| {
+        let columns = |of: fn(&Observation) -> &[f64],
+                       sign: f64,
+                       scores: fn(&[Option<f64>]) -> Vec<f32>| {
             let count = history.iter().map(|seen| of(seen).len()).max().unwrap_or(0);
             (0..count).map(move |at| {
                 let cost =
@@ -39,9 +41,9 @@ impl Goal {
             })
         };
         let mut outputs = vec![first.to_vec()];
-        outputs.extend(columns(|seen| &seen.further_costs, 1.0));
+        outputs.extend(columns(|seen| &seen.further_costs, 1.0, weighed_scores));
         let objectives = outputs.len();
-        outputs.extend(columns(|seen| &seen.margins, -1.0));
+        outputs.extend(columns(|seen| &seen.margins, -1.0, scores));
         let thresholds = outputs[objectives..].iter().enumerate();
         let thresholds = thresholds
             .map(|(at, scores)| threshold(history, at, scores))
@@ -80,6 +82,15 @@ impl Goal {
             objectives,
             thresholds,
         }
+    }
+
+    /// The factor on the process's deviations. The longer nothing has been gained, the less it is
+    /// trusted to know the rest. With several objectives, it would fill each front before the next.
+    pub(super) fn daring(&self) -> f32 {
+        let trials = self.outputs[0].len();
+        let idle = self.front.iter().max().map_or(0, |last| trials - last - 1);
+        let least = if self.objectives > 1 { 1.5 } else { 1.0 };
+        (least + 0.03 * idle as f32).min(2.5)
     }
 
     /// Each trial's best score in any objective.

@@ -1,5 +1,6 @@
-//! The default strategy: a Gaussian process on the ranks of the costs, and expected improvement.
+//! The default strategy: a Gaussian process on the costs and their ranks, and expected improvement.
 
+mod area;
 mod covariance;
 mod effort;
 mod features;
@@ -8,8 +9,10 @@ mod lent;
 mod pool;
 mod posterior;
 mod score;
+mod screen;
 mod state;
 mod transfer;
+mod wide;
 
 use std::collections::VecDeque;
 
@@ -19,8 +22,6 @@ use rand_chacha::ChaCha8Rng;
 use super::interface::{Leads, Observation, Strategy};
 use super::plain::Random;
 use super::prior::Prior;
-use effort::Effort;
-use features::Features;
 use lent::Lent;
 use pool::Pool;
 use state::State;
@@ -55,19 +56,17 @@ impl Strategy for Model {
         rng: &mut ChaCha8Rng,
     ) -> Option<Schedule> {
         let state = self.state.get_or_insert_with(|| {
-            let (features, priors) = (Features::new(space), std::mem::take(&mut self.priors));
-            let effort = Effort::new(self.trial_us, features.kinds().count());
+            let priors = std::mem::take(&mut self.priors);
             State::new(
-                Pool::new(features, &priors, effort, rng),
+                Pool::new(space, &priors, self.trial_us, rng),
                 Lent::new(&self.earlier, space),
             )
         });
-        let effort = Effort::new(self.trial_us, state.pool.width());
         state.follow(history);
         let mut hints = std::iter::from_fn(|| self.hints.pop_front());
         let hint = hints.find_map(|hint| state.if_free(&space.nearest(&hint)));
         let number = hint
-            .or_else(|| state.choose(history, effort, rng))
+            .or_else(|| state.choose(history, self.trial_us, rng))
             .or_else(|| {
                 // Only a space that is not held whole can have more.
                 let mut random = Random::default();

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use kerntune_space::Schedule;
 use kerntune_space::internal::Points;
-use rand::RngExt;
+use kerntune_space::{Schedule, Space};
 use rand::seq::{IndexedRandom, index};
 use rand_chacha::ChaCha8Rng;
 
@@ -16,13 +15,11 @@ use crate::strategy::prior::Prior;
 
 /// The most values of one knob that are tried around a schedule.
 const VARIANTS: usize = 32;
-/// A mutant differs in up to two to this power of knobs.
-const MUTATIONS: u32 = 5;
 /// The most that are drawn at once from a space in which each draw may be a long search.
 const SLOW_DRAWS: usize = 16;
 
 pub(super) struct Candidate {
-    point: Point,
+    pub(super) point: Point,
     pub(super) features: Vec<f32>,
     /// Whether it was tried or proposed.
     pub(super) taken: bool,
@@ -33,7 +30,7 @@ pub(super) struct Candidate {
 }
 
 pub(super) struct Pool {
-    features: Features,
+    pub(super) features: Features,
     transfers: Vec<Transfer>,
     pub(super) candidates: Vec<Candidate>,
     numbers: HashMap<Point, usize>,
@@ -42,21 +39,27 @@ pub(super) struct Pool {
     is_dry: bool,
 }
 
+fn draws(space: &Space, n: usize, rng: &mut ChaCha8Rng) -> Vec<Vec<u32>> {
+    Points(space).sample(space.quick_count().map_or(n.min(SLOW_DRAWS), |_| n), rng)
+}
+
 impl Pool {
     /// Holds about the effort's candidates, or the whole space if that is at most twice as many.
     pub(super) fn new(
-        features: Features,
+        space: &Space,
         priors: &[Prior],
-        effort: Effort,
+        trial_us: f64,
         rng: &mut ChaCha8Rng,
     ) -> Self {
+        let effort = Effort::new(trial_us, Features::new(space, &[]).kinds().count());
         let size = effort.candidates;
-        let transfer = |prior| Transfer::new(prior, &features, effort, rng);
-        let transfers: Vec<Transfer> = priors.iter().filter_map(transfer).collect();
-        let is_whole = features
-            .space()
+        let is_whole = space
             .quick_count()
             .is_some_and(|count| count <= 2 * size as u128);
+        let drawn = draws(space, if is_whole { 2 * size } else { size }, rng);
+        let features = Features::new(space, &drawn);
+        let transfer = |prior| Transfer::new(prior, &features, effort, rng);
+        let transfers: Vec<Transfer> = priors.iter().filter_map(transfer).collect();
         let favourites = transfers
             .iter()
             .flat_map(|transfer| transfer.ranked().iter().take(size / 4));
@@ -68,9 +71,9 @@ impl Pool {
             candidates,
             numbers,
             is_whole,
-            is_dry: false,
+            is_dry: drawn.is_empty(),
         };
-        pool.draw(if is_whole { 2 * size } else { size }, rng);
+        pool.extend(drawn.into_iter().map(Point::from).collect());
         pool.extend(favourites);
         pool
     }
@@ -84,10 +87,15 @@ impl Pool {
         !self.transfers.is_empty()
     }
 
+    /// The kind of each feature of a candidate.
+    pub(super) fn kinds(&self) -> Vec<Kind> {
+        let priors = self.transfers.iter().map(|_| Kind::Prior);
+        self.features.kinds().chain(priors).collect()
+    }
+
     /// The covariance to start from.
     pub(super) fn covariance(&self) -> Covariance {
-        let priors = self.transfers.iter().map(|_| Kind::Prior);
-        let mut covariance = Covariance::new(self.features.kinds().chain(priors).collect());
+        let mut covariance = Covariance::new(self.kinds());
         self.transfers
             .iter()
             .for_each(|transfer| covariance.learn_from(transfer.covariance()));
@@ -105,7 +113,7 @@ impl Pool {
         self.features.schedule(&self.candidates[number].point)
     }
 
-    fn extend(&mut self, points: Vec<Point>) {
+    pub(super) fn extend(&mut self, points: Vec<Point>) {
         let first = self.candidates.len();
         for point in points {
             let next = self.candidates.len();
@@ -139,26 +147,20 @@ impl Pool {
 
     /// Adds up to `n` schedules at random.
     fn draw(&mut self, n: usize, rng: &mut ChaCha8Rng) {
-        if self.is_dry {
+        if self.is_dry || n == 0 {
             return;
         }
-        let space = self.features.space();
-        let n = space.quick_count().map_or(n.min(SLOW_DRAWS), |_| n);
-        let drawn = Points(space).sample(n, rng);
+        let drawn = draws(self.features.space(), n, rng);
         self.is_dry = drawn.is_empty();
         self.extend(drawn.into_iter().map(Point::from).collect());
     }
 
     /// Adds schedules around a candidate.
-    pub(super) fn expand(&mut self, number: usize, effort: Effort, rng: &mut ChaCha8Rng) {
+    pub(super) fn expand(&mut self, number: usize, rng: &mut ChaCha8Rng) {
         if self.is_whole || std::mem::replace(&mut self.candidates[number].expanded, true) {
             return;
         }
-        let centre = &self.candidates[number].point;
-        let around = match effort.mutants {
-            Some(count) => (0..count).map(|_| self.mutant(centre, rng)).collect(),
-            None => self.variants(centre, rng),
-        };
+        let around = self.variants(&self.candidates[number].point, rng);
         self.extend(around);
     }
 
@@ -182,20 +184,6 @@ impl Pool {
             Points(space).contains(&point).then(|| point.into())
         };
         moves.into_iter().filter_map(moved).collect()
-    }
-
-    /// A point that differs from `centre` in a few knobs. With hundreds, one at a time is too slow.
-    fn mutant(&self, centre: &[u32], rng: &mut ChaCha8Rng) -> Point {
-        let (space, mut point) = (self.features.space(), centre.to_vec());
-        for _ in 0..1u32 << rng.random_range(0..=MUTATIONS) {
-            let knob = rng.random_range(0..point.len() as u32) as usize;
-            let position = rng.random_range(0..space.knobs()[knob].values().len() as u32);
-            let before = std::mem::replace(&mut point[knob], position);
-            if !Points(space).contains(&point) {
-                point[knob] = before;
-            }
-        }
-        point.into()
     }
 
     /// Swaps the less promising part of a large space's candidates for fresh ones, and numbers

@@ -12,7 +12,7 @@ fn normal_density(z: f32) -> f32 {
 }
 
 /// Tukey's lambda approximation, which is within 0.02 of it for shares from 0.001 to 0.999.
-fn normal_quantile(share: f32) -> f32 {
+pub(super) fn normal_quantile(share: f32) -> f32 {
     4.91 * (libm::powf(share, 0.14) - libm::powf(1.0 - share, 0.14))
 }
 
@@ -31,6 +31,32 @@ pub(super) fn scores(costs: &[Option<f64>]) -> Vec<f32> {
         worse += tied.len();
     }
     scores
+}
+
+/// Half the scores of the ranks, and half how near each cost is to the best, which tells a great
+/// lead from a narrow one. Costs of both signs have only their ranks.
+pub(super) fn weighed_scores(costs: &[Option<f64>]) -> Vec<f32> {
+    let (ranks, known) = (scores(costs), || costs.iter().flatten().copied());
+    let (best, worst) = (
+        known().fold(f64::MAX, f64::min),
+        known().fold(f64::MIN, f64::max),
+    );
+    if best >= worst || (best <= 0.0 && worst >= 0.0) {
+        return ranks;
+    }
+    let nearness = |cost: &Option<f64>| {
+        let cost = cost.unwrap_or(worst);
+        (best / cost).min(cost / best)
+    };
+    let count = costs.len() as f64;
+    let mean = costs.iter().map(nearness).sum::<f64>() / count;
+    let squares = costs
+        .iter()
+        .map(|cost| (nearness(cost) - mean) * (nearness(cost) - mean));
+    let deviation = (squares.sum::<f64>() / count).sqrt().max(f64::MIN_POSITIVE);
+    let weighed =
+        |(cost, rank): (_, f32)| f32::midpoint(rank, ((nearness(cost) - mean) / deviation) as f32);
+    costs.iter().zip(ranks).map(weighed).collect()
 }
 
 /// The expected improvement of a normal score that lies `lead` above the best, on average.

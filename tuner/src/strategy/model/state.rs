@@ -10,13 +10,20 @@ use super::goal::Goal;
 use super::lent::{Lent, MISMATCH};
 use super::pool::Pool;
 use super::posterior::Posterior;
-use super::score::scores;
+use super::score::weighed_scores;
+use super::wide::Wide;
 use crate::strategy::interface::Observation;
 
 /// The trials that come before the model is used, unless there is a prior or an earlier workload.
 const OPENING: usize = 3;
+/// Each of them is the likeliest of this many random schedules.
+const OPENING_DRAWS: usize = 8;
 /// How often a proposal in a large space moves on to a better neighbour.
 const CLIMBS: usize = 3;
+/// In a wide space, what a prior or an earlier workload favours is a candidate for this many trials.
+const LED_TRIALS: usize = 12;
+/// How many features of such a space the process sees.
+const SCREENED_FEATURES: usize = 18;
 
 /// Schedules go by their numbers in the pool.
 pub(super) struct State {
@@ -32,6 +39,9 @@ pub(super) struct State {
     trials: Vec<usize>,
     /// The length of the history at which to fit again.
     next_fit: usize,
+    wide: Option<Wide>,
+    /// The places of the features that the process sees.
+    seen: Vec<usize>,
 }
 
 impl State {
@@ -39,6 +49,11 @@ impl State {
         let covariance = pool.covariance();
         let posterior = Posterior::new(covariance.clone());
         State {
+            wide: pool
+                .features
+                .is_wide()
+                .then(|| Wide::new(pool.features.space())),
+            seen: (0..pool.kinds().len()).collect(),
             pool,
             covariance,
             posterior,
@@ -77,15 +92,20 @@ impl State {
     }
 
     fn admit_candidates(&mut self) {
-        for candidate in &self.pool.candidates[self.posterior.len()..] {
-            self.posterior.push(&candidate.features);
+        for number in self.posterior.len()..self.pool.candidates.len() {
+            self.posterior.push(&self.features(number));
         }
+    }
+
+    fn features(&self, number: usize) -> Vec<f32> {
+        let all = &self.pool.candidates[number].features;
+        self.seen.iter().map(|&place| all[place]).collect()
     }
 
     pub(super) fn choose(
         &mut self,
         history: &[Observation],
-        effort: Effort,
+        trial_us: f64,
         rng: &mut ChaCha8Rng,
     ) -> Option<usize> {
         if self.trials.len() < OPENING && !self.pool.has_prior() && self.lent.is_empty() {
@@ -94,16 +114,45 @@ impl State {
                 .pool
                 .candidates
                 .iter()
-                .position(|candidate| !candidate.taken);
+                .enumerate()
+                .filter(|(_, candidate)| !candidate.taken);
+            let trends = free
+                .map(|(number, candidate)| (number, self.covariance.trend(&candidate.features)));
+            let drawn = trends
+                .skip(self.trials.len() * OPENING_DRAWS % (self.pool.candidates.len() / 2 + 1))
+                .take(OPENING_DRAWS);
+            let free = drawn
+                .reduce(|best, next| if next.1 > best.1 { next } else { best })
+                .map(|(number, _)| number);
             if free.is_some() {
                 return free;
             }
         }
         let own = history.iter().map(|observation| observation.cost);
-        let scores = scores(&own.chain(self.lent.costs(history)).collect::<Vec<_>>());
+        let scores = weighed_scores(&own.chain(self.lent.costs(history)).collect::<Vec<_>>());
         let (scores, lent_scores) = scores.split_at(history.len());
         let goal = Goal::new(history, scores, rng);
+        let is_led = history.len() < LED_TRIALS && (self.pool.has_prior() || !self.lent.is_empty());
+        let mut effort = Effort::new(trial_us, self.pool.width());
+        let mut made = None;
+        if let Some(wide) = self
+            .wide
+            .as_mut()
+            .filter(|_| !is_led && !history.is_empty())
+        {
+            effort = Effort::screened(trial_us);
+            let trials: Vec<_> = self
+                .observed
+                .iter()
+                .map(|&number| &self.pool.candidates[number].point)
+                .collect();
+            let centre = trials[goal.front.first().map_or(trials.len() - 1, |&entry| entry)];
+            made = Some(wide.candidates(&trials, &goal.outputs, centre, effort.draws, rng));
+        }
         if history.len() >= self.next_fit || self.trials.len() > effort.trials {
+            if made.is_some() {
+                self.select_features();
+            }
             self.refit(history, (&goal, lent_scores), effort, rng);
         }
         let mut entries = vec![None; self.pool.candidates.len()];
@@ -123,12 +172,16 @@ impl State {
             self.posterior.surprises(borrowed.chain(own))
         });
         let surprises: Vec<Vec<f32>> = surprises.collect();
-        if let Some(number) = goal.front.first().map(|&entry| self.observed[entry]) {
-            self.pool.expand(number, effort, rng);
+        let mut first = 0;
+        if let Some(made) = made {
+            first = self.pool.candidates.len();
+            self.pool.extend(made);
+        } else if let Some(&entry) = goal.front.first().filter(|_| self.wide.is_none()) {
+            self.pool.expand(self.observed[entry], rng);
         }
 
+        let daring = goal.daring();
         let mut best: Option<(usize, f32)> = None;
-        let mut first = 0;
         for climb in 0..=CLIMBS {
             self.admit_candidates();
             let predict = |surprises: &Vec<f32>| self.posterior.predict(surprises, first);
@@ -136,20 +189,31 @@ impl State {
             for (number, &(_, deviation)) in (first..).zip(&predictions[0]) {
                 let mean = |output: usize| predictions[output][number - first].0;
                 let candidate = &mut self.pool.candidates[number];
-                candidate.promise = goal.promise(mean, deviation);
+                candidate.promise = goal.promise(mean, daring * deviation);
                 if !candidate.taken && best.is_none_or(|(_, promise)| candidate.promise > promise) {
                     best = Some((number, candidate.promise));
                 }
             }
             first = self.pool.candidates.len();
-            if climb < CLIMBS {
-                self.pool.expand(best?.0, effort, rng);
+            if climb < CLIMBS && self.wide.is_none() {
+                self.pool.expand(best?.0, rng);
             }
             if first == self.pool.candidates.len() {
                 break;
             }
         }
         best.map(|(number, _)| number)
+    }
+
+    /// Lets the process see the features of a wide space's most relevant knobs, and those of priors.
+    fn select_features(&mut self) {
+        let (kinds, knobs) = (
+            self.pool.kinds(),
+            self.wide.iter().flat_map(Wide::ranked).collect::<Vec<_>>(),
+        );
+        let relevant = self.pool.features.of_knobs(&knobs).take(SCREENED_FEATURES);
+        self.seen = relevant.chain(self.pool.width()..kinds.len()).collect();
+        self.covariance = Covariance::new(self.seen.iter().map(|&place| kinds[place]).collect());
     }
 
     /// Fits the covariance to the history, and builds the posterior anew.
@@ -177,10 +241,11 @@ impl State {
             numbers.push(self.pool.number(self.lent.schedule(trial)));
             targets[0].push(lent_scores[trial]);
         }
-        let features = numbers
+        let features: Vec<Vec<f32>> = numbers
             .iter()
-            .map(|&number| &self.pool.candidates[number].features[..]);
-        let features: Vec<&[f32]> = features.collect();
+            .map(|&number| self.features(number))
+            .collect();
+        let features: Vec<&[f32]> = features.iter().map(Vec::as_slice).collect();
         self.covariance.fit(&features, &targets, effort.fit_steps);
 
         let pending = self
