@@ -210,7 +210,8 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
         ..
     } = *sweep;
     let (mut rows, mut columns) = ([ptr::null::<f32>(); ROWS], [ptr::null::<f32>(); VECTORS]);
-    let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
+    // A small tile would wait for each multiply-add, so its steps take turns on several sets of sums.
+    let mut sets = [[[simd.splat(0.0); VECTORS]; ROWS]; UNROLLED];
     // SAFETY: these are the table entries, the bias, the segments and the steps that the contract names.
     unsafe {
         for row in 0..ROWS {
@@ -225,7 +226,7 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
                 .add(tile * next.weights + column * sweep.column_stride);
             let bias = simd.load_f32(sweep.bias.add(tile * next.bias + column * S::LANES));
             for row in 0..ROWS {
-                sums[row][column] = bias;
+                sets[0][row][column] = bias;
             }
         }
         // Two indices serve all rows and columns. Seeing through them, the compiler would step each pointer.
@@ -235,7 +236,7 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
                     prefetch_to_l2(ahead.at);
                     ahead.at = ahead.at.with_addr(opaque(ahead.at.addr().wrapping_add(ahead.stride)));
                 }
-                step::<S, ROWS, VECTORS, DEPTH>(simd, (&rows, $input + const { $at * DEPTH }), (&columns, $weights), &mut sums);
+                step::<S, ROWS, VECTORS, DEPTH>(simd, (&rows, $input + const { $at * DEPTH }), (&columns, $weights), &mut sets[const { $at % set_count(ROWS * VECTORS) }]);
                 $weights = opaque($weights + step_stride);
             )*};
         }
@@ -255,7 +256,24 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
             }
         }
     }
+    let mut sums = sets[0];
+    for set in 1..const { set_count(ROWS * VECTORS) } {
+        for row in 0..ROWS {
+            for column in 0..VECTORS {
+                sums[row][column] = simd.add(sums[row][column], sets[set][row][column]);
+            }
+        }
+    }
     (sums, ahead.at)
+}
+
+/// The sets of sums that keep two multipliers with a latency of four busy, as far as 16 registers allow.
+const fn set_count(accumulators: usize) -> usize {
+    match accumulators {
+        ..=2 => 4,
+        3..=5 => 2,
+        _ => 1,
+    }
 }
 
 /// One step, at an offset into each row and one into each column. Unoptimised builds keep it a call, and are quicker for it.
