@@ -13,7 +13,25 @@ const FAR_BYTES_PER_CYCLE: f64 = 6.0;
 /// A tensor of more bytes than this is taken to be there.
 const FAR: usize = 1 << 20;
 
-pub(super) fn default(dense: &Dense, target: &Target, choices: &Choices) -> DenseSchedule {
+/// The fewest pixels that a range's default is chosen for. Its time goes to its larger shapes.
+const RANGE_PIXELS: usize = 96;
+
+/// For a range, `least` is its smallest shape.
+pub(super) fn default(
+    least: &Dense,
+    target: &Target,
+    choices: &Choices,
+    is_range: bool,
+) -> DenseSchedule {
+    let repeats = if is_range {
+        RANGE_PIXELS.div_ceil(least.pixels())
+    } else {
+        1
+    };
+    let dense = &Dense {
+        leading: vec![least.batch() * repeats],
+        ..least.clone()
+    };
     let pairs = choices.algorithms.iter().flat_map(|&winograd| {
         let tiles = choices
             .tiles
@@ -29,6 +47,8 @@ pub(super) fn default(dense: &Dense, target: &Target, choices: &Choices) -> Dens
     let input = 4 * dense.input_pixels() * dense.channels;
     let output = 4 * dense.pixels() * dense.filters;
     let (block, prefetch) = match () {
+        // The pixels share the second cache with the weights that pass through it.
+        () if weights > FAR / 4 && winograd.is_none() => (40, Prefetch::Weights),
         () if weights > FAR / 4 && 4 * weights > input.max(output) => (100, Prefetch::Weights),
         () if winograd.is_some() => (16, Prefetch::None),
         () if output > FAR && output > input => (4, Prefetch::Output),

@@ -102,7 +102,7 @@ impl Operator for Dense {
             ));
             conditions.push("threads > 1 or split == 'm'".into());
         }
-        let mut default = guess::default(self, target, &choices);
+        let mut default = guess::default(self, target, &choices, is_range);
         if default.winograd.is_some() {
             default.block_k = default
                 .block_k
