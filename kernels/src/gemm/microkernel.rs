@@ -252,6 +252,12 @@ unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const DEPTH
             }
             for _ in 0..segment.steps % UNROLLED {
                 steps!(input, weights, 0);
+                // The turns go on from segment to segment, so the bits don't depend on where a row stride cuts them.
+                let used = sets[0];
+                for set in 1..const { set_count(ROWS * VECTORS) } {
+                    sets[set - 1] = sets[set];
+                }
+                sets[const { set_count(ROWS * VECTORS) - 1 }] = used;
                 input = opaque(input + DEPTH);
             }
         }
