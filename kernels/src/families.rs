@@ -9,6 +9,7 @@ pub(crate) fn of(op: &Op) -> &dyn Family {
         Op::Window(window) => window,
         Op::Reduce(reduce) => reduce,
         Op::Dense(dense) => dense,
+        Op::Quantised(layer) => layer,
         Op::Norm(norm) => norm,
         Op::Attention(attention) => attention,
     }

@@ -41,6 +41,7 @@ mod norm;
 #[cfg(feature = "trial")]
 mod peak;
 mod plan;
+mod quantised;
 mod reduce;
 #[cfg(feature = "trial")]
 mod reference;

@@ -13,6 +13,18 @@ pub(crate) trait Reference {
     /// Appends the outputs in `range`.
     fn expect(&self, operands: &Operands<'_>, range: Range<usize>, to: &mut Vec<Expected>);
 
+    /// The same for several ranges, which may share some work.
+    fn expect_each(
+        &self,
+        operands: &Operands<'_>,
+        ranges: &[Range<usize>],
+        to: &mut Vec<Expected>,
+    ) {
+        for range in ranges {
+            self.expect(operands, range.clone(), to);
+        }
+    }
+
     /// The outputs to check, where checking all would cost more than timing them.
     fn sample(&self) -> Option<Vec<Range<usize>>> {
         None

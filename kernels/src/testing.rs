@@ -24,6 +24,40 @@ pub(crate) fn pick<T: Copy>(rng: &mut ChaCha8Rng, items: &[T]) -> T {
     *items.choose(rng).unwrap()
 }
 
+#[cfg(feature = "dense")]
+pub(crate) fn joined(numbers: impl IntoIterator<Item = usize>) -> String {
+    numbers
+        .into_iter()
+        .map(|number| number.to_string())
+        .collect::<Vec<_>>()
+        .join("x")
+}
+
+/// For each instruction set, one schedule for each pair of values of two knobs.
+#[cfg(feature = "dense")]
+pub(crate) fn schedules_by(
+    workload: &Workload,
+    knobs: [&str; 2],
+) -> Vec<(Target, kerntune_space::Schedule)> {
+    let mut found: Vec<(Target, kerntune_space::Schedule)> = Vec::new();
+    for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
+        for schedule in workload.space(&target).unwrap().sample(usize::MAX, 0) {
+            let is_alike = |other: &kerntune_space::Schedule| {
+                knobs
+                    .iter()
+                    .all(|knob| other.get(knob) == schedule.get(knob))
+            };
+            if !found
+                .iter()
+                .any(|(own, other)| *own == target && is_alike(other))
+            {
+                found.push((target.clone(), schedule));
+            }
+        }
+    }
+    found
+}
+
 pub(crate) fn assert_matches_reference(trial: &mut Trial, plan: &Plan, target: &Target) {
     if let Err(mismatch) = trial.check(plan) {
         panic!("{plan:?} on {target}: {mismatch}");

@@ -89,6 +89,7 @@ pub fn run(
         taps: taps.as_ref().map(Tensor::view),
         bias: bias.as_ref().map(Tensor::view),
         scales: scales.as_ref().map(Tensor::view),
+        zero_points: None,
         channels_first,
     };
     let tensor = device::evaluate(workload, schedule, target, &tensors, weights.into());

@@ -16,7 +16,7 @@ pub enum Dtype {
     I8,
     /// An unsigned byte.
     U8,
-    /// The bias of a quantised convolution. No workload has this type.
+    /// The bias of a quantised layer, or its plain sums. No input has this type.
     I32,
     /// A sum of bytes. No workload has this type.
     I64,

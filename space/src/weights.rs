@@ -16,6 +16,8 @@ pub struct WeightViews<'a> {
     pub bias: Option<View<'a>>,
     /// One for each output channel.
     pub scales: Option<View<'a>>,
+    /// One for each output channel.
+    pub zero_points: Option<&'a [i8]>,
     /// Whether `taps` is in ONNX's order.
     pub channels_first: bool,
 }
@@ -27,7 +29,7 @@ impl<'a> Weights<'a> {
     }
 
     /// Weights in the shape of [`Workload::weights`](crate::Workload::weights), with the output
-    /// channels last: of the input's type where that is a float, or else `i8`.
+    /// channels last: of the workload's type where that is a float, or else `i8`.
     pub fn new<T: Element>(weights: &'a [T]) -> Self {
         Self(WeightViews {
             taps: Some(View::new(weights)),
@@ -44,15 +46,21 @@ impl<'a> Weights<'a> {
         })
     }
 
-    /// One bias for each output channel: of the input's type where that is a float, or else `i32`.
+    /// One bias for each output channel: of the output's type where that is a float, or else `i32`.
     pub fn with_bias<T: Element>(mut self, bias: &'a [T]) -> Self {
         self.0.bias = Some(View::new(bias));
         self
     }
 
-    /// One scale for each output channel, which a quantised convolution needs.
+    /// One scale for each output channel, which a quantised layer needs. An `nn:` rule also takes one for all.
     pub fn with_scales(mut self, scales: &'a [f32]) -> Self {
         self.0.scales = Some(View::new(scales));
+        self
+    }
+
+    /// The weight that stands for zero in a quantised `nn:` rule: one for each output channel, or one for all.
+    pub fn with_zero_points(mut self, zero_points: &'a [i8]) -> Self {
+        self.0.zero_points = Some(zero_points);
         self
     }
 }

@@ -49,6 +49,7 @@ impl KerntuneWeights {
             taps: taps?,
             bias: bias?,
             scales: scales?,
+            zero_points: None,
             channels_first: self.onnx_order,
         })
     }

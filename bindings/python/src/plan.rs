@@ -92,7 +92,7 @@ impl Plan {
             taps,
             bias,
             scales,
-            channels_first: false,
+            ..WeightViews::default()
         };
         let plan = py
             .detach(|| kerntune_kernels::Plan::new(&workload, &schedule, &target, weights.into()));

@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 use kerntune_space::internal::rules::dense::{Dense, DenseSchedule, Order, Prefetch};
 
-use super::layer::{self, Finish, Strides, Tensors};
+use super::layer::{Finish, Strides, Tensors};
 use super::microkernel::{Ahead, Microkernels, Next, Sweep, ZEROS};
 use super::pack::{Columns, Panel};
 use super::partition;
@@ -86,7 +86,11 @@ impl Direct {
 
         let mut pixels = Pixels::new(dense, geometry);
         let mut parts: Vec<Part> = Vec::new();
-        for [rows, own] in layer::parts(&schedule, dense.pixels(), columns.count()) {
+        for [rows, own] in partition::shares(
+            schedule.split,
+            schedule.threads,
+            [dense.pixels(), columns.count()],
+        ) {
             let blocks = match parts.first() {
                 Some(first) if rows.len() == dense.pixels() => Arc::clone(&first.blocks),
                 _ => partition::in_units(rows, share(percent) / pixel_len, tile.rows)

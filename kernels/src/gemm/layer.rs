@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::ptr;
 
 use kerntune_space::internal::op::Epilogue;
-use kerntune_space::internal::rules::dense::{Dense, DenseSchedule, Split};
+use kerntune_space::internal::rules::dense::Dense;
 use kerntune_space::{Activation, Residual, View};
 
-use super::partition;
 use crate::epilogue::{EpiloguePass, Sums};
 use crate::simd::Simd;
 use crate::threads::SharedOutput;
@@ -127,18 +126,5 @@ impl Finish {
         };
         // SAFETY: the caller vouches for the rows, and a residual has the output's shape.
         unsafe { self.pass.run(&sums) }
-    }
-}
-
-/// Each thread's rows and columns. No part is empty.
-pub(super) fn parts(
-    schedule: &DenseSchedule,
-    rows: usize,
-    columns: usize,
-) -> Vec<[Range<usize>; 2]> {
-    let cut = |len: usize| partition::into(0..len, schedule.threads.min(len));
-    match schedule.split {
-        Split::M => cut(rows).map(|rows| [rows, 0..columns]).collect(),
-        Split::N => cut(columns).map(|columns| [0..rows, columns]).collect(),
     }
 }

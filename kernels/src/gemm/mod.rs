@@ -8,7 +8,7 @@ pub(crate) mod partition;
 mod pixels;
 mod planar;
 #[cfg(feature = "trial")]
-mod reference;
+pub(crate) mod reference;
 #[cfg(all(test, feature = "dense"))]
 mod tests;
 mod winograd;
@@ -22,8 +22,8 @@ use crate::kernel::{Family, Kernel, Request};
 use crate::simd::{Simd, WithSimd, dispatch};
 use direct::Direct;
 use layer::Strides;
-pub(crate) use microkernel::{Microkernels, Next, Segment, Sweep};
-pub(crate) use pack::spread;
+pub(crate) use microkernel::{Microkernels, Next, Segment, Sweep, ZEROS};
+pub(crate) use pack::{Columns, Panel, spread};
 use planar::Planar;
 use winograd::WinogradKernel;
 

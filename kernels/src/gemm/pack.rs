@@ -20,7 +20,7 @@ pub(crate) fn spread(len: usize) -> usize {
 
 /// How the filters are dealt to columns. A group starts a new one.
 #[derive(Clone, Copy)]
-pub(super) struct Columns {
+pub(crate) struct Columns {
     pub(super) lanes: usize,
     pub(super) depth: usize,
     groups: usize,
@@ -30,17 +30,17 @@ pub(super) struct Columns {
 
 /// Neighbouring columns of one group, which one tile covers.
 #[derive(Clone, Copy)]
-pub(super) struct Panel {
-    pub(super) column: usize,
-    pub(super) vectors: usize,
-    pub(super) filter: usize,
-    pub(super) filters: usize,
+pub(crate) struct Panel {
+    pub(crate) column: usize,
+    pub(crate) vectors: usize,
+    pub(crate) filter: usize,
+    pub(crate) filters: usize,
     /// The group's first input channel.
-    pub(super) channel: usize,
+    pub(crate) channel: usize,
 }
 
 impl Columns {
-    pub(super) fn new(dense: &Dense, lanes: usize, depth: usize) -> Self {
+    pub(crate) fn new(dense: &Dense, lanes: usize, depth: usize) -> Self {
         Self {
             lanes,
             depth,
@@ -54,7 +54,7 @@ impl Columns {
         self.group_filters.div_ceil(self.lanes / self.depth)
     }
 
-    pub(super) fn count(self) -> usize {
+    pub(crate) fn count(self) -> usize {
         self.groups * self.per_group()
     }
 
@@ -73,7 +73,7 @@ impl Columns {
     }
 
     /// The panels of at most so many vectors that cover `columns`.
-    pub(super) fn panels(self, columns: Range<usize>, vectors: usize) -> Vec<Panel> {
+    pub(crate) fn panels(self, columns: Range<usize>, vectors: usize) -> Vec<Panel> {
         let per_group = self.per_group();
         let groups = columns.start / per_group..columns.end.div_ceil(per_group);
         let panels = groups.flat_map(|group| {

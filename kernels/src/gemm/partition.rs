@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use kerntune_space::internal::rules::dense::Split;
+
 /// Exactly `count` pieces, the longer ones first.
 pub(crate) fn into(
     range: Range<usize>,
@@ -49,4 +51,17 @@ pub(crate) fn tiles(
 /// The terms of each block of a sum. It is a whole number of unrolled steps at any depth.
 pub(crate) fn block_terms(terms: usize, most: usize) -> usize {
     terms.div_ceil(terms.div_ceil(most)).next_multiple_of(16)
+}
+
+/// Each thread's rows and columns. No share is empty.
+pub(crate) fn shares(
+    split: Split,
+    threads: usize,
+    [rows, columns]: [usize; 2],
+) -> Vec<[Range<usize>; 2]> {
+    let cut = |len: usize| into(0..len, threads.min(len));
+    match split {
+        Split::M => cut(rows).map(|rows| [rows, 0..columns]).collect(),
+        Split::N => cut(columns).map(|columns| [0..rows, columns]).collect(),
+    }
 }

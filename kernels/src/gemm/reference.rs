@@ -153,13 +153,31 @@ fn middle(dense: &Dense, place: Place, tile: [usize; 3]) -> Place {
 
 /// The sum of an output's terms, and of their magnitudes.
 fn sum(dense: &Dense, input: &[f32], weights: &[f32], place: Place) -> (f64, f64) {
+    let (mut sum, mut magnitude) = (0.0, 0.0);
+    terms(dense, place, |at, weight| {
+        let term = f64::from(input[at]) * f64::from(weights[weight]);
+        (sum, magnitude) = (sum + term, magnitude + term.abs());
+    });
+    (sum, magnitude)
+}
+
+/// The filter of an output.
+pub(crate) fn filter_of(dense: &Dense, output: usize) -> usize {
+    place(dense, output).filter
+}
+
+/// Calls `each` with where the input and the weight lie, for each term of an output that is no padding.
+pub(crate) fn each_term(dense: &Dense, output: usize, each: impl FnMut(usize, usize)) {
+    terms(dense, place(dense, output), each);
+}
+
+fn terms(dense: &Dense, place: Place, mut each: impl FnMut(usize, usize)) {
     let (axes, channels) = (dense.three_axes(), dense.group_channels());
     let channel_stride = if dense.layout == Layout::Nchw {
         dense.input_pixels() / dense.batch()
     } else {
         1
     };
-    let (mut sum, mut magnitude) = (0.0, 0.0);
     for tap in 0..dense.taps() {
         let taps = [
             tap / axes[2].kernel / axes[1].kernel,
@@ -184,10 +202,10 @@ fn sum(dense: &Dense, input: &[f32], weights: &[f32], place: Place) -> (f64, f64
             |axis| axis.input,
         );
         for channel in 0..channels {
-            let weight = weights[(tap * channels + channel) * dense.filters + place.filter];
-            let term = f64::from(input[first + channel * channel_stride]) * f64::from(weight);
-            (sum, magnitude) = (sum + term, magnitude + term.abs());
+            each(
+                first + channel * channel_stride,
+                (tap * channels + channel) * dense.filters + place.filter,
+            );
         }
     }
-    (sum, magnitude)
 }

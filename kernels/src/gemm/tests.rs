@@ -2,14 +2,16 @@
 
 use kerntune_space::internal::op::Op;
 use kerntune_space::internal::{WeightViews, WorkloadDetails};
-use kerntune_space::{Isa, Schedule, Target, View, ViewMut, Weights, Workload};
+use kerntune_space::{Isa, Target, View, ViewMut, Weights, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::Build;
 use crate::reference::{Data, Operands, Reference};
 use crate::simd::{Portable, WithSimd};
-use crate::testing::{assert_matches_reference, assert_random_schedules_match, cases, pick};
+use crate::testing::{
+    assert_matches_reference, assert_random_schedules_match, cases, joined, pick, schedules_by,
+};
 use crate::trial::Trial;
 use crate::{Plan, Rayon, SharedWeights};
 
@@ -34,14 +36,6 @@ fn random_epilogue(rng: &mut ChaCha8Rng) -> String {
             &["-inf,inf", "-inf,inf", "-0.5,0.75", "0.25,6", "-3,-0.5"]
         ),
     )
-}
-
-fn joined(numbers: impl IntoIterator<Item = usize>) -> String {
-    numbers
-        .into_iter()
-        .map(|number| number.to_string())
-        .collect::<Vec<_>>()
-        .join("x")
 }
 
 fn conv(rng: &mut ChaCha8Rng, extents: &[usize], channels: usize, keys: &str) -> Option<Workload> {
@@ -171,27 +165,6 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
         );
         assert_matches_reference(&mut trial, &plan.unwrap(), &target);
     }
-}
-
-/// For each instruction set, one schedule for each pair of values of two knobs.
-fn schedules_by(workload: &Workload, knobs: [&str; 2]) -> Vec<(Target, Schedule)> {
-    let mut found: Vec<(Target, Schedule)> = Vec::new();
-    for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
-        for schedule in workload.space(&target).unwrap().sample(usize::MAX, 0) {
-            let is_alike = |other: &Schedule| {
-                knobs
-                    .iter()
-                    .all(|knob| other.get(knob) == schedule.get(knob))
-            };
-            if !found
-                .iter()
-                .any(|(own, other)| *own == target && is_alike(other))
-            {
-                found.push((target.clone(), schedule));
-            }
-        }
-    }
-    found
 }
 
 #[test]

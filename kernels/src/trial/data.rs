@@ -92,8 +92,15 @@ pub(super) fn constants(op: &Op, data: Data, seed: u64) -> [Option<Tensor>; 3] {
     let scale =
         |_, bits: u64| (1 + bits % 4) as f64 / (256 * taps.isqrt().next_power_of_two()) as f64;
     let any = |dtype, bits| value(dtype, data, bits);
+    // Trained weights are seldom near their limits, and 8-bit Winograd depends on that.
+    let weight = |dtype, bits: u64| match (op, data) {
+        (Op::Quantised(_), Data::Whole) => {
+            ((any(dtype, bits) + any(dtype, bits >> 8)) / 2.0).trunc()
+        }
+        _ => any(dtype, bits),
+    };
     [
-        tensor(weights, 1, &any),
+        tensor(weights, 1, &weight),
         tensor(bias, 2, &any),
         tensor(scales, 3, &scale),
     ]

@@ -111,9 +111,7 @@ impl Verdicts {
         const CHUNK: usize = 256;
         let expect = |ranges: &[Range<usize>]| {
             let mut expected = Vec::new();
-            for range in ranges {
-                reference.expect(operands, range.clone(), &mut expected);
-            }
+            reference.expect_each(operands, ranges, &mut expected);
             expected
         };
         let sample = self.sample.as_deref().unwrap_or_default();

@@ -28,6 +28,7 @@ mod tile_args;
 mod weights;
 
 use kerntune_space::internal::op::{Fold, Window};
+use kerntune_space::internal::rules::window::dot::dot_schedule;
 use kerntune_space::internal::rules::window::flat::Flat;
 use kerntune_space::internal::rules::window::schedule::WindowSchedule;
 use kerntune_space::{Layout, Schedule};
@@ -45,6 +46,12 @@ impl Family for Window {
     fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
         if self.global {
             return crate::reduce::kernel(&self.into(), request.schedule, request.target);
+        }
+        if let Some((layer, schedule, isa)) =
+            dot_schedule(self, request.schedule, request.target.isa())
+        {
+            require("depthwise", DEPTHWISE)?;
+            return crate::quantised::kernel(&layer, schedule, isa, request);
         }
         let build = Build::new(self, request)?;
         let isa = build.schedule.isa;

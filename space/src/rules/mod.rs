@@ -2,8 +2,10 @@
 
 pub mod attention;
 pub mod dense;
+mod dense_keys;
 pub mod gpu;
 pub mod norm;
+pub mod quantised;
 mod reader;
 pub mod reduce;
 mod rule;
@@ -26,6 +28,8 @@ pub enum Op {
     Reduce(reduce::op::Reduce),
     /// Dense convolution or matrix product.
     Dense(dense::Dense),
+    /// The same in 8 bits.
+    Quantised(quantised::Quantised),
     /// Softmax, layer norm or RMS norm.
     Norm(norm::Norm),
     /// Attention.
@@ -40,6 +44,7 @@ impl Deref for Op {
             Self::Window(window) => window,
             Self::Reduce(reduce) => reduce,
             Self::Dense(dense) => dense,
+            Self::Quantised(layer) => layer,
             Self::Norm(norm) => norm,
             Self::Attention(attention) => attention,
         }
@@ -49,7 +54,10 @@ impl Deref for Op {
 pub(crate) static RULES: LazyLock<Vec<BuiltInRule>> = LazyLock::new(|| {
     let mut rules = family(window::keys::RULES, Op::Window);
     rules.extend(family(reduce::keys::RULES, Op::Reduce));
-    rules.extend(family(dense::keys::RULES, Op::Dense));
+    rules.extend(family(dense_keys::RULES, |layer| match layer {
+        dense_keys::Layer::Float(dense) => Op::Dense(dense),
+        dense_keys::Layer::Quantised(layer) => Op::Quantised(layer),
+    }));
     rules.extend(family(norm::RULES, Op::Norm));
     rules.extend(family(attention::RULES, Op::Attention));
     rules

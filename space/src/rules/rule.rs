@@ -1,7 +1,7 @@
 //! A named rule, and what the spaces of all families share.
 
 use crate::workload::keys::Keys;
-use crate::{Dtype, Target, WorkloadError};
+use crate::{Dtype, Knob, Space, Target, Value, WorkloadError};
 
 /// A rule whose keys describe an operator of the type `T`.
 #[derive(Clone, Copy)]
@@ -42,4 +42,20 @@ pub(super) fn require_f32(keys: &mut Keys<'_>) -> Result<(), WorkloadError> {
         Dtype::F32 => Ok(()),
         _ => Err(keys.refuse("dtype", "this rule takes only f32")),
     }
+}
+
+/// A space whose default has those of these values that it has a knob for.
+pub(super) fn space_of(
+    knobs: Vec<Knob>,
+    conditions: Vec<String>,
+    default: impl IntoIterator<Item = (&'static str, Value)>,
+) -> Space {
+    let default =
+        (default.into_iter()).filter(|(name, _)| knobs.iter().any(|knob| knob.name() == *name));
+    let space = Space::builder().default_schedule(default.collect());
+    let space = knobs
+        .into_iter()
+        .fold(space, |space, knob| space.knob(knob));
+    let space = (conditions.into_iter()).fold(space, |space, text| space.condition(text));
+    space.build().expect("the default is valid")
 }

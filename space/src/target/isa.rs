@@ -50,6 +50,19 @@ impl Isa {
         }
     }
 
+    /// Whether this CPU multiplies four pairs of bytes and adds them in one instruction, in vectors of
+    /// this kind: with AVX-512 VNNI, AVX-VNNI or Arm's `sdot`. It is a feature bit, and no part of a record's key.
+    pub fn has_dot_product(self) -> bool {
+        match self {
+            Self::Avx512 => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => std::arch::is_x86_feature_detected!("avxvnni"),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => std::arch::is_aarch64_feature_detected!("dotprod"),
+            _ => false,
+        }
+    }
+
     /// The name in lower case, such as `avx2`.
     pub const fn name(self) -> &'static str {
         match self {

@@ -13,7 +13,7 @@ use kerntune_space::internal::rules::dense::{
     Dense, DenseSchedule, MOST_POINTS, Prefetch, Winograd,
 };
 
-use super::layer::{self, Finish, Strides, Tensors};
+use super::layer::{Finish, Strides, Tensors};
 use super::microkernel::{Ahead, Microkernels, Next, Segment, Sweep, ZEROS};
 use super::pack::{Columns, Panel, spread};
 use super::partition;
@@ -115,7 +115,12 @@ impl WinogradKernel {
         let block_tiles = caches::l2_bytes() / 4 * schedule.block
             / 100
             / (positions * (row_lens[0] + row_lens[1]));
-        let parts = layer::parts(&schedule, planes * down * across, columns.count()).into_iter();
+        let parts = partition::shares(
+            schedule.split,
+            schedule.threads,
+            [planes * down * across, columns.count()],
+        )
+        .into_iter();
         let parts: Vec<Part> = parts
             .map(|[tiles, own]| Part {
                 blocks: partition::in_units(tiles, block_tiles, tile.rows).collect(),

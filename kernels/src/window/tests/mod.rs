@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::internal::op::{Op, Window};
+use kerntune_space::internal::rules::window::dot::dot_schedule;
 use kerntune_space::internal::rules::window::schedule::{Split, WindowSchedule};
 use kerntune_space::internal::rules::window::tile::{Arithmetic, LONG, TILES};
 use kerntune_space::{Isa, Schedule, Target, Workload};
@@ -172,6 +173,9 @@ fn assert_every_tile_matches(target: &Target, plan: impl Fn(&Trial, &Workload, &
                     .unwrap();
                 let mut trial = Trial::new(&workload, Data::Random, 2).unwrap();
                 for schedule in workload.space(target).unwrap().iter() {
+                    if dot_schedule(window(&workload), &schedule, target.isa()).is_some() {
+                        continue;
+                    }
                     let WindowSchedule { isa, tile, .. } =
                         WindowSchedule::of(window(&workload), &schedule, target.isa());
                     if isa == target.isa()

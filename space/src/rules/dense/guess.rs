@@ -9,12 +9,12 @@ use crate::rules::rule::default_threads;
 use crate::{Isa, Target};
 
 /// What a core gets from beyond its own caches, as a layer's weights do in a model.
-const FAR_BYTES_PER_CYCLE: f64 = 6.0;
+pub(crate) const FAR_BYTES_PER_CYCLE: f64 = 6.0;
 /// A tensor of more bytes than this is taken to be there.
 const FAR: usize = 1 << 20;
 
 /// The fewest pixels that a range's default is chosen for. Its time goes to its larger shapes.
-const RANGE_PIXELS: usize = 96;
+pub(crate) const RANGE_PIXELS: usize = 96;
 
 /// For a range, `least` is its smallest shape.
 pub(super) fn default(

@@ -2,12 +2,12 @@
 
 mod choices;
 mod guess;
-pub(super) mod keys;
 mod op;
 mod schedule;
 mod tile;
 mod winograd;
 
+pub(super) use guess::{FAR_BYTES_PER_CYCLE, RANGE_PIXELS};
 pub use op::Dense;
 pub use schedule::{DenseSchedule, Order, Prefetch, Split};
 pub use tile::{MOST_ROWS, MOST_TERMS, MOST_VECTORS, Tile};
@@ -108,17 +108,6 @@ impl Operator for Dense {
                 .block_k
                 .min(self.channels.next_power_of_two().max(choices.blocks_k[0]));
         }
-        let default = default
-            .knobs()
-            .into_iter()
-            .filter(|(name, _)| knobs.iter().any(|knob| knob.name() == *name));
-        let space = Space::builder().default_schedule(default.collect());
-        let space = knobs
-            .into_iter()
-            .fold(space, |space, knob| space.knob(knob));
-        let space = conditions
-            .into_iter()
-            .fold(space, |space, text| space.condition(text));
-        space.build().expect("the default is valid")
+        super::rule::space_of(knobs, conditions, default.knobs())
     }
 }

@@ -77,13 +77,13 @@ impl Dense {
         self.epilogue.residual != Residual::None
     }
 
-    pub(super) fn weights(&self) -> TensorSpec {
+    pub(crate) fn weights(&self) -> TensorSpec {
         let kernel = self.axes.iter().map(|axis| axis.kernel);
         let shape = kernel.chain([self.group_channels(), self.filters]);
         TensorSpec::new(shape.collect(), Dtype::F32)
     }
 
-    pub(super) fn spec(&self, channels: usize, extent: impl Fn(&Axis) -> usize) -> TensorSpec {
+    pub(crate) fn spec(&self, channels: usize, extent: impl Fn(&Axis) -> usize) -> TensorSpec {
         let mut shape = self.leading.clone();
         shape.extend(self.axes.iter().map(extent));
         let place = if self.layout == Layout::Nchw {

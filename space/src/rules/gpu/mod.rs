@@ -44,7 +44,7 @@ impl<'a> Family<'a> {
     pub fn of(op: &'a Op) -> Result<Self, &'static str> {
         const CPU_ONLY: &str = "its rule runs only on the CPU";
         match op {
-            Op::Dense(_) | Op::Norm(_) | Op::Attention(_) => Err(CPU_ONLY),
+            Op::Dense(_) | Op::Quantised(_) | Op::Norm(_) | Op::Attention(_) => Err(CPU_ONLY),
             Op::Reduce(reduce) if reduce.backward => Err(CPU_ONLY),
             Op::Reduce(reduce) if matches!(reduce.dtype, Dtype::F32 | Dtype::F16) => {
                 Ok(Self::Reduce(reduce.into()))

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::data_path::planes;
 use super::flat::{Flat, Lanes};
-use super::guess;
 use super::op::{Axis, Window};
 use super::schedule::{ALL, Order};
 use super::tile::{Arithmetic, Tile, Unroll};
 use super::width::Width;
-use crate::{Knob, Layout, Space, SpaceBuilder, Value};
+use super::{dot, guess};
+use crate::{Isa, Knob, Layout, Space, SpaceBuilder, Value};
 
 /// A space and its default, knob by knob.
 pub(super) struct Draft<'a> {
@@ -19,18 +19,21 @@ pub(super) struct Draft<'a> {
     /// The default's.
     width: &'a Width,
     pub(super) tile: Tile,
+    /// What `unroll=dot` fixes, where the space has it.
+    dot: Vec<(&'static str, Value)>,
     space: SpaceBuilder,
     default: Vec<(&'static str, Value)>,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(window: &'a Window, widths: &'a [Width]) -> Self {
+    pub(super) fn new(window: &'a Window, widths: &'a [Width], widest: Isa) -> Self {
         let width = guess::width(window, widths);
         Self {
             window,
             widths,
             width,
             tile: guess::tile(window, width),
+            dot: dot::fixed_knobs(window, widths, widest),
             space: Space::builder(),
             default: Vec::new(),
         }
@@ -49,8 +52,17 @@ impl<'a> Draft<'a> {
         values: impl IntoIterator<Item = T>,
         default: T,
     ) {
+        let mut values: Vec<Value> = values.into_iter().map(Into::into).collect();
+        let fixed = self.dot.iter().find(|(knob, _)| *knob == name);
+        let default = fixed.map_or(default.into(), |(_, value)| value.clone());
+        if name != "unroll" && fixed.is_some() {
+            self.condition(format!("unroll != 'dot' or {}", has_value(name, &default)));
+        }
+        if !values.contains(&default) {
+            values.insert(0, default.clone());
+        }
         self.space = std::mem::take(&mut self.space).knob(Knob::new(name, values));
-        self.default.push((name, default.into()));
+        self.default.push((name, default));
     }
 
     pub(super) fn condition(&mut self, text: impl Into<String>) {
@@ -99,7 +111,12 @@ impl<'a> Draft<'a> {
         self.knob("tile_w", self.offered(|tile| tile.w), tile.w);
         self.knob("tile_c", self.offered(|tile| tile.c), tile.c);
         for width in widths {
-            self.condition(width.condition(names_lanes));
+            let dot = if self.dot.is_empty() {
+                ""
+            } else {
+                "unroll == 'dot' or "
+            };
+            self.condition(format!("{dot}{}", width.condition(names_lanes)));
         }
         if let [others @ .., last] = widths
             && last.flat.is_some()
@@ -114,12 +131,7 @@ impl<'a> Draft<'a> {
     /// Leaves lanes along the columns just one value of a knob that they have no use for.
     fn for_channels(&mut self, name: &str, otherwise: impl Into<Value>) {
         if self.widths.iter().any(|width| width.flat.is_some()) {
-            let value: Value = otherwise.into();
-            let text = match value.to_string() {
-                _ if value == false.into() => format!("not {name}"),
-                number if value.as_int().is_some() => format!("{name} == {number}"),
-                word => format!("{name} == '{word}'"),
-            };
+            let text = has_value(name, &otherwise.into());
             self.condition(format!("lanes == 'channels' or {text}"));
         }
     }
@@ -235,6 +247,15 @@ impl<'a> Draft<'a> {
         if direct {
             self.for_channels("prefetch", false);
         }
+    }
+}
+
+/// The condition that a knob has this value.
+fn has_value(name: &str, value: &Value) -> String {
+    match value.to_string() {
+        _ if *value == false.into() => format!("not {name}"),
+        number if value.as_int().is_some() => format!("{name} == {number}"),
+        word => format!("{name} == '{word}'"),
     }
 }
 

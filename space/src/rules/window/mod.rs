@@ -1,6 +1,7 @@
 //! The schedules of pooling and depthwise convolution.
 
 pub mod data_path;
+pub mod dot;
 mod draft;
 pub mod flat;
 mod guess;
@@ -58,7 +59,7 @@ impl Operator for Window {
 
 fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     let widths = Width::offered(window, target.isa());
-    let mut draft = Draft::new(window, &widths);
+    let mut draft = Draft::new(window, &widths, target.isa());
     draft.tiles();
     draft.blocks();
     draft.passes();
