@@ -21,6 +21,9 @@ pub(super) struct Setup<'a> {
     pub(super) instructions: Instructions,
     pub(super) weights: &'a SharedWeights<'a>,
     pub(super) totals: &'a Totals,
+    /// As the caller gave them, for each filter.
+    pub(super) bias: &'a [i32],
+    pub(super) scales: &'a [f32],
     pub(super) input_stride: usize,
     /// Of weights that are an input.
     pub(super) weights_stride: usize,

@@ -69,8 +69,10 @@ fn algorithm(setup: &Setup<'_>) -> Result<Box<dyn Algorithm>, PlanError> {
     };
     Ok(match [4, 2].into_iter().find(is_exact) {
         Some(outputs) => Box::new(Winograd::new(setup, outputs)?),
-        None if wanted == quantised::Algorithm::Depthwise => Box::new(Depthwise::new(setup)?),
-        None => Box::new(Direct::new(setup)?),
+        None if wanted != quantised::Algorithm::Depthwise => Box::new(Direct::new(setup)?),
+        #[cfg(target_arch = "x86_64")]
+        None if super::nibbles::suits(setup) => Box::new(super::nibbles::Nibbles::new(setup)?),
+        None => Box::new(Depthwise::new(setup)?),
     })
 }
 
@@ -90,6 +92,7 @@ impl Layer {
         let totals = Totals::new(dense, run_len(dense), request.weights)?;
         let is_float = layer.output.is_float();
         let mut bias: Vec<i32> = per_filter(dense, given.bias.filter(|_| !is_float));
+        let scales = per_filter(dense, given.scales);
         check_sums(layer, &totals, &bias)?;
         let algorithm = algorithm(&Setup {
             layer,
@@ -97,6 +100,8 @@ impl Layer {
             instructions,
             weights: request.weights,
             totals: &totals,
+            bias: &bias,
+            scales: &scales,
             input_stride: if layer.is_dynamic() {
                 dense.channels
             } else {
@@ -141,7 +146,7 @@ impl Layer {
             ),
             totals,
             bias,
-            scales: per_filter(dense, given.scales),
+            scales,
             strides: [strides[strides.len() - 2], strides[strides.len() - 1]],
         })
     }

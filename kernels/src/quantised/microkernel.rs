@@ -65,7 +65,7 @@ impl Microkernels {
             };
         }
         // What a `const` block passes over is not compiled.
-        Self(const { table!(1 2 3 4) })
+        Self(const { table!(1 2 3 4 5 6) })
     }
 
     /// Computes the sums of all of `sweep.rows`, in tiles of at most `height`, and prefetches `next` meanwhile.
@@ -178,19 +178,28 @@ unsafe fn step<D: Dot, const ROWS: usize, const VECTORS: usize>(
     (columns, offset): (&[*const u8; VECTORS], usize),
     sums: &mut [[Lanes<D>; VECTORS]; ROWS],
 ) {
+    // Of wide tiles in few registers, only the first column's weights get one. The others are operands in memory, which
+    // are cheaper than loads.
+    let kept = const {
+        if (VECTORS >= 4 || ROWS * VECTORS == 12) && <D::Simd>::REGISTERS == 16 {
+            (ROWS > 2) as usize
+        } else {
+            VECTORS
+        }
+    };
     // SAFETY: the step is one of a run's, so each column has a vector there, and each row four bytes.
     unsafe {
         let mut weights = [simd.splat_int(0); VECTORS];
-        for column in 0..VECTORS {
-            weights[column] = simd.load_i32(columns[column].add(offset).cast());
-        }
         for row in 0..ROWS {
             let terms = simd.splat_int(rows[row].add(input).cast::<i32>().read_unaligned());
             for column in 0..VECTORS {
+                if row == 0 || column >= kept {
+                    weights[column] = simd.load_i32(columns[column].add(offset).cast());
+                }
                 sums[row][column] = D::dot(simd, terms, weights[column], sums[row][column]);
             }
             // With no register to spare, a load that moved up would push a sum out.
-            if const { (ROWS + 1) * VECTORS + 3 >= <D::Simd>::REGISTERS } {
+            if const { <D::Simd>::REGISTERS == 16 || ROWS * VECTORS > 20 } {
                 keep_order();
             }
         }

@@ -13,6 +13,8 @@ mod filters;
 mod instructions;
 mod layer;
 mod microkernel;
+#[cfg(target_arch = "x86_64")]
+mod nibbles;
 mod panels;
 #[cfg(feature = "trial")]
 mod reference;

@@ -140,6 +140,40 @@ fn depthwise_layers_match_the_reference() {
     assert_random_schedules_match("depthwise", random_workload);
 }
 
+#[test]
+fn small_depthwise_windows_match_the_reference_at_any_channels() {
+    assert_random_schedules_match("bytes", |_, rng| {
+        let window = pick(
+            rng,
+            &[
+                "kernel=3 pad=1",
+                "kernel=3 pad=1 stride=2",
+                "kernel=2x5 pad=0,2,3,1",
+                "kernel=1x3 dilation=2 pad=3",
+            ],
+        );
+        let types = pick(
+            rng,
+            &[
+                "dtype=u8 in_zero=3 out_zero=250",
+                "dtype=i8 in_zero=-128 out_zero=-5 clamp=-90,7",
+            ],
+        );
+        let shape = [
+            pick(rng, &[1, 1, 2]),
+            rng.random_range(1..5),
+            pick(rng, &[2, 3, 7, 19]),
+            pick(rng, &[16, 23, 32, 40, 49, 100]),
+        ];
+        let line = format!(
+            "nn:conv shape={} filters={1} groups={1} {window} {types}",
+            joined(shape),
+            shape[3]
+        );
+        line.parse().unwrap()
+    });
+}
+
 /// `vpdpbusd`, or with `SIGNED` inputs `sdot`, as the manuals define them.
 struct Model<S, const SIGNED: bool>(PhantomData<S>);
 
@@ -265,7 +299,7 @@ fn assert_right_on(line: &str, input: &[u8], weights: Weights<'_>) {
 fn every_microkernel_matches_the_reference() {
     for (rows, n, most) in (1..=8)
         .flat_map(|rows| {
-            [4, 8, 12, 16, 24, 32, 48, 64].map(|n| [64, 127].map(|most| (rows, n, most)))
+            [4, 8, 12, 16, 24, 32, 40, 48, 64].map(|n| [64, 127].map(|most| (rows, n, most)))
         })
         .flatten()
     {

@@ -35,14 +35,9 @@ impl Choices {
             algorithms.extend(fitting.map(|&(algorithm, _)| algorithm));
         }
         let widest = MOST_VECTORS.min(dense.group_filters().div_ceil(isa.lanes()));
-        let tiles = (1..=widest).flat_map(|vectors| {
-            let rows = tallest(isa, vectors);
-            // A product that takes three instructions has fewer registers for its tile.
-            let lower = (isa == Isa::Avx2 && vectors == 2).then_some([rows - 1, vectors]);
-            lower.into_iter().chain([[rows, vectors]])
-        });
+        let tiles = (1..=widest).map(|vectors| [tallest(isa, vectors), vectors]);
         // A tile of one vector loads as often as it multiplies.
-        let tiles = tiles.filter(|&[_, vectors]| vectors > 1 || widest == 1);
+        let tiles = tiles.filter(|&[rows, vectors]| rows > 0 && (vectors > 1 || widest == 1));
         let blocks_n: &[usize] = match algorithms[0] {
             Algorithm::Depthwise => &[32, 64, 128, 256],
             _ => &[32, 64, 128],
@@ -79,9 +74,10 @@ impl Choices {
             default_threads(target, cycles),
         );
         let (block_m, block_n) = match algorithm {
-            Algorithm::Depthwise if dense.pixels() < 256 => (24, 128),
-            Algorithm::Depthwise => (24, 64),
-            Algorithm::Direct if weights <= NEAR => (48, 64),
+            Algorithm::Depthwise if dense.taps() > 9 => (24, 64),
+            Algorithm::Depthwise => (24, 256),
+            Algorithm::Direct if dense.channels <= 4 => (384, 32),
+            Algorithm::Direct if weights <= NEAR => (96, 32),
             Algorithm::Direct => (192, 32),
             _ if weights <= 2 * NEAR => (24, 32),
             _ => (MOST_WINOGRAD_BLOCK, 32),
@@ -112,7 +108,7 @@ fn cycles(dense: &Dense, isa: Isa, algorithm: Algorithm, [rows, vectors]: [usize
             columns.div_ceil(vectors) as f64,
         );
         let (rows, vectors) = (pixels as f64 / down, columns as f64 / across);
-        let step = rows * vectors / 2.0 + 0.15 * (rows + 2.0 * vectors) + 0.3;
+        let step = rows * vectors / 2.0 + 0.2 * (1.2 * rows + vectors) + 0.3;
         down * across * (steps as f64 * step + 10.0 + rows * vectors)
     };
     let output_vectors = (dense.pixels() * dense.filters.div_ceil(isa.lanes())) as f64;

@@ -9,8 +9,6 @@ use crate::{Isa, Schedule, Value};
 
 /// The value of the `unroll` knob.
 const DOT: &str = "dot";
-/// The channels of a strip where `block_c` leaves them whole.
-const WIDEST_STRIP: usize = 192;
 
 /// The knobs that have just one value under `unroll=dot`, which is the default. None where the space lacks it.
 pub(super) fn fixed_knobs(
@@ -50,7 +48,8 @@ pub fn dot_schedule(
         true => dense::Split::N,
         false => dense::Split::M,
     };
-    let strip = size("block_c").unwrap_or(WIDEST_STRIP);
+    // Whatever `block_c` leaves whole, a strip's weights must stay in the first cache.
+    let strip = size("block_c").unwrap_or(if window.taps() > 9 { 64 } else { 256 });
     let own = QuantisedSchedule::depthwise(strip, size("threads").unwrap_or(1), split);
     Some((Quantised::of_depthwise(window, isa)?, own, isa))
 }
