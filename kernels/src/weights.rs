@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use kerntune_space::Weights;
 use kerntune_space::internal::WeightViews;
 use kerntune_space::internal::op::Op;
-use kerntune_space::{Dtype, View, Weights};
 
 use crate::PlanError;
 use crate::buffer::Buffer;
@@ -104,31 +104,21 @@ impl<'a> SharedWeights<'a> {
             zero_points,
             ..
         } = self.views();
-        let takes_one = matches!(op, Op::Quantised(_));
-        let given = [("weights", taps), ("bias", bias), ("scales", scales)];
-        for ((name, tensor), wanted) in given.into_iter().zip(op.constants().all()) {
+        for (tensor, (name, wanted)) in [taps, bias, scales, zero_points]
+            .into_iter()
+            .zip(op.constants().named())
+        {
+            let takes_one = matches!((op, name), (Op::Quantised(_), "scales" | "zero_points"));
             match (tensor, wanted) {
-                (Some(one), Some(_))
-                    if takes_one
-                        && name == "scales"
-                        && expect(name, one, Dtype::F32, 1).is_ok() => {}
+                (Some(one), Some(spec))
+                    if takes_one && expect(name, one, spec.dtype(), 1).is_ok() => {}
                 (Some(tensor), Some(spec)) => expect(name, tensor, spec.dtype(), spec.len())?,
                 (Some(_), None) => return Err(PlanError::Unused(name)),
-                (None, Some(_)) if name != "bias" => return Err(PlanError::Missing(name)),
+                (None, Some(_)) if matches!(name, "weights" | "scales") => {
+                    return Err(PlanError::Missing(name));
+                }
                 (None, _) => {}
             }
-        }
-        match (zero_points, op) {
-            (None, _) => {}
-            (Some(zeros), Op::Quantised(layer)) if layer.dense.constant => {
-                let len = if zeros.len() == 1 {
-                    1
-                } else {
-                    layer.dense.filters
-                };
-                expect("zero points", View::new(zeros), Dtype::I8, len)?;
-            }
-            (Some(_), _) => return Err(PlanError::Unused("zero points")),
         }
         let scales = scales.map(to_f64).unwrap_or_default();
         let unusable = scales.iter().position(|scale| !scale.is_finite());

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use kerntune_kernels::PlanError;
 use kerntune_kernels::internal::Tensor;
+use kerntune_space::internal::op::Op;
 use kerntune_space::internal::{WeightViews, WorkloadDetails};
 use kerntune_space::{Schedule, Target, TensorSpec, Workload};
 
@@ -45,9 +46,9 @@ pub fn run(
     let Some(op) = workload.op().filter(|_| !workload.is_range()) else {
         return Err(RunError::new(PlanError::Range(workload.clone())));
     };
-    let (inputs, constants) = (op.inputs(), op.constants().all());
-    let constants = ["weights", "bias", "scales"].into_iter().zip(constants);
+    let (inputs, constants) = (op.inputs(), op.constants().named());
     let constants: Vec<_> = constants
+        .into_iter()
         .filter_map(|(name, spec)| Some((name, spec?)))
         .collect();
     let wanted = || inputs.iter().chain(&constants).map(|&(name, _)| name);
@@ -56,9 +57,11 @@ pub fn run(
         .iter()
         .find(|(given, _)| wanted().all(|name| name != *given))
     {
-        return Err(RunError(format!("`{workload}` takes no --{name}")));
+        return Err(RunError(format!("`{workload}` takes no {}", flag(name))));
     }
-    if let Some(name) = wanted().find(|&name| name != "bias" && !is_given(name)) {
+    if let Some(name) =
+        wanted().find(|&name| !matches!(name, "bias" | "zero_points") && !is_given(name))
+    {
         return Err(RunError(format!("`{workload}` needs --{name}")));
     }
 
@@ -74,22 +77,30 @@ pub fn run(
             let onnx = onnx_shape(workload, spec.shape())
                 .filter(|onnx| name == "weights" && onnx != spec.shape() && file.has_shape(onnx));
             channels_first |= onnx.is_some();
-            file.read(spec.dtype(), onnx.as_deref().unwrap_or(spec.shape()))
+            let takes_one = matches!((op, name), (Op::Quantised(_), "scales" | "zero_points"));
+            let one = Some(file.shape()).filter(|shape| takes_one && matches!(shape[..], [] | [1]));
+            file.read(
+                spec.dtype(),
+                onnx.or(one).as_deref().unwrap_or(spec.shape()),
+            )
         };
-        let named = |error| RunError(format!("--{name} {}: {error}", path.display()));
+        let named = |error| RunError(format!("{} {}: {error}", flag(name), path.display()));
         tensor().map(Some).map_err(named)
     };
     let tensors = inputs
         .iter()
         .filter_map(|(name, _)| read(&inputs, name).transpose());
     let tensors = tensors.collect::<Result<Vec<_>, _>>()?;
-    let [taps, bias, scales] = ["weights", "bias", "scales"].map(|name| read(&constants, name));
-    let (taps, bias, scales) = (taps?, bias?, scales?);
+    let [taps, bias, scales, zero_points] = op
+        .constants()
+        .named()
+        .map(|(name, _)| read(&constants, name));
+    let (taps, bias, scales, zero_points) = (taps?, bias?, scales?, zero_points?);
     let weights = WeightViews {
         taps: taps.as_ref().map(Tensor::view),
         bias: bias.as_ref().map(Tensor::view),
         scales: scales.as_ref().map(Tensor::view),
-        zero_points: None,
+        zero_points: zero_points.as_ref().map(Tensor::view),
         channels_first,
     };
     let tensor = device::evaluate(workload, schedule, target, &tensors, weights.into());
@@ -97,6 +108,10 @@ pub fn run(
         tensor: tensor.map_err(RunError::new)?,
         spec: op.output(),
     })
+}
+
+fn flag(tensor: &str) -> String {
+    format!("--{}", tensor.replace('_', "-"))
 }
 
 /// The shape in which ONNX holds a convolution's weights: `[filters, channels / groups, kernel…]`.

@@ -2,6 +2,8 @@
 
 use kerntune_measure::MeasureError;
 use kerntune_measure::internal::{bandwidths, peak_gflops};
+use kerntune_space::internal::WorkloadDetails;
+use kerntune_space::internal::op::Op;
 use kerntune_tuner::internal::{History, TaskHistory};
 
 /// A winner's rate, and the machine's where that could be measured.
@@ -58,7 +60,11 @@ impl Rates {
         };
         Some(Self {
             bandwidth: Some(rate(cost.bytes, bandwidth, "GB/s")),
-            arithmetic: is_dense(task).then(|| rate(cost.operations, peak, "GFLOP/s")),
+            arithmetic: is_dense(task).then(|| match task.workload.op() {
+                // The peak is that of floats.
+                Some(Op::Quantised(_)) => rate(cost.operations, None, "Gop/s"),
+                _ => rate(cost.operations, peak, "GFLOP/s"),
+            }),
         })
     }
 

@@ -58,12 +58,24 @@ pub struct ConstantSpecs {
     pub bias: Option<TensorSpec>,
     /// Of a quantised output.
     pub scales: Option<TensorSpec>,
+    /// Of quantised weights. A caller may leave them out.
+    pub zero_points: Option<TensorSpec>,
 }
 
 impl ConstantSpecs {
     /// The weights, the bias and the scales.
     pub fn all(self) -> [Option<TensorSpec>; 3] {
         [self.weights, self.bias, self.scales]
+    }
+
+    /// Those three and the zero points, by name.
+    pub fn named(self) -> [(&'static str, Option<TensorSpec>); 4] {
+        [
+            ("weights", self.weights),
+            ("bias", self.bias),
+            ("scales", self.scales),
+            ("zero_points", self.zero_points),
+        ]
     }
 }
 

@@ -17,7 +17,7 @@ pub struct WeightViews<'a> {
     /// One for each output channel.
     pub scales: Option<View<'a>>,
     /// One for each output channel.
-    pub zero_points: Option<&'a [i8]>,
+    pub zero_points: Option<View<'a>>,
     /// Whether `taps` is in ONNX's order.
     pub channels_first: bool,
 }
@@ -60,7 +60,7 @@ impl<'a> Weights<'a> {
 
     /// The weight that stands for zero in a quantised `nn:` rule: one for each output channel, or one for all.
     pub fn with_zero_points(mut self, zero_points: &'a [i8]) -> Self {
-        self.0.zero_points = Some(zero_points);
+        self.0.zero_points = Some(View::new(zero_points));
         self
     }
 }

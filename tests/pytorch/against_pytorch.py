@@ -170,15 +170,48 @@ def with_epilogue(rng: random.Random, case: Case) -> Case:
     return case
 
 
-def dense_conv(rng: random.Random, _dtype: str) -> Case:
+def quantised(rng: random.Random, line: str, x: torch.Tensor, weights: torch.Tensor,
+              product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor], axis: int) -> Case:
+    """An 8-bit layer of these shapes. The filters are the weights' first axis, and this one of the output."""
+    def along(vector: torch.Tensor, axis: int) -> torch.Tensor:
+        return vector.view(-1, *[1] * (-1 - axis))
+
+    dtype, output, filters = rng.choice(list(BYTES)), rng.choice([*BYTES, "i32", "f32", "dynamic"]), len(weights)
+    weights, tensors = values("i8", *weights.shape) // rng.choice([1, 2]), {"input": x}
+    scales = torch.rand(rng.choice([1, filters])) / (100 * weights[0].numel() ** 0.5)
+    if output == "dynamic":
+        low, high = x.min().clamp(max=0), x.max().clamp(min=0)
+        scale = (high - low) / 255
+        zero = (-low / scale).round()
+        x, line = ((x / scale).round() + zero).clamp(0, 255) - zero, f"{line} dtype=u8 dynamic=true"
+    else:
+        scale, zero, tensors["input"] = torch.ones(()), values(dtype, 1), values(dtype, *x.shape)
+        x, line = tensors["input"].double() - zero, f"{line} dtype={dtype} in_zero={zero.item()} output={output}"
+    zeros = values("i8", filters) if rng.random() < 0.3 and "constant=False" not in line else torch.zeros(1)
+    tensors |= {"weights": weights} | ({"zero-points": zeros} if zeros.any() else {})
+    sums = product(x.double(), weights.double() - along(zeros, -weights.dim()))
+    if output in ("f32", "dynamic"):
+        tensors |= {"scales": scales, "bias": torch.randn(filters)}
+        expected = (sums.float() * along(scale * scales, axis) + along(tensors["bias"], axis)).double()
+        return with_epilogue(rng, Case(line, tensors, expected, expected.abs() / 100, "f32"))
+    tensors["bias"] = torch.randint(-9999, 9999, (filters,), dtype=torch.int32)
+    sums = sums + along(tensors["bias"], axis)
+    if output == "i32":
+        return Case(line, tensors, sums)
+    tensors["scales"], zero, info = scales, values(output, 1), torch.iinfo(BYTES[output])
+    expected = ((sums.float() * along(scales, axis)).round().double() + zero).clamp(info.min, info.max)
+    return Case(f"{line} out_zero={zero.item()}", tensors, expected)
+
+
+def dense_conv(rng: random.Random, dtype: str) -> Case:
     x, rank = image(rng, "f32")
     kernel, stride = some(rng, rank, [1, 1, 2, 3, 3, 5, 7]), some(rng, rank, [1, 1, 2, 3])
     dilation, pad = some(rng, rank, [1, 1, 1, 2]), some(rng, 2 * rank, [0, 1, 1, 2, 3])
-    groups = rng.choice([1, 1, *(count for count in (2, 4, 5, 8, 11) if x.shape[1] % count == 0)])
+    groups = rng.choice([1, 1, x.shape[1], *(count for count in (2, 4, 5, 8, 11) if x.shape[1] % count == 0)])
     if rng.random() < 0.4:  # as Winograd's algorithm needs it
         kernel, stride, dilation, groups = some(rng, rank, [3, 3, 3, 1, 5]), [rng.choice([1, 1, 2])], [1], 1
         pad = [size // 2 for size in kernel] * 2
-    filters = groups * rng.choice([1, 4, 8] if groups > 1 else [*CHANNELS, 24, 100])
+    filters = groups * rng.choice([1, 1, 4, 8] if groups > 1 else [*CHANNELS, 24, 100])
     weights, bias = torch.randn(filters, x.shape[1] // groups, *kernel), torch.randn(filters)
     weights /= weights[0].numel() ** 0.5
     line = (f"nn:conv filters={filters} groups={groups} kernel={text(kernel)} stride={text(stride)} "
@@ -189,16 +222,24 @@ def dense_conv(rng: random.Random, _dtype: str) -> Case:
         conv = getattr(F, f"conv{rank}d")
         return conv(F.pad(x, sides).double(), weights.double(), bias.double(), stride, 0, dilation, groups)
 
-    tensors = {"input": x, "weights": weights.permute(*range(2, rank + 2), 1, 0), "bias": bias}
-    case = Case(line, tensors, convolve(x, weights, bias), convolve(x.abs(), weights.abs(), bias.abs()), "f32")
-    return in_some_layout(rng, with_epilogue(rng, case))
+    if dtype in BYTES:
+        case = quantised(rng, line, x, weights, lambda x, weights: convolve(x, weights, 0 * bias), -1 - rank)
+    else:
+        tensors, magnitude = {"input": x, "weights": weights, "bias": bias}, convolve(x.abs(), weights.abs(), bias.abs())
+        case = with_epilogue(rng, Case(line, tensors, convolve(x, weights, bias), magnitude, "f32"))
+    case.tensors["weights"] = case.tensors["weights"].permute(*range(2, rank + 2), 1, 0)
+    return in_some_layout(rng, case)
 
 
-def matmul(rng: random.Random, _dtype: str) -> Case:
+def matmul(rng: random.Random, dtype: str) -> Case:
     leading = rng.choice([[], [1], [4], [rng.randint(1, 70)], [rng.randint(1, 5), rng.randint(1, 20)]])
     terms, n = rng.choice([*CHANNELS, 600, 1100]), rng.randint(1, 200)
     x, weights, bias = torch.randn(*leading, terms), torch.randn(terms, n) / terms**0.5, torch.randn(n)
     line = f"nn:matmul shape={text(x.shape)} n={n} constant={rng.random() < 0.6}"
+    if dtype in BYTES:
+        case = quantised(rng, line, x, weights.T, F.linear, -1)
+        case.tensors["weights"] = case.tensors["weights"].T
+        return case
     expected, magnitude = x.double() @ weights.double() + bias, x.double().abs() @ weights.double().abs() + bias.abs()
     return with_epilogue(rng, Case(line, {"input": x, "weights": weights, "bias": bias}, expected, magnitude, "f32"))
 
@@ -287,7 +328,8 @@ def failure(kerntune: str, case: Case, folder: Path, rng: random.Random) -> str 
     found = torch.from_numpy(np.load(folder / "y.npy")).double()
     if found.shape != case.expected.shape:
         return f"the shape is {list(found.shape)}, not {list(case.expected.shape)}"
-    allowed = 1e-4 * case.magnitude.max() if "winograd" in schedule else 1e-5 * case.magnitude
+    is_rounded = "winograd" in schedule and "dtype=" not in case.line
+    allowed = 1e-4 * case.magnitude.max() if is_rounded else 1e-5 * case.magnitude
     if case.rounded_to:
         allowed = allowed + HALF_ULP[case.rounded_to] * (case.expected.abs() + allowed + 2.0**-14)
     error = (found - case.expected).abs()

@@ -34,7 +34,7 @@ int main(int argc, char **argv) try {
     auto target = own(kerntune_target_free, kerntune_target_new, 2, false);
     auto db = own(kerntune_db_free, kerntune_db_open, argc > 1 ? argv[1] : nullptr);
     auto schedule = own(kerntune_schedule_free, kerntune_db_lookup, db.get(), layer, target.get());
-    KerntuneWeights constants{tensor(weights), {}, {}, true};
+    KerntuneWeights constants{tensor(weights), {}, {}, true, {}};
     auto plan = own(kerntune_plan_free, kerntune_plan_new, layer, kerntune_schedule_text(schedule.get()), target.get(), &constants);
 
     std::vector<char> scratch(kerntune_plan_scratch_bytes(plan.get()));

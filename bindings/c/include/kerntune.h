@@ -64,14 +64,16 @@ typedef struct {
 
 // A layer's constants. Leave at zero those that it doesn't have.
 typedef struct {
-  // `[kernel..., channels / groups, filters]`, or `[K, n]`. Of the input's type if that is a float, or else `int8_t`.
+  // `[kernel..., channels / groups, filters]`, or `[K, n]`. Of the workload's type if that is a float, or else `int8_t`.
   KerntuneTensor weights;
-  // One for each output channel, or none. Of the input's type if that is a float, or else `int32_t`.
+  // One for each output channel, or none. Of the output's type if that is a float, or else `int32_t`.
   KerntuneTensor bias;
-  // A `float` for each output channel of a quantised convolution.
+  // A `float` for each output channel of a quantised layer. An `nn:` rule also takes one for all.
   KerntuneTensor scales;
   // Whether `weights` is `[filters, channels / groups, kernel...]` or `[n, K]`, as in ONNX and PyTorch.
   bool onnx_order;
+  // The `int8_t` that stands for zero among a quantised `nn:` rule's weights, like the scales, or none.
+  KerntuneTensor zero_points;
 } KerntuneWeights;
 
 // Memory to write.

@@ -19,14 +19,16 @@ const MOST_INPUTS: usize = 8;
 /// A layer's constants. Leave at zero those that it doesn't have.
 #[repr(C)]
 pub(crate) struct KerntuneWeights {
-    /// `[kernel..., channels / groups, filters]`, or `[K, n]`. Of the input's type if that is a float, or else `int8_t`.
+    /// `[kernel..., channels / groups, filters]`, or `[K, n]`. Of the workload's type if that is a float, or else `int8_t`.
     weights: KerntuneTensor,
-    /// One for each output channel, or none. Of the input's type if that is a float, or else `int32_t`.
+    /// One for each output channel, or none. Of the output's type if that is a float, or else `int32_t`.
     bias: KerntuneTensor,
-    /// A `float` for each output channel of a quantised convolution.
+    /// A `float` for each output channel of a quantised layer. An `nn:` rule also takes one for all.
     scales: KerntuneTensor,
     /// Whether `weights` is `[filters, channels / groups, kernel...]` or `[n, K]`, as in ONNX and PyTorch.
     onnx_order: bool,
+    /// The `int8_t` that stands for zero among a quantised `nn:` rule's weights, like the scales, or none.
+    zero_points: KerntuneTensor,
 }
 
 impl KerntuneWeights {
@@ -34,10 +36,11 @@ impl KerntuneWeights {
     /// Each tensor can be read.
     unsafe fn views(&self, workload: &Workload) -> Result<WeightViews<'_>> {
         let specs = workload.op().map(|op| op.constants()).unwrap_or_default();
-        let [taps, bias, scales] = [
+        let [taps, bias, scales, zero_points] = [
             ("weights", self.weights, specs.weights),
             ("bias", self.bias, specs.bias),
             ("scales", self.scales, specs.scales),
+            ("zero_points", self.zero_points, specs.zero_points),
         ]
         .map(|(name, tensor, spec)| match spec {
             _ if !tensor.is_given() => Ok(None),
@@ -49,7 +52,7 @@ impl KerntuneWeights {
             taps: taps?,
             bias: bias?,
             scales: scales?,
-            zero_points: None,
+            zero_points: zero_points?,
             channels_first: self.onnx_order,
         })
     }

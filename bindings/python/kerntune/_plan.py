@@ -44,6 +44,7 @@ class Plan(_native.Plan):
         weights: npt.ArrayLike | None = None,
         bias: npt.ArrayLike | None = None,
         scales: npt.ArrayLike | None = None,
+        zero_points: npt.ArrayLike | None = None,
         schedule: dict[str, Any] | str | None = None,
         **flags: Any,
     ) -> "Plan":
@@ -51,13 +52,15 @@ class Plan(_native.Plan):
             raise UsageError("a Plan runs on the CPU")
         inputs, constants, output, block = _native.tensors(workload)
         found = lookup(workload, **flags)
-        given = {"weights": weights, "bias": bias, "scales": scales}
+        given = {"weights": weights, "bias": bias, "scales": scales, "zero_points": zero_points}
         specs = {spec[0]: spec for spec in constants}
         for name, value in given.items():
             if value is not None and name not in specs:
                 raise UsageError(f"`{found.workload}` takes no {name}")
-            if value is None and name in specs and name != "bias":
+            if value is None and name in specs and name in ("weights", "scales"):
                 raise UsageError(f"`{found.workload}` needs {name}, of the shape {tuple(specs[name][2])}")
+            if value is not None and name in ("scales", "zero_points") and np.shape(value) in ((), (1,)):
+                given[name] = np.broadcast_to(value, specs[name][2])
         if weights is not None:
             given["weights"] = _from_onnx(found.workload, np.asarray(weights), specs["weights"][2])
         arrays = [None if value is None else _converted(value, specs[name]) for name, value in given.items()]

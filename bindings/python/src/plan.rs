@@ -13,8 +13,6 @@ use crate::array::{Array, Form};
 use crate::error::usage;
 use crate::pool::Pool;
 
-const CONSTANTS: [&str; 3] = ["weights", "bias", "scales"];
-
 /// A tensor's name, type and logical shape.
 type Tensor = (&'static str, &'static str, Vec<usize>);
 type Block = [usize; 3];
@@ -40,7 +38,7 @@ pub(crate) fn tensors(line: &str) -> PyResult<Signature> {
     let tensor = |(name, spec): (_, kerntune_space::TensorSpec)| {
         (name, spec.dtype().name(), spec.shape().to_vec())
     };
-    let constants = CONSTANTS.into_iter().zip(op.constants().all());
+    let constants = op.constants().named().into_iter();
     Ok((
         op.inputs().into_iter().map(tensor).collect(),
         (constants.filter_map(|(name, spec)| Some(tensor((name, spec?))))).collect(),
@@ -70,7 +68,7 @@ impl Plan {
         schedule: &str,
         threads: usize,
         isa: Option<&str>,
-        constants: [Option<Bound<'_, PyAny>>; 3],
+        constants: [Option<Bound<'_, PyAny>>; 4],
     ) -> PyResult<Self> {
         let workload = line.parse().map_err(usage)?;
         let (op, schedule) = (op_of(&workload)?, schedule.parse::<Schedule>());
@@ -82,17 +80,19 @@ impl Plan {
             .fold(Target::host().with_threads(threads), Target::with_isa);
 
         let mut arrays = Vec::new();
-        for (spec, given) in op.constants().all().iter().zip(&constants) {
+        for ((_, spec), given) in op.constants().named().iter().zip(&constants) {
             let array = spec.as_ref().zip(given.as_ref());
             let array = array.map(|(spec, given)| required(&Form::of(py, spec)?, given));
             arrays.push(array.transpose()?);
         }
-        let [taps, bias, scales] = [0, 1, 2].map(|at| arrays[at].as_ref().map(Array::view));
+        let [taps, bias, scales, zero_points] =
+            [0, 1, 2, 3].map(|at| arrays[at].as_ref().map(Array::view));
         let weights = WeightViews {
             taps,
             bias,
             scales,
-            ..WeightViews::default()
+            zero_points,
+            channels_first: false,
         };
         let plan = py
             .detach(|| kerntune_kernels::Plan::new(&workload, &schedule, &target, weights.into()));

@@ -130,3 +130,11 @@ def test_the_gil_is_released():
 def test_bad_usage(call, message):
     with pytest.raises(kerntune.UsageError, match=message):
         call()
+
+
+def test_an_8_bit_product_takes_one_scale_and_zero_points():
+    rng = np.random.default_rng(0)
+    x, w = rng.integers(0, 256, (5, 40), np.uint8), rng.integers(-128, 128, (40, 9), np.int8)
+    zeros = np.arange(-4, 5)
+    plan = kerntune.Plan("nn:matmul shape=5x40 n=9 dtype=u8 in_zero=3 output=f32", weights=w, scales=0.5, zero_points=zeros)
+    assert np.array_equal(plan(x), (x.astype(int) - 3) @ (w - zeros) / 2)

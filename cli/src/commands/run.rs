@@ -35,6 +35,9 @@ pub(crate) struct Args {
     /// An 8-bit layer's float32 scale for each output channel
     #[arg(long, value_name = "S.npy", requires = "weights")]
     scales: Option<PathBuf>,
+    /// The int8 zero point of an 8-bit dense layer's weights, for each output channel
+    #[arg(long, value_name = "Z.npy", requires = "weights")]
+    zero_points: Option<PathBuf>,
     /// What a layer with a residual adds, in the shape of its output
     #[arg(long, value_name = "R.npy")]
     residual: Option<PathBuf>,
@@ -72,6 +75,7 @@ pub(crate) fn run(args: Args, global: &GlobalFlags) -> Result<Status> {
         ("weights", args.weights.as_deref()),
         ("bias", args.bias.as_deref()),
         ("scales", args.scales.as_deref()),
+        ("zero_points", args.zero_points.as_deref()),
         ("residual", args.residual.as_deref()),
         ("keys", args.keys.as_deref()),
         ("values", args.values.as_deref()),

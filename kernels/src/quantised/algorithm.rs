@@ -7,7 +7,7 @@ use kerntune_space::internal::rules::dense::Split;
 use kerntune_space::internal::rules::quantised::{Quantised, QuantisedSchedule};
 
 use super::epilogue::Output;
-use super::filters::Totals;
+use super::filters::{Totals, zero_points};
 use super::instructions::Instructions;
 use crate::SharedWeights;
 use crate::buffer::LINE;
@@ -104,8 +104,9 @@ pub(super) struct FilterBlock {
 impl Setup<'_> {
     /// Whether the weights have no zero point, and so fit bytes.
     pub(super) fn is_symmetric(&self) -> bool {
-        let zeros = self.weights.views().zero_points;
-        zeros.into_iter().flatten().all(|&zero| zero == 0)
+        zero_points(self.weights.views())
+            .iter()
+            .all(|&zero| zero == 0)
     }
 
     /// The threads among which the pixels are divided.

@@ -14,6 +14,11 @@ pub(super) fn of_filter<T: Copy>(list: &[T], filter: usize) -> T {
     list[filter.min(list.len() - 1)]
 }
 
+/// One for each filter, or one for all.
+pub(super) fn zero_points(given: WeightViews<'_>) -> &[i8] {
+    (given.zero_points).map_or(&[0], |zeros| bytemuck::cast_slice(zeros.bytes()))
+}
+
 /// Calls `each` with every filter's number and its weights less their zero point, by tap and then by channel.
 pub(super) fn each_filter(
     dense: &Dense,
@@ -26,7 +31,7 @@ pub(super) fn each_filter(
         bytemuck::cast_slice(given.taps.expect("the weights are constant").bytes());
     let (terms, taps, channels) = (dense.terms(), dense.taps(), dense.group_channels());
     // A stride that is no power of two spreads the filters over the cache's sets.
-    let (stride, zeros) = (terms + 32, given.zero_points.unwrap_or(&[0]));
+    let (stride, zeros) = (terms + 32, zero_points(given));
     let mut gathered = vec![0i16; TOGETHER.min(dense.filters) * stride];
     for first in (0..dense.filters).step_by(TOGETHER) {
         let filters = first..dense.filters.min(first + TOGETHER);

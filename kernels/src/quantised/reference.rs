@@ -51,9 +51,8 @@ impl Reference for Quantised {
         } - zero;
         for index in ranges.iter().cloned().flatten() {
             let (filter, mut sum) = (filter_of(&self.dense, index), 0);
-            let weight_zero = given
-                .zero_points
-                .map_or(0, |zeros| zeros[filter % zeros.len()]);
+            let zeros: &[i8] = given.zero_points.map_or(&[0], elements);
+            let weight_zero = zeros[filter % zeros.len()];
             each_term(&self.dense, index, |at, weight| {
                 sum += term(at) as i64 * (i64::from(weights[weight]) - i64::from(weight_zero));
             });

@@ -106,6 +106,7 @@ impl Operator for Norm {
             weights: row.clone(),
             bias: row,
             scales: None,
+            zero_points: None,
         }
     }
 

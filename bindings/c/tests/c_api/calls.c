@@ -60,7 +60,7 @@ static void quantised(void) {
     int8_t x[] = {1, 2, 3, 4}, w[] = {10, -1, 20, -2}, y[2];
     int32_t bias[] = {2, 4};
     float scales[] = {0.5f, 2};
-    KerntuneWeights weights = {IN(w), IN(bias), {0}, false};
+    KerntuneWeights weights = {.weights = IN(w), .bias = IN(bias)};
     KerntunePlan *plan;
     FAILS(TENSOR, "needs scales", kerntune_plan_new(layer, NULL, NULL, &weights, &plan));
     FAILS(TENSOR, "takes no weights", kerntune_plan_new("reduce_sum shape=8", NULL, NULL, &weights, &plan));

@@ -1,4 +1,4 @@
-//! Integer operations on arrays. They are also the definition that the tests hold the others against.
+//! Integer operations on arrays.
 
 use std::array::from_fn;
 

@@ -38,6 +38,7 @@ impl Operator for Dense {
             weights: self.constant.then(|| self.weights()),
             bias: Some(TensorSpec::new(vec![self.filters], Dtype::F32)),
             scales: None,
+            zero_points: None,
         }
     }
 

@@ -47,6 +47,7 @@ impl Operator for Quantised {
                 Dtype::I32
             })),
             scales: (self.output != Dtype::I32).then(|| per_filter(Dtype::F32)),
+            zero_points: self.dense.constant.then(|| per_filter(Dtype::I8)),
         }
     }
 

@@ -37,6 +37,7 @@ impl Operator for Window {
             weights: self.weights(),
             bias: Some(per_channel(if float { self.dtype } else { Dtype::I32 })),
             scales: (!float).then(|| per_channel(Dtype::F32)),
+            zero_points: None,
         }
     }
 
