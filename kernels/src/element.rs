@@ -8,7 +8,6 @@ macro_rules! tensor {
     ($($variant:ident($type:ty)),*) => {
         /// The elements of a tensor, in row-major order.
         #[derive(Clone, Debug, PartialEq)]
-        #[non_exhaustive]
         pub enum Tensor {
             $(#[doc = concat!("Elements of `", stringify!($type), "`.")] $variant(Vec<$type>),)*
         }

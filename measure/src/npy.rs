@@ -243,7 +243,7 @@ pub(crate) fn write(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Resul
         }
         Tensor::I8(elements) => save(file, shape, elements.iter().copied()),
         Tensor::U8(elements) => save(file, shape, elements.iter().copied()),
+        Tensor::I32(elements) => save(file, shape, elements.iter().copied()),
         Tensor::I64(elements) => save(file, shape, elements.iter().copied()),
-        _ => Err(NpyError::new("the result has a type that can't be saved")),
     }
 }

@@ -78,6 +78,22 @@ fn depthwise_takes_weights_in_either_order() {
 }
 
 #[test]
+fn an_8_bit_product_takes_zero_points_and_saves_its_sums() {
+    let sandbox = Sandbox::new();
+    save(&sandbox, "x.npy", &[1, 2], Order::C, [13_u8, 255]);
+    save(&sandbox, "w.npy", &[2, 2], Order::C, [1_i8, -2, 127, -128]);
+    save(&sandbox, "z.npy", &[2], Order::C, [0_i8, 1]);
+    run(
+        &sandbox,
+        "nn:matmul shape=1x2 n=2 dtype=u8 in_zero=3 output=i32",
+        &["--weights", "w.npy", "--zero-points", "z.npy"],
+    )
+    .succeeds();
+    let sums = vec![10 + 252 * 127, 10 * -3 + 252 * -129];
+    assert_eq!(result::<i32>(&sandbox), (vec![1, 2], sums));
+}
+
+#[test]
 fn dense_layers_take_weights_and_a_residual() {
     let sandbox = Sandbox::new();
     let write = |name, shape: &[u64], values: &[f32]| {
