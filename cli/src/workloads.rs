@@ -19,7 +19,7 @@ pub(crate) type Models = Vec<(String, Vec<Graph>)>;
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct WorkloadArgs {
-    /// Workload lines, files of them (- is standard input), CSV tables, ONNX models, built-in suites such as mobilenet_v2, or a job (.toml or .ron)
+    /// ONNX models; lines with a rule (a kind of kernel) and its sizes, such as 'nn:matmul shape=128x384 n=1536'; files of lines (- is standard input); CSV tables; built-in suites such as mobilenet_v2; or a job (.toml or .ron)
     #[arg(value_name = "WORKLOADS", required = true)]
     pub(crate) sources: Vec<OsString>,
     /// Take only part I (from 0) of N parts of about equal cost

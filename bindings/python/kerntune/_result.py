@@ -1,9 +1,12 @@
 """What a call returns, and how it shows in a terminal and in a notebook."""
 
 import html
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+WIDTH = 100
 
 
 class Result:
@@ -111,8 +114,25 @@ def _table(results: Sequence[Result]) -> list[list[str]]:
 
 
 def _text(table: list[list[str]]) -> str:
+    """As the command prints it: where it is too wide, the long cells fold under their row, and the workload wraps."""
+    headings = table[0]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    is_wide = sum(widths) + 2 * (len(widths) - 1) > WIDTH
+    folded = [at for at, name in enumerate(headings) if is_wide and name in ("schedule", "reason", "notes")]
+    kept = [at for at in range(1, len(headings)) if at not in folded]
+    first = min(widths[0], max(24, WIDTH - sum(widths[at] + 2 for at in kept)))
+    lines = []
+    for row in table:
+        start, *rest = _wrapped(row[0], first)
+        lines += ["  ".join([start.ljust(first), *(row[at].ljust(widths[at]) for at in kept)]).rstrip(), *rest]
+        for at in folded:
+            if row[at] and row is not headings:
+                lines += _wrapped(f"  {headings[at]}: {row[at]}", WIDTH)
+    return "\n".join(lines)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
 
 
 def _html(table: list[list[str]]) -> str:

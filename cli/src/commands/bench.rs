@@ -213,7 +213,13 @@ pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
     };
     signals::catch()?;
     let mut table = Table::new([
-        "workload", "schedule", "match", ">time", ">95%", ">GB/s", ">samples",
+        "workload",
+        "+schedule",
+        "match",
+        ">time",
+        ">95%",
+        ">GB/s",
+        ">samples",
     ]);
     if args.csv {
         output::csv(CSV_HEADINGS)?;

@@ -20,7 +20,7 @@ use crate::table::Table;
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals, worker};
 
-/// Hold a workload's schedules against the reference
+/// Check the results of a workload's schedules against the reference
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kerntune check mobilenet_v2 --sample 20")]
 pub(crate) struct Args {

@@ -184,7 +184,7 @@ pub(crate) fn run(mut args: Args, global: &GlobalFlags) -> Result<Status> {
     {
         return Err(error);
     }
-    let mut table = Table::new(["workload", "schedule", "match", "reason"]);
+    let mut table = Table::new(["workload", "+schedule", "match", "+reason"]);
     let (mut untuned, mut unanswered) = (0, false);
     for Entry { workload, .. } in &entries {
         let current = setting

@@ -8,7 +8,7 @@ use super::setting::SettingFlags;
 use crate::error::{Error, Result, Status};
 use crate::flags::GlobalFlags;
 use crate::output;
-use crate::table::Table;
+use crate::table::{Table, print_wrapped};
 use crate::workloads::WorkloadArgs;
 
 /// Show a workload's knobs, conditions and number of schedules
@@ -110,7 +110,8 @@ fn describe_as_json(workload: &Workload, target: &Target, space: &Space) -> Resu
 }
 
 fn describe(workload: &Workload, space: &Space) -> Result<()> {
-    output::line(format_args!("{workload}\n"))?;
+    print_wrapped(&workload.to_string())?;
+    output::line("")?;
     let mut table = Table::new(["knob", "default", "values"]);
     for knob in space.knobs() {
         let default = space
@@ -126,7 +127,7 @@ fn describe(workload: &Workload, space: &Space) -> Result<()> {
     table.print()?;
     output::line("")?;
     for condition in space.conditions() {
-        output::line(format_args!("where {condition}"))?;
+        print_wrapped(&format!("where {condition}"))?;
     }
     output::line(match space.quick_count() {
         Some(1) => "1 schedule".to_owned(),

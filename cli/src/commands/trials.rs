@@ -64,24 +64,43 @@ fn text(cell: &Value) -> String {
     }
 }
 
+/// Four significant digits, or all those before the point.
+fn rounded(figure: f64) -> String {
+    match figure.abs() {
+        0.0 | 1e3..1e12 => format!("{figure:.0}"),
+        size @ 1e-3..1e3 => format!("{figure:.*}", (3.0 - size.log10().floor()) as usize),
+        _ => format!("{figure:.3e}"),
+    }
+}
+
 /// It leaves out the columns that are empty, and the errors, which take many lines.
 fn table(trials: &Trials) -> Result<()> {
     let (columns, rows) = (trials.columns(), trials.rows().collect::<Vec<TrialRow>>());
     let cells = |at: usize| rows.iter().map(move |row| &row.cells()[at].1);
     let is_shown = |at: &usize| columns[*at] != "error" && !cells(*at).all(Value::is_null);
     let shown: Vec<usize> = (0..columns.len()).filter(is_shown).collect();
+    let knobs = 1..columns.iter().take_while(|name| *name != "status").count();
     let heading = |&at: &usize| {
-        let align = if cells(at).any(Value::is_string) {
-            ""
-        } else {
-            ">"
+        let kind = match cells(at).any(Value::is_string) {
+            _ if knobs.contains(&at) => "=",
+            true => "",
+            false => ">",
         };
-        format!("{align}{}", output::one_line(&columns[at]))
+        format!("{kind}{}", output::one_line(&columns[at]))
     };
     let headings: Vec<String> = shown.iter().map(heading).collect();
     let mut table = Table::new(headings.iter().map(String::as_str));
     for row in &rows {
-        table.row(shown.iter().map(|&at| text(&row.cells()[at].1)));
+        table.row(shown.iter().map(|&at| {
+            let cell = &row.cells()[at].1;
+            match cell
+                .as_f64()
+                .filter(|_| cell.is_f64() && !knobs.contains(&at))
+            {
+                Some(figure) => rounded(figure),
+                None => text(cell),
+            }
+        }));
     }
     table.print()
 }

@@ -49,7 +49,11 @@ pub(super) fn find(name: &str) -> Option<&'static str> {
 /// The suite that a mistyped name most likely meant, or else all of them.
 pub(super) fn hint(name: &str) -> String {
     let names = || all().map(|(known, _)| known);
-    let likeness = |known: &str| strsim::jaro_winkler(known, &name.to_lowercase());
+    let likeness = |known: &str| {
+        let like = |known| strsim::jaro_winkler(known, &name.to_lowercase());
+        // A name with no prefix wins a tie.
+        like(known).max(0.99 * like(known.trim_start_matches("nn:")))
+    };
     match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(nearest) > 0.85 => format!("did you mean `{nearest}`?"),
         _ => format!("the suites are {}", Vec::from_iter(names()).join(", ")),

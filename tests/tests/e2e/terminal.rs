@@ -53,6 +53,36 @@ fn each_command_has_an_example_and_a_completion() {
 }
 
 #[test]
+fn help_and_every_table_fit_100_columns() {
+    const DENSE: &str = "nn:conv shape=1x6x6x8 filters=8 kernel=3x1 stride=2x1 dilation=2x1 \
+        pad=0,0,1,1 groups=2 activation=hard_sigmoid residual=before clamp=-0.125,6.5";
+    let sandbox = Sandbox::new();
+    sandbox.write("layers.txt", format!("{DENSE}\n{SMALL}\n"));
+    sandbox.write("empty.ron", "");
+    for line in [
+        "--help",
+        "tune --help",
+        "tune layers.txt --trials 2 --log run.log",
+        "lookup layers.txt",
+        "lookup layers.txt --threads 2",
+        "bench layers.txt --budget 1ms",
+        "check layers.txt --sample 1",
+        "trials run.log",
+        &format!("space '{DENSE}'"),
+        "db list",
+        "compare empty.ron kerntune.ron --budget 1ms",
+    ] {
+        let text = sandbox.line(line).succeeds().stdout;
+        let widest = text.lines().map(|line| line.chars().count()).max();
+        assert!(widest <= Some(100), "{line}:\n{text}");
+        assert!(
+            line.ends_with("help") || text.contains("clamp=-0.125,6.5"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_the_command_quietly() {
     let sandbox = Sandbox::new();
     let lines: String = (1..5000)

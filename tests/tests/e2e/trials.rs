@@ -35,15 +35,9 @@ fn each_trial_has_a_row_in_every_form() {
         "{csv}"
     );
     assert!(csv.contains("\ncodec,2,ok,5000001,7.5,20,"), "{csv}");
-    assert_eq!(
-        sandbox
-            .line("trials run.log")
-            .succeeds()
-            .stdout
-            .lines()
-            .count(),
-        7
-    );
+    let table = sandbox.line("trials run.log").succeeds().stdout;
+    let starts = table.lines().filter(|line| line.starts_with("codec  "));
+    assert_eq!(starts.count(), 6, "{table}");
 
     assert_eq!(
         column(&sandbox.json(["trials", "run.log", "--top", "2"]), "level"),

@@ -117,6 +117,7 @@ fn bad_sources_name_their_cause() {
         ("latin.txt", "latin.txt: line 2: not UTF-8 text"),
         ("absent.txt", "absent.txt: no such file"),
         ("mobilenetv2", "did you mean `mobilenet_v2`?"),
+        ("resnet50", "did you mean `nn:resnet50`?"),
         (
             "depthwise_con shape=1x4x4x4 kernel=1",
             "did you mean `depthwise_conv`?",

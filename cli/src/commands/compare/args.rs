@@ -10,7 +10,7 @@ use crate::flags::{self, TargetFlags};
 use crate::program::ProgramFlags;
 use crate::workloads::WorkloadArgs;
 
-/// Time a model in ONNX Runtime without and with kerntune, or two databases, or two builds of a program, in turns
+/// Time a model without and with kerntune, or two databases, or two builds of a program
 #[derive(clap::Args)]
 #[command(override_usage = "kerntune compare [OPTIONS] MODEL.onnx\n       \
     kerntune compare [OPTIONS] BEFORE AFTER\n       \
@@ -18,7 +18,7 @@ use crate::workloads::WorkloadArgs;
 #[command(
     after_help = "Examples:\n  kerntune compare model.onnx --threads 2 --input inputs.npz\n  \
     kerntune compare old.ron new.ron --markdown\n  \
-    kerntune compare 'transpose size=4096' --before './old {size}' --after './new {size}' --fail-on slower"
+    kerntune compare 'copy size=64' --before './old {size}' --after './new {size}' --fail-on slower"
 )]
 pub(crate) struct Args {
     #[command(flatten)]

@@ -38,7 +38,7 @@ pub(super) fn table(db: &Db, path: &Path) -> Result<()> {
             .or_insert_with(|| {
                 Table::new([
                     "workload",
-                    "schedule",
+                    "+schedule",
                     &output::heading_of(objective),
                     ">gain",
                     ">date",

@@ -10,7 +10,7 @@ use crate::error::{Result, Status};
 use crate::flags::GlobalFlags;
 use crate::output;
 
-/// Look after the database
+/// List, merge, verify, prune or export the database
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kerntune db list --db shipped.ron")]
 pub(crate) struct Args {

@@ -32,9 +32,10 @@ use crate::priors::{PriorFlag, Priors};
 use crate::workloads::{Entry, Rules, WorkloadArgs};
 use crate::{output, signals, worker};
 
-/// Search, confirm and store the best schedule of each workload
+/// Find and store the best schedule (a value for each knob) of each workload
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kerntune tune mobilenet_v2\n  \
+    kerntune tune model.onnx --dim batch=1 --threads 2 --budget 30s\n  \
     kerntune tune 'pool_max shape=1x112x112x64 kernel=3 stride=2 pad=1' --threads 2 --budget 2s\n  \
     kerntune tune 'transpose size=4096' --knob tile=8,16,32 --run './transpose {size} {tile}'\n  \
     kerntune tune job.toml --maximize gflops --require 'peak_bytes < 1e9'")]

@@ -74,7 +74,13 @@ impl<'a> Results<'a> {
         if !self.json {
             let value = output::heading_of(&self.objective);
             let mut table = Table::new([
-                "workload", "schedule", &value, ">95%", ">gain", ">95%", ">trials",
+                "workload",
+                "+schedule",
+                &value,
+                ">95%",
+                ">gain",
+                ">95%",
+                ">trials",
             ]);
             lines.iter().for_each(|line| table.row(line.row()));
             table.print()?;

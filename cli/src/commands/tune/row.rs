@@ -1,6 +1,6 @@
 //! One workload's result, as a line of JSON or a row of the table.
 
-use kerntune_space::{Objective, Schedule, Workload};
+use kerntune_space::{Objective, Schedule, Target, Workload};
 use kerntune_tuner::{Outcome, TimedBy};
 use serde::Serialize;
 
@@ -24,6 +24,8 @@ pub(super) struct Tuned<'a> {
     unmet: usize,
     space_size: Option<u128>,
     pub(super) count: u32,
+    #[serde(skip)]
+    target: Option<&'a Target>,
 }
 
 impl<'a> Tuned<'a> {
@@ -42,12 +44,28 @@ impl<'a> Tuned<'a> {
             unmet: outcome.unmet(),
             space_size: outcome.space_size(),
             count: entry.count,
+            target: outcome.record().map(|record| record.target()),
+        }
+    }
+
+    /// A built-in rule has a dozen knobs, so only those that the search has changed are shown.
+    fn summary(&self, schedule: &Schedule) -> String {
+        let Some(space) = self.target.and_then(|target| self.workload.space(target)) else {
+            return schedule.to_string();
+        };
+        let is_changed =
+            |(knob, value): &(&str, &_)| space.default_schedule().get(knob) != Some(*value);
+        let changes: Schedule = schedule.iter().filter(is_changed).collect();
+        match changes.iter().len() {
+            0 => "default".to_owned(),
+            _ => format!("default with {changes}"),
         }
     }
 
     /// Few enough columns for a window of 80.
     pub(super) fn row(&self) -> [String; 7] {
-        let mut schedule = (self.schedule).map_or_else(|| "none".to_owned(), Schedule::to_string);
+        let mut schedule =
+            (self.schedule).map_or_else(|| "none".to_owned(), |own| self.summary(own));
         let (failed, has_winner) = (format!("{} failed", self.failed), self.schedule.is_some());
         let notes = [
             (has_winner && !self.figures.confirmed, "unconfirmed"),
