@@ -40,7 +40,8 @@ pub enum Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    pub(super) fn arrays(&self, model: &Path, inputs: &[Declared]) -> Result<Vec<Array>> {
+    /// An array for each input, in their order.
+    pub fn arrays(&self, model: &Path, inputs: &[Declared]) -> Result<Vec<Array>> {
         if let Some(input) = inputs.iter().find(|input| input.element.bytes().is_none()) {
             return Err(fault(
                 model,
