@@ -10,9 +10,10 @@ use crate::trial::{Data, Trial};
 
 pub(crate) const DTYPES: [&str; 5] = ["f32", "f16", "bf16", "i8", "u8"];
 
-/// `KERNTUNE_CASES=20` makes each property test twenty times as long.
+/// `KERNTUNE_CASES=20` makes each property test twenty times as long, and `0.1` a tenth.
 pub(crate) fn cases(usual: usize) -> usize {
-    usual * std::env::var("KERNTUNE_CASES").map_or(1, |factor| factor.parse().expect("a number"))
+    let factor = std::env::var("KERNTUNE_CASES").map_or(Ok(1.0), |factor| factor.parse::<f64>());
+    (usual as f64 * factor.expect("a number")).ceil() as usize
 }
 
 /// For the longest tests. They run slowly under emulation, and a CPU with NEON never takes the baseline unasked.

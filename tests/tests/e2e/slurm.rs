@@ -37,7 +37,7 @@ echo "$(verdicts)" $(ls kerntune.shards/"$job" | grep -c '^2\..*\.log')
 fn sandbox_with(layers: usize) -> Sandbox {
     let sandbox = Sandbox::new();
     let lines: String = (1..=layers)
-        .map(|layer| format!("pool_max shape=1x24x24x{} kernel=3\n", 16 + layer))
+        .map(|layer| format!("pool_max shape=1x16x16x{} kernel=3\n", 16 + layer))
         .collect();
     sandbox.write("layers.txt", lines);
     sandbox.store([record(SMALL)]);
