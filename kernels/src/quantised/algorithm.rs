@@ -22,7 +22,9 @@ pub(super) struct Setup<'a> {
     pub(super) weights: &'a SharedWeights<'a>,
     pub(super) totals: &'a Totals,
     /// As the caller gave them, for each filter.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     pub(super) bias: &'a [i32],
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     pub(super) scales: &'a [f32],
     pub(super) input_stride: usize,
     /// Of weights that are an input.
