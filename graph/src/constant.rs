@@ -16,12 +16,21 @@ pub trait Storage: Send + Sync {
     fn floats(&self) -> Option<&[f32]> {
         None
     }
+
+    /// The data with no copy, where it is in memory as [`read`](Self::read) gives it.
+    fn bytes(&self) -> Option<&[u8]> {
+        None
+    }
 }
 
 /// Little-endian elements in memory.
 impl Storage for Vec<u8> {
     fn read(&self, _: usize, _: usize) -> Result<Vec<u8>, ModelError> {
         Ok(self.clone())
+    }
+
+    fn bytes(&self) -> Option<&[u8]> {
+        Some(self)
     }
 }
 
@@ -89,6 +98,15 @@ impl Constant {
     }
 
     pub(crate) fn read<T>(&self, convert: impl Fn(f64) -> T) -> Result<Vec<T>, ModelError> {
+        let bytes = self.bytes()?;
+        let elements = bytes.chunks_exact(self.element.bytes().unwrap_or(1));
+        Ok(elements
+            .map(|bytes| convert(self.element.decode(bytes)))
+            .collect())
+    }
+
+    /// The little-endian elements.
+    pub(crate) fn bytes(&self) -> Result<Cow<'_, [u8]>, ModelError> {
         let fault = |cause: String| ModelError::Constant {
             name: self.name.clone(),
             cause,
@@ -105,19 +123,19 @@ impl Constant {
             })
             .ok_or_else(|| fault(format!("has the impossible shape {:?}", self.shape)))?;
         if length == 0 {
-            return Ok(Vec::new());
+            return Ok(Cow::default());
         }
-        let bytes = self.storage.read(width, length)?;
+        let bytes = match self.storage.bytes() {
+            Some(bytes) => Cow::Borrowed(bytes),
+            None => self.storage.read(width, length)?.into(),
+        };
         if bytes.len() != length {
             return Err(fault(format!(
                 "has {} bytes of data, and its shape needs {length}",
                 bytes.len()
             )));
         }
-        Ok(bytes
-            .chunks_exact(width)
-            .map(|bytes| convert(self.element.decode(bytes)))
-            .collect())
+        Ok(bytes)
     }
 }
 

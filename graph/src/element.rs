@@ -12,7 +12,8 @@ impl ElementType {
     pub const F32: Self = Self(1);
     /// A byte.
     pub const U8: Self = Self(2);
-    const I8: Self = Self(3);
+    /// A signed one.
+    pub const I8: Self = Self(3);
     const U16: Self = Self(4);
     const I16: Self = Self(5);
     pub(crate) const I32: Self = Self(6);
@@ -57,6 +58,20 @@ impl ElementType {
             "float16", "float64", "uint32", "uint64", "", "", "bfloat16",
         ];
         NAMES.get(self.0 as usize).unwrap_or(&"")
+    }
+
+    /// Whether it is a whole number in 8 bits.
+    pub(crate) fn is_byte(self) -> bool {
+        matches!(self, Self::U8 | Self::I8)
+    }
+
+    /// The type in which a stretch holds it, if one does.
+    pub fn held(self) -> Option<Dtype> {
+        match self {
+            Self::I32 => Some(Dtype::I32),
+            Self::F32 | Self::U8 | Self::I8 => self.dtype().ok(),
+            _ => None,
+        }
     }
 
     /// Whether it has fractions.

@@ -1,9 +1,11 @@
 //! The neutral graph: what every source of models becomes. Its operators have ONNX's names and meanings.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::constant::Constant;
 use crate::element::ElementType;
+use crate::encoding::Quantised;
 
 /// A model's nodes and tensors, apart from any file format.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +34,8 @@ pub struct Node {
     pub outputs: Vec<String>,
     /// Its settings by name.
     pub attributes: BTreeMap<String, Attribute>,
+    /// Only a rewrite gives it one.
+    pub quantised: Option<Arc<Quantised>>,
 }
 
 /// A node's setting. A single number or graph is a list of one.

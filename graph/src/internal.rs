@@ -6,8 +6,10 @@ use std::sync::Arc;
 use crate::constant::Constant;
 pub use crate::constant::Storage;
 pub use crate::element::ElementType;
+pub use crate::encoding::Quantised;
 use crate::graph::Graph;
 pub use crate::graph::{Attribute, Declared, Extent, Node};
+pub use crate::rewrite::is_quantised;
 #[cfg(feature = "run")]
 pub use crate::run::{Choice, Rehearsal, in_model};
 pub use crate::shapes::inferred_shapes;

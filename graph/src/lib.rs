@@ -21,6 +21,7 @@
 mod claim;
 mod constant;
 mod element;
+mod encoding;
 mod error;
 mod facts;
 mod fuse;
@@ -29,6 +30,7 @@ pub mod internal;
 mod lower;
 mod onnx;
 mod options;
+mod pointwise;
 mod rewrite;
 #[cfg(feature = "run")]
 mod run;
@@ -42,4 +44,4 @@ pub use lower::{Coverage, Layer, Lowering, lower};
 pub use onnx::read_onnx;
 pub use options::Options;
 #[cfg(feature = "run")]
-pub use run::{Model, ModelPlan, RunError, Settings, StepTime};
+pub use run::{Model, ModelPlan, Port, RunError, Settings, StepTime};

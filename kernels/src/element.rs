@@ -26,7 +26,8 @@ macro_rules! tensor {
                 }
             }
 
-            pub(crate) fn view_mut(&mut self) -> ViewMut<'_> {
+            /// The elements, as an output.
+            pub fn view_mut(&mut self) -> ViewMut<'_> {
                 match self {
                     $(Self::$variant(elements) => ViewMut::new(elements),)*
                 }

@@ -4,7 +4,7 @@ pub use crate::buffer::Buffer;
 pub use crate::caches::l2_bytes;
 pub use crate::element::Tensor;
 #[cfg(feature = "dense")]
-pub use crate::elementwise::{Combine, Elementwise, Resample, Sample};
+pub use crate::elementwise::{ByteOp, Bytewise, Combine, Elementwise, Resample, Rounding, Sample};
 pub use crate::evaluate::evaluate;
 #[cfg(feature = "trial")]
 pub use crate::peak::run_peak_loop;

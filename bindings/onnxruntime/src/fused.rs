@@ -1,20 +1,18 @@
 //! The node that stands for a claimed group, and what it does at each run.
 
-use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
-use kerntune_graph::internal::ElementType;
-use kerntune_graph::{Model, StepTime};
-use kerntune_kernels::Threads;
+use kerntune_graph::{Model, Port, StepTime};
+use kerntune_kernels::{Threads, View as Elements, ViewMut};
 
 use crate::api::{Api, Exported, Handle, Status, VERSION, call, fetch};
 use crate::error::{Error, Result};
 use crate::sys::{OrtKernelContext, OrtNodeComputeContext, OrtNodeComputeInfo};
 use crate::team::with_team;
-use crate::tensor::{View, as_floats};
+use crate::tensor::View;
 
 /// Weights of so many bytes are worth a pass over the heap.
 const LARGE_WEIGHTS: usize = 8 << 20;
@@ -70,27 +68,42 @@ impl Fused {
         let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
         let shapes: Vec<_> = inputs.iter().map(|input| &input.shape[..]).collect();
         let plan = self.model.plan(&shapes).map_err(Error::failed)?;
-        let places = plan.output_shapes().iter().enumerate();
+        let places = plan.outputs().iter().enumerate();
         let places: Vec<_> = places
-            .map(|(at, shape)| output(context, at, shape))
+            .map(|(at, port)| output(context, at, port))
             .collect::<Result<_>>()?;
-        let inputs: Vec<_> = inputs
-            .iter()
-            .map(|input| floats(input.bytes, &places))
-            .collect();
-        let inputs: Vec<&[f32]> = inputs.iter().map(AsRef::as_ref).collect();
-        // SAFETY: the outputs are this call's alone, and no input that is read overlaps one.
-        let mut outputs: Vec<_> = places
-            .into_iter()
-            .map(|place| unsafe { &mut *place })
-            .collect();
+        let copies = Vec::from_iter(inputs.iter().map(|input| copy_if_unfit(input, &places)));
+        let inputs = (inputs.iter().zip(&copies).enumerate()).map(|(at, (input, copy))| {
+            let copied = copy
+                .as_ref()
+                .map(|copy| &Elements::new(copy).bytes()[..input.bytes.len()]);
+            let elements = input
+                .element
+                .held()
+                .and_then(|dtype| Elements::from_bytes(dtype, copied.unwrap_or(input.bytes)));
+            elements.ok_or_else(|| {
+                Error::invalid(format_args!(
+                    "input {at} is not a tensor of float32 or of bytes"
+                ))
+            })
+        });
+        let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+        let outputs =
+            (places.into_iter().zip(plan.outputs()).enumerate()).map(|(at, (place, port))| {
+                // SAFETY: the outputs are this call's alone, and no input that is read overlaps one.
+                ViewMut::from_bytes(port.dtype, unsafe { &mut *place }).ok_or_else(|| {
+                    Error::invalid(format_args!(
+                        "the buffer of output {at} is not aligned for {}",
+                        port.dtype
+                    ))
+                })
+            });
+        let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
         let observer = self.observer.as_deref();
         let is_profiled = observer.is_some_and(|observer| observer.profile().is_some());
         let run = |threads: &dyn Threads| match is_profiled {
-            true => plan.profile(&inputs, &mut outputs, threads),
-            false => plan
-                .run(&inputs, &mut outputs, threads)
-                .map(|()| Vec::new()),
+            true => plan.profile(&inputs, outputs, threads),
+            false => plan.run(&inputs, outputs, threads).map(|()| Vec::new()),
         };
         let steps = with_team(
             self.threads,
@@ -140,15 +153,13 @@ fn input(context: Handle<OrtKernelContext>, at: usize) -> Result<View> {
     let value = unsafe { fetch!(api, KernelContext_GetInput(context.as_ptr(), at)) }?;
     // SAFETY: an input lives as long as the context.
     let view = (!value.is_null()).then(|| View::of(unsafe { api.handle(value) }));
-    (view.transpose()?)
-        .filter(|view| view.element == ElementType::F32)
-        .ok_or_else(|| Error::invalid(format_args!("input {at} is not a tensor of float32")))
+    (view.transpose()?).ok_or_else(|| Error::invalid(format_args!("input {at} is not a tensor")))
 }
 
 /// Has the runtime allocate an output.
-fn output(context: Handle<OrtKernelContext>, at: usize, shape: &[usize]) -> Result<*mut [f32]> {
-    let (api, length) = (context.api, shape.iter().product());
-    let extents: Vec<_> = shape.iter().map(|&extent| extent as i64).collect();
+fn output(context: Handle<OrtKernelContext>, at: usize, port: &Port) -> Result<*mut [u8]> {
+    let (api, length) = (context.api, port.bytes());
+    let extents: Vec<_> = port.shape.iter().map(|&extent| extent as i64).collect();
     // SAFETY: the context is live, and the list has the length that is passed.
     let value = unsafe {
         fetch!(
@@ -163,7 +174,7 @@ fn output(context: Handle<OrtKernelContext>, at: usize, shape: &[usize]) -> Resu
     }?;
     if length == 0 {
         return Ok(ptr::slice_from_raw_parts_mut(
-            NonNull::dangling().as_ptr(),
+            NonNull::<f32>::dangling().as_ptr().cast(),
             0,
         ));
     }
@@ -173,30 +184,24 @@ fn output(context: Handle<OrtKernelContext>, at: usize, shape: &[usize]) -> Resu
         )));
     }
     // SAFETY: the value is a live tensor.
-    let start = unsafe { fetch!(api, GetTensorMutableData(value)) }?.cast::<f32>();
-    if !start.is_aligned() {
-        return Err(Error::invalid(format_args!(
-            "the buffer of output {at} is not aligned for float32"
-        )));
-    }
-    Ok(ptr::slice_from_raw_parts_mut(start, length))
+    let start = unsafe { fetch!(api, GetTensorMutableData(value)) }?;
+    Ok(ptr::slice_from_raw_parts_mut(start.cast(), length))
 }
 
-/// An input as it is, or a copy where the program has bound an output to the same buffer or it is not aligned.
-fn floats<'a>(bytes: &'a [u8], outputs: &[*mut [f32]]) -> Cow<'a, [f32]> {
-    let (start, end) = (bytes.as_ptr().addr(), bytes.as_ptr().addr() + bytes.len());
-    let overlaps = |output: &*mut [f32]| {
-        output.addr() < end && start < output.addr() + output.len() * size_of::<f32>()
+/// An input's bytes in words, where the program has bound an output to the same buffer or it is not aligned.
+fn copy_if_unfit(input: &View, outputs: &[*mut [u8]]) -> Option<Vec<i32>> {
+    let (start, end) = (
+        input.bytes.as_ptr().addr(),
+        input.bytes.as_ptr().addr() + input.bytes.len(),
+    );
+    let overlaps = |output: &*mut [u8]| output.addr() < end && start < output.addr() + output.len();
+    let word = |bytes: &[u8]| {
+        i32::from_ne_bytes(std::array::from_fn(|at| {
+            bytes.get(at).copied().unwrap_or(0)
+        }))
     };
-    match as_floats(bytes) {
-        Some(floats) if !outputs.iter().any(overlaps) => Cow::Borrowed(floats),
-        _ => bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&bytes| f32::from_ne_bytes(bytes))
-            .collect(),
-    }
+    let is_aligned = start.is_multiple_of(input.element.bytes().unwrap_or(1));
+    (!is_aligned || outputs.iter().any(overlaps)).then(|| input.bytes.chunks(4).map(word).collect())
 }
 
 unsafe extern "C" fn compute(

@@ -40,6 +40,10 @@ impl Storage for Loan {
         Ok(self.bytes().to_vec())
     }
 
+    fn bytes(&self) -> Option<&[u8]> {
+        Some(Loan::bytes(self))
+    }
+
     fn floats(&self) -> Option<&[f32]> {
         as_floats(self.bytes()).filter(|_| self.element == ElementType::F32)
     }
@@ -174,6 +178,7 @@ impl<'a> Source<'a> {
                 inputs,
                 outputs,
                 attributes,
+                quantised: None,
             });
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Where taking nodes from a runtime is likely to pay.
 
+use super::quantised;
 use super::support::Role;
 use crate::facts::Facts;
 
@@ -41,6 +42,7 @@ pub(super) fn leave_patterns(facts: &Facts, roles: &mut [Option<Role>]) {
         )
     };
     let mut left: Vec<usize> = (0..nodes.len()).filter(is_core).collect();
+    left.retain(|&at| roles[at].is_none());
     while let Some(at) = left.pop() {
         let before = (nodes[at].reads().into_iter()).filter_map(|name| facts.producer(name));
         let after = nodes[at]
@@ -91,6 +93,9 @@ pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
         };
         extents.into_iter().enumerate().map(extent).product::<f64>()
     };
+    if let Some(pays) = quantised::pays(facts, nodes, elements) {
+        return pays;
+    }
     let is = |ops: &[&str], node: &usize| ops.contains(&facts.graph.nodes[*node].op.as_str());
     let saving = |node: &usize| {
         let call = facts.call(*node);

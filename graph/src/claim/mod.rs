@@ -5,6 +5,7 @@
 
 mod extract;
 mod gain;
+mod quantised;
 mod support;
 
 use std::collections::{BTreeMap, HashMap};
@@ -19,22 +20,28 @@ use crate::options::Options;
 use crate::rewrite::rewrite;
 use crate::shapes;
 
-/// After so many rounds of giving up nodes that compute shapes, all of them are given up.
+/// After so many rounds of giving up nodes that compute shapes, all of them are given up. After as many
+/// more, the whole graph is.
 const MAX_ROUNDS: usize = 16;
 
 /// The stretches that kerntune can run and is likely to gain on, as indices of the graph's nodes.
 ///
-/// No path leaves a stretch and comes back to it, and all that enters or leaves one is `f32`.
+/// No path leaves a stretch and comes back to it, and all that enters or leaves one is `f32`, bytes, or a layer's 32-bit sums.
 pub fn claim(graph: &Graph) -> Vec<Vec<usize>> {
     with_patterns_whole(graph, paying)
 }
 
 /// As [`claim`], but also where there is nothing to gain.
 pub fn claim_all(graph: &Graph) -> Vec<Vec<usize>> {
-    with_patterns_whole(graph, |facts| stretches(facts, support::roles(facts)))
+    with_patterns_whole(graph, |facts, ties| {
+        stretches(facts, ties, support::roles(facts))
+    })
 }
 
-fn with_patterns_whole(graph: &Graph, choose: fn(&Facts) -> Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+/// Groups of nodes.
+type Groups = Vec<Vec<usize>>;
+
+fn with_patterns_whole(graph: &Graph, choose: fn(&Facts, &Groups) -> Groups) -> Groups {
     let options = Options::default();
     let rewritten = rewrite(
         graph,
@@ -46,28 +53,38 @@ fn with_patterns_whole(graph: &Graph, choose: fn(&Facts) -> Vec<Vec<usize>>) -> 
         origins.sort_unstable();
         origins
     };
-    choose(&Facts::new(&rewritten.graph, &scope, false))
-        .into_iter()
-        .map(origins)
-        .collect()
+    choose(
+        &Facts::new(&rewritten.graph, &scope, false),
+        &rewritten.ties,
+    )
+    .into_iter()
+    .map(origins)
+    .collect()
 }
 
-pub(crate) fn paying(facts: &Facts) -> Vec<Vec<usize>> {
+pub(crate) fn paying(facts: &Facts, ties: &Groups) -> Groups {
     let mut roles = support::roles(facts);
     gain::leave_patterns(facts, &mut roles);
-    let mut stretches = stretches(facts, roles);
+    let mut stretches = stretches(facts, ties, roles);
     stretches.retain(|nodes| gain::pays(facts, nodes));
     stretches
 }
 
 /// A shape can't cross the edge of a stretch, so a node that would pass one on or need one is left.
-fn stretches(facts: &Facts, mut roles: Vec<Option<Role>>) -> Vec<Vec<usize>> {
-    for round in 0.. {
+/// So are the nodes of one of `ties` that are not all in one stretch.
+fn stretches(facts: &Facts, ties: &Groups, mut roles: Vec<Option<Role>>) -> Groups {
+    for round in 0..2 * MAX_ROUNDS {
         let leaders = leaders(facts, &roles);
-        let mut is_settled = true;
+        let is_torn = |tie: &&Vec<usize>| tie.iter().any(|&at| leaders[at] != leaders[tie[0]]);
+        let mut parted = quantised::parted(facts, &leaders);
+        parted.extend(ties.iter().filter(is_torn).flatten());
+        parted.iter().for_each(|&at| roles[at] = None);
+        let is_table = quantised::tables(facts, |one, other| leaders[one] == leaders[other]);
+        let mut is_settled = parted.is_empty();
         for (at, node) in facts.graph.nodes.iter().enumerate() {
             let is_shape = |name: &&str| {
-                !facts.is_constant(name) && facts.element(name) != Some(ElementType::F32)
+                !facts.is_constant(name)
+                    && facts.element(name).and_then(ElementType::held).is_none()
             };
             let is_ours =
                 |other: Option<usize>| other.is_some_and(|other| leaders[other] == leaders[at]);
@@ -76,7 +93,8 @@ fn stretches(facts: &Facts, mut roles: Vec<Option<Role>>) -> Vec<Vec<usize>> {
             let gives = (node.outputs.iter().map(String::as_str).filter(is_shape))
                 .any(|name| !facts.readers(name).iter().copied().all(is_ours));
             let is_late = round >= MAX_ROUNDS && roles[at] == Some(Role::Shape);
-            if roles[at].is_some() && (takes || gives || is_late) {
+            let has_no_table = roles[at] == Some(Role::Table) && !is_table[at];
+            if roles[at].is_some() && (takes || gives || is_late || has_no_table) {
                 (roles[at], is_settled) = (None, false);
             }
         }
@@ -88,7 +106,7 @@ fn stretches(facts: &Facts, mut roles: Vec<Option<Role>>) -> Vec<Vec<usize>> {
             return stretches.into_values().collect();
         }
     }
-    unreachable!("the rounds end once no node computes a shape")
+    Vec::new()
 }
 
 /// For each node that is taken, the first node of its stretch.

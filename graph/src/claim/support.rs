@@ -3,6 +3,7 @@
 use kerntune_space::internal::rules::attention::MOST_HEAD_LEN;
 use kerntune_space::internal::rules::dense::MOST_TERMS;
 
+use super::quantised::tables;
 use crate::element::ElementType;
 use crate::facts::Facts;
 use crate::fuse::clip_bounds;
@@ -19,16 +20,21 @@ const ATTRIBUTES: &str = "allowzero alpha antialias approximate auto_pad axes ax
     ratio right_window_size round_mode saturate scale seed softcap softmax_precision spatial split start starts \
     stash_type storage_order strides to training_mode transA transB value zero";
 
+const MOVES: &str = "Concat Expand Flatten Gather Identity MaxPool Pad Reshape Resize Slice Split Squeeze Transpose Unsqueeze";
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// It computes `f32` tensors.
+    /// It computes tensors.
     Tensors,
+    /// It has no kernel, but can be part of the table of a quantised tensor.
+    Table,
     /// It computes a shape, which is done when a plan is made.
     Shape,
 }
 
 pub(super) fn roles(facts: &Facts) -> Vec<Option<Role>> {
-    let role = |at| {
+    let is_table = tables(facts, |_, _| true);
+    let role = |at: usize| {
         let call = facts.call(at);
         let (first, others) = call.node.outputs.split_first()?;
         let has_one_output = others.iter().all(String::is_empty);
@@ -39,10 +45,19 @@ pub(super) fn roles(facts: &Facts) -> Vec<Option<Role>> {
         {
             return None;
         }
-        let check = Check { facts, call };
-        match facts.element(first)? {
-            ElementType::F32 => check.runs()?.then_some(Role::Tensors),
+        let element = facts.element(first)?;
+        let check = Check {
+            facts,
+            call,
+            element,
+        };
+        match element {
             ElementType::I64 => check.is_followed()?.then_some(Role::Shape),
+            ElementType::F32 if check.runs() != Some(true) => is_table[at].then_some(Role::Table),
+            ElementType::F32 => Some(Role::Tensors),
+            _ if call.node.quantised.is_some() || element.is_byte() && check.moves_bytes() => {
+                check.runs()?.then_some(Role::Tensors)
+            }
             _ => None,
         }
     };
@@ -52,6 +67,8 @@ pub(super) fn roles(facts: &Facts) -> Vec<Option<Role>> {
 struct Check<'a> {
     facts: &'a Facts<'a>,
     call: Call<'a>,
+    /// That of its output.
+    element: ElementType,
 }
 
 impl Check<'_> {
@@ -59,18 +76,28 @@ impl Check<'_> {
         self.call.node.inputs.get(at).map_or("", String::as_str)
     }
 
-    fn is_float(&self, at: usize) -> bool {
-        self.facts.element(self.name(at)) == Some(ElementType::F32)
+    /// Whether an input has the output's type, or stands for floats.
+    fn is_alike(&self, at: usize) -> bool {
+        let element = self.facts.element(self.name(at));
+        match self.call.node.quantised.as_deref() {
+            Some(quantised) => quantised.input(at).is_some() || element == Some(ElementType::F32),
+            None => element == Some(self.element),
+        }
+    }
+
+    /// Whether it only picks elements, and so can take bytes.
+    fn moves_bytes(&self) -> bool {
+        MOVES.split(' ').any(|op| op == self.call.node.op) && self.call.text("mode") != "linear"
     }
 
     fn rank(&self, at: usize) -> Option<usize> {
         Some(self.facts.extents(self.name(at))?.len())
     }
 
-    /// The shape of an input that is a constant of floats, and not empty.
+    /// The shape of an input that is a constant of that kind, and not empty.
     fn constant(&self, at: usize) -> Option<&[Int]> {
         let tensor = self.call.input(at).ok()?;
-        (self.facts.is_constant(self.name(at)) && self.is_float(at) && tensor.count() > 0)
+        (self.facts.is_constant(self.name(at)) && self.is_alike(at) && tensor.count() > 0)
             .then(|| tensor.shape())
     }
 
@@ -97,7 +124,8 @@ impl Check<'_> {
             }
         };
         Some(match node.op.as_str() {
-            "Shape" => self.is_float(0),
+            "Shape" => (self.facts.element(self.name(0)))
+                .is_some_and(|own| own == ElementType::F32 || own.is_byte()),
             "Add" | "Cast" | "Concat" | "Div" | "Gather" | "Identity" | "Mul" | "Reshape"
             | "Slice" | "Squeeze" | "Sub" | "Unsqueeze" => is_list && self.has_settings_from(0),
             _ => false,
@@ -107,7 +135,7 @@ impl Check<'_> {
     fn runs(&self) -> Option<bool> {
         let (call, inputs) = (self.call, self.call.node.inputs.len());
         let is_one_of = |name, words: &[&str]| words.contains(&call.text(name));
-        let fits = match call.node.op.as_str() {
+        let fits = match call.kind() {
             "Conv" => {
                 let weights = self.constant(1)?;
                 (3..=MAX_RANK).contains(&weights.len())
@@ -120,7 +148,7 @@ impl Check<'_> {
                     .constant(2)
                     .is_some_and(|bias| bias.iter().rev().skip(1).all(|&n| n == 1));
                 weights.len() == 2
-                    && (call.node.op == "MatMul" || self.rank(0).is_none_or(|rank| rank == 2))
+                    && (call.kind() == "MatMul" || self.rank(0).is_none_or(|rank| rank == 2))
                     && weights[usize::from(call.flag("transB"))] <= MOST_TERMS as Int
                     && (!call.has_input(2) || is_row || call.float("beta", 1.0) == 1.0)
             }
@@ -141,7 +169,7 @@ impl Check<'_> {
                     && self.rank(0)? >= 2
                     && (2..=4).all(|at| self.constant(at) == Some(channels))
             }
-            "Add" | "Div" | "Mul" | "PRelu" | "Sub" | "Sum" => inputs == 2 && self.is_float(1),
+            "Add" | "Div" | "Mul" | "PRelu" | "Sub" | "Sum" => inputs == 2 && self.is_alike(1),
             "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => {
                 call.float("epsilon", 0.0).is_finite()
                     && call.float("epsilon", 0.0) >= 0.0
@@ -155,10 +183,11 @@ impl Check<'_> {
                     && self.rank(1)? <= 1
             }
             "Cast" | "Neg" | "Softmax" => true,
+            "DequantizeLinear" | "QuantizeLinear" => call.node.quantised.is_some(),
             "Expand" => self.has_settings_from(1),
             "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Relu" | "Sigmoid" => true,
             "Clip" => self.has_settings_from(1) && clip_bounds(call).ok()?.is_some(),
-            "Concat" => (1..inputs).all(|at| self.is_float(at)),
+            "Concat" => (1..inputs).all(|at| self.is_alike(at)),
             "Dropout" => !call.has_input(2),
             "Flatten" | "Identity" | "Reshape" | "Slice" | "Split" | "Squeeze" | "Transpose"
             | "Unsqueeze" => self.has_settings_from(1),
@@ -188,7 +217,7 @@ impl Check<'_> {
         let tensors = call.node.inputs.iter().chain(&call.node.outputs);
         let mut shapes = tensors.filter_map(|name| self.facts.extents(name));
         let is_flat = shapes.all(|extents| extents.len() <= shapes::MAX_AXES);
-        Some(fits && is_flat && self.is_float(0) && !self.may_crop() && !self.scales_infinitely())
+        Some(fits && is_flat && self.is_alike(0) && !self.may_crop() && !self.scales_infinitely())
     }
 
     /// Where `SAME` needs no padding and leaves elements over, ONNX Runtime skips some at the start, and ONNX doesn't.
@@ -253,7 +282,7 @@ impl Check<'_> {
             .and_then(|extents| extents.into_iter().rev().nth(1)?);
         let is_short =
             call.node.op != ATTENTION && last(3).zip(keys).is_some_and(|(mask, keys)| mask < keys);
-        (1..call.node.inputs.len()).all(|at| !call.has_input(at) || self.is_float(at))
+        (1..call.node.inputs.len()).all(|at| !call.has_input(at) || self.is_alike(at))
             && shapes::is_plain_attention(call)
             && call.float("scale", 1.0).is_finite()
             && head_len.is_none_or(|len| (1..=MOST_HEAD_LEN as Int).contains(&len))

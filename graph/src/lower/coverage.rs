@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::error::printable;
 use crate::graph::Node;
-use crate::shapes::{ATTENTION, Call, Int, Known, operands, weights};
+use crate::shapes::{ATTENTION, Call, GIVE_DIM, Int, Known, operands, weights};
 
 /// How many of the nodes that were skipped for one reason are named.
 const MAX_NAMES: usize = 3;
@@ -65,6 +65,14 @@ fn multiply_adds(call: Call) -> Known<Int> {
 }
 
 impl Coverage {
+    /// Which extents to give, if a layer was skipped for want of some.
+    pub fn missing_dims(&self) -> Option<String> {
+        let mut reasons = self.skipped.keys().map(|(_, reason)| reason);
+        reasons
+            .find(|reason| reason.contains(GIVE_DIM))
+            .map(|reason| printable(reason))
+    }
+
     pub(super) fn cover(&mut self, nodes: usize) {
         self.covered += nodes;
         self.total += nodes;
@@ -121,6 +129,8 @@ impl fmt::Display for Coverage {
         }
         match self.shares {
             [(0, _), (0, _)] => Ok(()),
+            // A session knows more of symbolic shapes than a file says, and takes more.
+            _ if self.missing_dims().is_some() => Ok(()),
             [_, (0, _)] => write!(
                 f,
                 "\n  in ONNX Runtime, the provider takes no node of this model"

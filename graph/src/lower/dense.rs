@@ -11,7 +11,7 @@ use crate::shapes::{Call, Int, Known, operands};
 pub(super) fn matmul(call: Call, _: Layout) -> Known<Draft> {
     let ([a, b], output) = (operands(call)?, call.output()?);
     let dtype = call.input(0)?.element.dtype()?;
-    if dtype != Dtype::F32 {
+    if dtype != Dtype::F32 && call.node.quantised.is_none() {
         return Err(format!("no rule takes a product in {dtype}").into());
     }
     if output.count() == 0 {

@@ -4,8 +4,10 @@ use kerntune_space::{Layout, Workload};
 
 use super::draft::Draft;
 use super::fused::Fused;
-use super::{attention, dense, norm, projections, window};
+use super::{attention, dense, norm, projections, quantised, window};
+use crate::encoding::QUANTISED;
 use crate::fuse::{Flow, Tail, fuse};
+use crate::graph::Node;
 use crate::shapes::{ATTENTION, Call, Known};
 
 /// The layer that a node starts, or why it starts none.
@@ -14,12 +16,16 @@ type Head = fn(Call, Layout) -> Known<Draft>;
 /// The operators that can start a layer.
 const HEADS: &[(&str, Head)] = &[
     ("Conv", window::convolution),
-    ("QLinearConv", window::convolution),
     ("com.microsoft.FusedConv", window::convolution),
     ("Gemm", dense::gemm),
     ("com.microsoft.FusedGemm", dense::gemm),
     ("MatMul", dense::matmul),
     ("com.microsoft.FusedMatMul", dense::matmul),
+    ("ConvInteger", quantised::unknown),
+    ("MatMulInteger", quantised::unknown),
+    ("QLinearConv", quantised::unknown),
+    ("QLinearMatMul", quantised::unknown),
+    ("com.microsoft.QGemm", quantised::unknown),
     (ATTENTION, attention::attention),
     ("Attention", attention::attention),
     ("Softmax", norm::norm),
@@ -42,7 +48,16 @@ const HEADS: &[(&str, Head)] = &[
     }),
 ];
 
-pub(super) fn head(op: &str) -> Option<Head> {
+pub(super) fn head(node: &Node) -> Option<Head> {
+    let op = match node
+        .op
+        .strip_prefix(QUANTISED)
+        .filter(|_| node.quantised.is_some())
+    {
+        Some("AveragePool") => return Some(quantised::average),
+        Some("GlobalAveragePool") => return Some(quantised::global_average),
+        op => op.unwrap_or(&node.op),
+    };
     HEADS.iter().find(|head| head.0 == op).map(|head| head.1)
 }
 
@@ -54,10 +69,11 @@ pub(crate) fn layers(flow: &mut Flow, layout: Layout) -> Vec<(usize, Known<Fused
     for may_wait in [true, false] {
         for at in std::mem::take(&mut waiting) {
             let call = flow.call(at);
-            let Some(head) = head(&call.node.op).filter(|_| !flow.is_taken[at]) else {
+            let Some(head) = head(call.node).filter(|_| !flow.is_taken[at]) else {
                 continue;
             };
-            let layer = head(call, layout).and_then(|draft| finish(draft, at, flow));
+            let draft = head(call, layout).and_then(|draft| quantised::encoded(draft, call));
+            let layer = draft.and_then(|draft| finish(draft, at, flow));
             match &layer {
                 Ok(layer) if may_wait && layer.is_second_addend(flow) => {
                     waiting.push(at);

@@ -9,6 +9,7 @@ mod layer;
 mod layers;
 mod norm;
 mod projections;
+mod quantised;
 mod ranges;
 mod window;
 
@@ -33,7 +34,7 @@ use crate::facts::Facts;
 use crate::fuse::{Flow, with_padding_fused};
 use crate::graph::Graph;
 use crate::options::Options;
-use crate::rewrite::rewrite;
+use crate::rewrite::{as_handed_over, rewrite};
 use crate::shapes;
 
 /// A model's layers, and an account of its other nodes.
@@ -83,7 +84,8 @@ pub fn lower(graph: &Graph, options: &Options) -> Lowering {
 }
 
 fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
-    let parts = &*with_padding_fused(graph, options);
+    let padded = with_padding_fused(graph, options);
+    let parts = &*as_handed_over(&padded, options);
     let rewritten = rewrite(
         parts,
         &Facts::new(parts, &shapes::infer(parts, options), true),
@@ -94,7 +96,7 @@ fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
     let (mut found, mut stretches) = (Vec::new(), Vec::new());
 
     // The provider sees a stretch alone, so that is how it must be lowered for its layers to be the same.
-    let claimed = (options.layout == Layout::Nhwc).then(|| claim::paying(&facts));
+    let claimed = (options.layout == Layout::Nhwc).then(|| claim::paying(&facts, &rewritten.ties));
     for nodes in claimed.unwrap_or_default() {
         let Some(stretch) = claim::extract(&facts, &nodes) else {
             continue;
@@ -180,5 +182,5 @@ fn lower_shape(graph: &Graph, options: &Options) -> Lowering {
 
 fn has_layers(graph: &Graph) -> bool {
     (graph.nodes.iter())
-        .any(|node| layers::head(&node.op).is_some() || node.subgraphs().any(has_layers))
+        .any(|node| layers::head(node).is_some() || node.subgraphs().any(has_layers))
 }

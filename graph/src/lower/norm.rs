@@ -10,7 +10,7 @@ use crate::shapes::{Call, Int, Known, axis_of};
 
 /// The axes that make up a row.
 pub(crate) fn row_axes(call: Call) -> Known<Range<usize>> {
-    let (rank, is_softmax) = (call.input(0)?.rank(), call.node.op == "Softmax");
+    let (rank, is_softmax) = (call.input(0)?.rank(), call.kind() == "Softmax");
     // Older operator sets flatten a softmax's input from its axis on, as the norms do.
     let is_old = is_softmax && call.scope.opset < 13;
     let first = axis_of(call.int("axis", if is_old { 1 } else { -1 }), rank)?;
@@ -23,7 +23,7 @@ pub(crate) fn row_axes(call: Call) -> Known<Range<usize>> {
 
 pub(super) fn norm(call: Call, _: Layout) -> Known<Draft> {
     let (input, axes) = (call.input(0)?, row_axes(call)?);
-    if input.element.dtype()? != Dtype::F32 {
+    if input.element.dtype()? != Dtype::F32 && call.node.quantised.is_none() {
         return Err("its rule takes only f32".into());
     }
     if call.node.outputs[1..].iter().any(|name| !name.is_empty()) {
@@ -42,7 +42,7 @@ pub(super) fn norm(call: Call, _: Layout) -> Known<Draft> {
         sizes([input.count() / len.max(1), len])?,
         call.float("epsilon", 1e-5) as f32,
     );
-    let builder = match call.node.op.as_str() {
+    let builder = match call.kind() {
         "Softmax" => return Ok(Workload::softmax(&shape).into()),
         "LayerNormalization" => Workload::layer_norm(&shape, epsilon),
         _ => Workload::rms_norm(&shape, epsilon),

@@ -35,8 +35,9 @@ pub(super) fn join(flow: &Flow, layers: &mut Vec<(usize, Known<Fused>)>) {
         let is_plain = workload.rule() == "nn:matmul"
             && workload
                 .params()
-                .all(|(key, _)| matches!(key, "shape" | "n"))
-            && matches!(head.node.op.as_str(), "Gemm" | "MatMul")
+                .all(|(key, _)| matches!(key, "shape" | "n" | "dtype" | "dynamic"))
+            && matches!(head.kind(), "Gemm" | "MatMul")
+            && head.quantised_layer().is_none_or(|own| own.is_dynamic)
             && !head.flag("transA")
             && addend(head) != Ok(Addend::Apart);
         if let Some(&[terms, filters]) = workload
@@ -47,7 +48,11 @@ pub(super) fn join(flow: &Flow, layers: &mut Vec<(usize, Known<Fused>)>) {
         {
             let input = &head.node.inputs[0];
             groups
-                .entry((sources.get(input).copied().unwrap_or(input), terms))
+                .entry((
+                    sources.get(input).copied().unwrap_or(input),
+                    terms,
+                    head.node.quantised.is_some(),
+                ))
                 .or_default()
                 .push((layer.last(), place, filters));
         }

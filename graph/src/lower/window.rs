@@ -3,6 +3,7 @@
 use kerntune_space::{Dtype, Layout, Workload, WorkloadBuilder};
 
 use super::draft::{Draft, size, sizes};
+use crate::encoding::Encoding;
 use crate::fuse::{Effect, Epilogue, Kernel, attached};
 use crate::shapes::{Call, Int, Known, Tensor, Window, reduced_axes, weights, windows};
 
@@ -27,7 +28,7 @@ pub(crate) fn reduction_order(input: &Tensor, layout: Layout) -> Vec<usize> {
     )
 }
 
-fn shape(input: &Tensor, layout: Layout) -> Known<Vec<usize>> {
+pub(super) fn shape(input: &Tensor, layout: Layout) -> Known<Vec<usize>> {
     sizes(order(input, layout).iter().map(|&axis| input.shape()[axis]))
 }
 
@@ -58,26 +59,23 @@ pub(super) fn convolution(call: Call, layout: Layout) -> Known<Draft> {
         );
     }
     let (dtype, filters, groups) = (input.element.dtype()?, size(filters)?, size(groups)?);
-    let (builder, kernel) = match (depth, dtype) {
-        (1, _) => (
-            sliding(Workload::depthwise_conv, call, layout)?.multiplier(filters / groups),
-            Kernel::Depthwise,
-        ),
-        (_, Dtype::F32) => {
-            let start = |shape: &[usize], kernel: &[usize]| Workload::conv(shape, filters, kernel);
-            (sliding(start, call, layout)?.groups(groups), Kernel::Dense)
-        }
-        _ => return Err(format!("no rule takes a dense convolution in {dtype}").into()),
+    let quantised = call.quantised_layer();
+    // In 8 bits, `depthwise_conv` has one type and no zero points for its weights.
+    let suits_depthwise = quantised.is_none_or(|own| {
+        own.input(0)
+            .is_some_and(|input| input.element == own.element())
+            && own.input(1).is_some_and(Encoding::is_symmetric)
+            && groups > 1
+    });
+    let (builder, kernel) = if depth == 1 && suits_depthwise {
+        let builder = sliding(Workload::depthwise_conv, call, layout)?;
+        (builder.multiplier(filters / groups), Kernel::Depthwise)
+    } else if dtype == Dtype::F32 || quantised.is_some() {
+        let start = |shape: &[usize], kernel: &[usize]| Workload::conv(shape, filters, kernel);
+        (sliding(start, call, layout)?.groups(groups), Kernel::Dense)
+    } else {
+        return Err(format!("no rule takes a dense convolution in {dtype}").into());
     };
-    if call.op() == "QLinearConv" {
-        if call.input(7)?.element != input.element {
-            return Err("its input and output have different types".into());
-        }
-        let zero = |name, at| call.required_int(name, at).map(|zero| zero as i32);
-        return Ok(builder
-            .zero_points(zero("x_zero_point", 2)?, zero("y_zero_point", 7)?)
-            .into());
-    }
     let epilogue = Epilogue::new(kernel, weights.is_constant);
     let draft = Draft {
         epilogue: Some((epilogue, input.rank() - 1)),

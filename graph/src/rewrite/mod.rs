@@ -1,4 +1,4 @@
-//! Replaces the parts that exporters write for a norm, a GELU or attention by one node.
+//! Replaces the parts that exporters write for a norm, a GELU, attention or a quantised operator by one node.
 //!
 //! A pattern is taken whole or not at all, as a runtime fuses only what it has all of. Matching needs
 //! constants and ranks but no extents, so it works on symbolic shapes.
@@ -6,6 +6,7 @@
 mod attention;
 mod gelu;
 mod norm;
+mod quantised;
 mod replacement;
 
 use std::borrow::Cow;
@@ -14,12 +15,16 @@ use crate::element::ElementType;
 use crate::facts::Facts;
 use crate::fuse::Flow;
 use crate::graph::{Graph, Node};
+pub(crate) use quantised::as_handed_over;
+pub use quantised::is_quantised;
 use replacement::Replacement;
 
 pub(crate) struct Rewritten<'a> {
     pub(crate) graph: Cow<'a, Graph>,
     /// For each of its nodes, those that it stands for, in order.
     origins: Vec<Vec<usize>>,
+    /// Groups of its nodes that share an original one, and so can only be taken together.
+    pub(crate) ties: Vec<Vec<usize>>,
 }
 
 impl Rewritten<'_> {
@@ -82,6 +87,11 @@ pub(crate) fn rewrite<'a>(graph: &'a Graph, facts: &Facts) -> Rewritten<'a> {
             origins[last] = nodes;
         }
     }
+    let mut ties = quantised::contract(facts, &mut rewritten, &mut origins);
+    let kept = Vec::from_iter((0..origins.len()).filter(|&at| !origins[at].is_empty()));
+    for at in ties.iter_mut().flatten() {
+        *at = kept.partition_point(|other| other < at);
+    }
     if let Cow::Owned(graph) = &mut rewritten {
         let mut origins = origins.iter();
         graph
@@ -92,5 +102,6 @@ pub(crate) fn rewrite<'a>(graph: &'a Graph, facts: &Facts) -> Rewritten<'a> {
     Rewritten {
         graph: rewritten,
         origins,
+        ties,
     }
 }

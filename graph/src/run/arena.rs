@@ -9,10 +9,10 @@ use kerntune_kernels::internal::Buffer as Bytes;
 use super::memory::Place;
 use super::program::{Buffer, Program};
 
-/// The elements of a cache line, on which each tensor starts.
-pub(super) const LINE: usize = 16;
+/// The bytes of a cache line, on which each tensor starts.
+pub(super) const LINE: usize = 64;
 
-/// Each buffer's place and start, and the elements of the arena. `stages` has the steps that run
+/// Each buffer's place and start, and the bytes of the arena. `stages` has the steps that run
 /// together; what only passes between those needs no room here.
 ///
 /// A tensor takes the lowest gap that holds it, so that few addresses are in use and stay in cache.
@@ -48,8 +48,8 @@ pub(super) fn place(
             .unwrap_or(live.len());
         let start = end_before(gap);
         end = end.max(start + len);
-        if end > isize::MAX as usize / 8 {
-            return Err(PlanError::Memory(end.saturating_mul(4)));
+        if end > isize::MAX as usize / 2 {
+            return Err(PlanError::Memory(end));
         }
         starts[buffer].1 = start;
         live.insert(gap, (start..start + len, *last));

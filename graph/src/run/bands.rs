@@ -13,7 +13,7 @@ use kerntune_space::internal::op::Axis;
 use kerntune_space::{Schedule, Target};
 
 use super::arena::LINE;
-use super::chain::axes;
+use super::chain::{axes, row_bytes};
 use super::error::RunError;
 use super::kernel::Kernel;
 use super::memory::{Place, Readable, Region, Rest};
@@ -25,7 +25,7 @@ pub(super) struct Bands {
     kernels: Vec<Kernel>,
     /// One for each thread.
     parts: Vec<Part>,
-    /// The elements of one thread's windows, and the bytes of its kernels' scratch memory.
+    /// The bytes of one thread's windows, and those of its kernels' scratch memory.
     windows: usize,
     scratch: usize,
 }
@@ -75,7 +75,8 @@ impl Bands {
         let axes: Vec<[Axis; 2]> = steps.iter().filter_map(axes).collect();
         let (last, alone) = (steps.len() - 1, target.clone().with_threads(1));
         let whole = &steps[last].output;
-        let row_len = |step: usize| steps[step].output.shape[2] * steps[step].output.shape[3];
+        let origin = whole.span().start;
+        let row_len = |step: usize| row_bytes(&steps[step]);
         let (mut window_starts, mut windows, mut height) = (vec![0; steps.len()], 0, band);
         for step in (0..last).rev() {
             height = ((height - 1) * axes[step + 1][0].stride + axes[step + 1][0].kernel)
@@ -143,7 +144,7 @@ impl Bands {
                             .iter()
                             .map(|view| Region::of(view, starts))
                             .collect(),
-                        output: span.start - whole.offset..span.end - whole.offset,
+                        output: span.start - origin..span.end - origin,
                     };
                     if step < last {
                         if new.start > wanted.start {
@@ -175,24 +176,24 @@ impl Bands {
             kernels,
             parts,
             windows,
-            scratch: scratch.next_multiple_of(4 * LINE),
+            scratch: scratch.next_multiple_of(LINE),
         })
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
-        self.parts.len() * (4 * self.windows + self.scratch)
+        self.parts.len() * (self.windows + self.scratch)
     }
 
     /// `scratch` starts on a cache line. `micros`, unless it is empty, gets the first thread's time in each step.
     pub(super) fn run(
         &self,
         memory: &Readable,
-        mut output: &mut [f32],
+        mut output: &mut [u8],
         scratch: &mut [u8],
         threads: &dyn Threads,
         mut micros: &mut [f64],
     ) {
-        let (shares, mut done) = (scratch.chunks_mut(4 * self.windows + self.scratch), 0);
+        let (shares, mut done) = (scratch.chunks_mut(self.windows + self.scratch), 0);
         let lend = |(part, scratch): (&Part, _)| {
             let own = output
                 .split_off_mut(..part.output.end - done)
@@ -217,12 +218,11 @@ impl Bands {
         &self,
         part: &Part,
         memory: &Readable,
-        output: &mut [f32],
+        output: &mut [u8],
         scratch: &mut [u8],
         micros: &mut [f64],
     ) {
-        let (windows, scratch) = scratch.split_at_mut(4 * self.windows);
-        let windows: &mut [f32] = bytemuck::cast_slice_mut(windows);
+        let (windows, scratch) = scratch.split_at_mut(self.windows);
         let last = part.launches.last().map(|launch| launch.step);
         for launch in &part.launches {
             let began = (!micros.is_empty()).then(Instant::now);

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use kerntune_kernels::internal::l2_bytes;
 use kerntune_space::internal::op::{Axis, Fold, Op as Operator};
+use kerntune_space::internal::rules::dense::Dense;
 use kerntune_space::internal::{CHAIN_RULE, WorkloadDetails};
-use kerntune_space::{Knob, Schedule, Space, Value, Workload};
+use kerntune_space::{Dtype, Knob, Schedule, Space, Value, Workload};
 
 use super::program::{Op, Program, Step};
 
@@ -36,14 +37,15 @@ pub(super) fn axes(step: &Step) -> Option<[Axis; 2]> {
     let &[_, rows, columns, _] = &step.output.shape[..] else {
         return None;
     };
+    let is_direct = |dense: &Dense| dense.taps() == 1 || dense.group_channels() <= FEW_CHANNELS;
     let axes = match &step.op {
-        Op::Elementwise(..) => return Some([rows, columns].map(Axis::identity)),
+        Op::Elementwise(..) | Op::Bytewise(_) => return Some([rows, columns].map(Axis::identity)),
         Op::Resample(..) => return None,
         Op::Layer(workload, _) => match workload.op()? {
-            Operator::Dense(dense)
-                if dense.taps() == 1 || dense.group_channels() <= FEW_CHANNELS =>
-            {
-                &dense.axes
+            Operator::Dense(dense) if is_direct(dense) => &dense.axes,
+            // A dynamic layer's scale follows from all of its input.
+            Operator::Quantised(layer) if is_direct(&layer.dense) && !layer.is_dynamic() => {
+                &layer.dense.axes
             }
             Operator::Window(window)
                 if !window.global && !matches!(window.fold, Fold::Avg { .. }) =>
@@ -60,11 +62,13 @@ pub(super) fn axes(step: &Step) -> Option<[Axis; 2]> {
 }
 
 fn weight_bytes(step: &Step) -> usize {
-    4 * step
-        .op
-        .workload()
-        .and_then(Workload::weights)
-        .map_or(0, |weights| weights.len())
+    let weights = step.op.workload().and_then(Workload::weights);
+    weights.map_or(0, |weights| weights.bytes())
+}
+
+/// Those of one row of a step's feature map.
+pub(super) fn row_bytes(step: &Step) -> usize {
+    step.output.shape[2] * step.output.shape[3] * step.output.dtype.bytes()
 }
 
 pub(super) fn chains(program: &Program) -> Vec<Chain> {
@@ -75,7 +79,7 @@ pub(super) fn chains(program: &Program) -> Vec<Chain> {
             && users[step.output.buffer].len() == 2
             && program.is_whole(&step.output)
             && step.output.is_dense()
-            && 4 * step.output.count() / step.output.shape[0] > SMALL_MAP
+            && step.output.bytes() / step.output.shape[0] > SMALL_MAP
     };
     let (mut chains, mut start) = (Vec::new(), 0);
     while start < steps.len() {
@@ -112,9 +116,13 @@ fn chain(all: &[Step], members: Range<usize>) -> Chain {
             .workload()
             .map_or("each", |workload| workload.rule().trim_start_matches("nn:"));
         let kind = kind.split('_').next().unwrap_or(kind);
+        let dtype = Some(step.output.dtype).filter(|&dtype| dtype != Dtype::F32);
         format!(
-            "{kind}{}k{}s{}",
-            step.output.shape[3], down.kernel, down.stride
+            "{kind}{}k{}s{}{}",
+            step.output.shape[3],
+            down.kernel,
+            down.stride,
+            dtype.map_or("", Dtype::name)
         )
     };
     let words: Vec<String> = steps.iter().zip(&strides).map(word).collect();
@@ -133,7 +141,7 @@ fn chain(all: &[Step], members: Range<usize>) -> Chain {
     let bytes = |band: usize| {
         let (mut rows, mut bytes) = (band, 0);
         for (step, [down, _]) in steps.iter().zip(&strides).rev() {
-            bytes += weight_bytes(step) + 4 * rows * step.output.shape[2] * step.output.shape[3];
+            bytes += weight_bytes(step) + rows * row_bytes(step);
             rows = (rows - 1) * down.stride + down.kernel;
         }
         bytes

@@ -87,6 +87,7 @@ impl Rows {
             .map(|(extent, stride)| (extent - 1) * (stride % self.len));
         (view.offset % self.len + reach.sum::<usize>() < self.len).then(|| View {
             buffer: self.to,
+            dtype: view.dtype,
             offset: self.offset + place(view.offset),
             shape: view.shape.clone(),
             strides: view.strides.iter().map(|&stride| place(stride)).collect(),

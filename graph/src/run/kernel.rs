@@ -1,19 +1,22 @@
 //! The kernel of a step.
 
-use kerntune_kernels::internal::{Elementwise, Resample};
+use bytemuck::{cast_slice, cast_slice_mut};
+use kerntune_kernels::internal::{Bytewise, Elementwise, Resample};
 use kerntune_kernels::{Plan, PlanError, Threads, ViewMut, Weights};
-use kerntune_space::{Schedule, Target, Workload};
+use kerntune_space::{Dtype, Element, Schedule, Target, Workload};
 
-use super::program::{LayerWeights, Op};
+use super::program::{LayerWeights, Op, Taps};
 use super::view::View;
 
 /// The most tensors that a step reads.
 pub(super) const MOST_INPUTS: usize = 4;
 
 pub(super) enum Kernel {
-    Layer(Plan),
+    /// With the type of each input, and of the output last.
+    Layer(Plan, Vec<Dtype>),
     Elementwise(Elementwise),
-    Resample(Resample),
+    Bytewise(Bytewise),
+    Resample(Resample, Dtype),
 }
 
 impl Kernel {
@@ -24,19 +27,23 @@ impl Kernel {
         tuned: Option<(&Workload, &Schedule)>,
         target: &Target,
     ) -> Result<Self, PlanError> {
+        let strides: Vec<&[usize]> = views.iter().map(|view| &view.strides[..]).collect();
         Ok(match op {
             Op::Layer(_, weights) => {
                 let (workload, schedule) = tuned.expect("a layer has a schedule");
-                Self::Layer(layer(workload, schedule, weights.as_ref(), views, target)?)
+                Self::Layer(
+                    layer(workload, schedule, weights.as_ref(), views, target)?,
+                    views.iter().map(|view| view.dtype).collect(),
+                )
             }
-            &Op::Elementwise(combine, epilogue) => {
-                let strides: Vec<&[usize]> = views.iter().map(|view| &view.strides[..]).collect();
-                Self::Elementwise(Elementwise::new(
-                    (combine, epilogue),
-                    &views[0].shape,
-                    &strides,
-                    target,
-                )?)
+            &Op::Elementwise(combine, epilogue) => Self::Elementwise(Elementwise::new(
+                (combine, epilogue),
+                &views[0].shape,
+                &strides,
+                target,
+            )?),
+            Op::Bytewise(op) => {
+                Self::Bytewise(Bytewise::new(op, &views[0].shape, &strides, target)?)
             }
             Op::Resample(axis, samples) => {
                 let (outer, inner) = views[0].shape.split_at(*axis);
@@ -45,23 +52,26 @@ impl Kernel {
                     inner[0],
                     inner[1..].iter().product(),
                 ];
-                Self::Resample(Resample::new(shape, samples.clone(), target)?)
+                Self::Resample(
+                    Resample::new(shape, samples.clone(), target)?,
+                    views[0].dtype,
+                )
             }
         })
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
         match self {
-            Self::Layer(plan) => plan.scratch_bytes(),
-            Self::Elementwise(_) | Self::Resample(_) => 0,
+            Self::Layer(plan, _) => plan.scratch_bytes(),
+            Self::Elementwise(_) | Self::Bytewise(_) | Self::Resample(..) => 0,
         }
     }
 
     /// Each tensor runs from its first element to its last.
     pub(super) fn run<'a>(
         &self,
-        inputs: impl Iterator<Item = &'a [f32]>,
-        output: &mut [f32],
+        inputs: impl Iterator<Item = &'a [u8]>,
+        output: &mut [u8],
         scratch: &mut [u8],
         threads: &dyn Threads,
     ) {
@@ -70,14 +80,55 @@ impl Kernel {
             (*slice, count) = (input, count + 1);
         }
         match self {
-            Self::Layer(plan) => {
-                let views = slices.map(kerntune_kernels::View::new);
-                let ran = plan.run_with(&views[..count], ViewMut::new(output), scratch, threads);
+            Self::Layer(plan, dtypes) => {
+                const ALIGNED: &str = "each tensor is aligned for its type";
+                let views: [_; MOST_INPUTS] = std::array::from_fn(|at| {
+                    let at = at.min(count - 1);
+                    kerntune_kernels::View::from_bytes(dtypes[at], slices[at]).expect(ALIGNED)
+                });
+                let output = ViewMut::from_bytes(dtypes[count], output).expect(ALIGNED);
+                let ran = plan.run_with(&views[..count], output, scratch, threads);
                 ran.expect("the plan was built for these views");
             }
-            Self::Elementwise(kernel) => kernel.run(&slices[..count], output, threads),
-            Self::Resample(kernel) => kernel.run(slices[0], output, threads),
+            Self::Elementwise(kernel) => {
+                let floats: [&[f32]; MOST_INPUTS] =
+                    std::array::from_fn(|at| cast_slice(slices[at.min(count - 1)]));
+                kernel.run(&floats[..count], cast_slice_mut(output), threads);
+            }
+            Self::Bytewise(kernel) => kernel.run(&slices[..count], output, threads),
+            Self::Resample(kernel, Dtype::F32) => {
+                kernel.run(cast_slice(slices[0]), cast_slice_mut(output), threads)
+            }
+            Self::Resample(kernel, _) => kernel.pick(slices[0], output, threads),
         }
+    }
+}
+
+/// As a kernel takes them.
+fn borrowed<'a>(weights: &'a LayerWeights) -> Weights<'a> {
+    fn ordered<T: Element>(taps: &[T], has_filters_first: bool) -> Weights<'_> {
+        if has_filters_first {
+            Weights::onnx(taps)
+        } else {
+            Weights::new(taps)
+        }
+    }
+    let bytes = match &weights.taps {
+        Taps::Floats(taps) => {
+            return ordered(taps, weights.has_filters_first).with_bias(&weights.bias);
+        }
+        Taps::Bytes(bytes) => bytes,
+    };
+    let mut all = ordered(&bytes.taps, weights.has_filters_first);
+    if bytes.zeros.iter().any(|&zero| zero != 0) {
+        all = all.with_zero_points(&bytes.zeros);
+    }
+    if !bytes.scales.is_empty() {
+        all = all.with_scales(&bytes.scales);
+    }
+    match &bytes.whole_bias {
+        Some(bias) => all.with_bias(bias),
+        None => all.with_bias(&weights.bias),
     }
 }
 
@@ -89,19 +140,7 @@ fn layer(
     target: &Target,
 ) -> Result<Plan, PlanError> {
     let shared = match weights {
-        Some(LayerWeights {
-            taps,
-            has_filters_first,
-            bias,
-            packed,
-        }) => {
-            let order = if *has_filters_first {
-                Weights::onnx
-            } else {
-                Weights::new
-            };
-            packed.of(order(taps).with_bias(bias))
-        }
+        Some(weights) => weights.packed.of(borrowed(weights)),
         None => kerntune_kernels::SharedWeights::new(Weights::none()),
     };
     let names = workload

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use kerntune_kernels::internal::Tensor;
+
 use super::view::View;
 
-/// A view's elements, from its first to its last.
+/// A view's bytes, from its first element to its last.
 #[derive(Clone)]
 pub(super) struct Region {
     pub(super) place: Place,
@@ -16,7 +18,7 @@ pub(super) struct Region {
 pub(super) enum Place {
     Input(usize),
     Output(usize),
-    Constant(Arc<[f32]>),
+    Constant(Arc<Tensor>),
     Arena,
 }
 
@@ -34,13 +36,13 @@ impl Region {
 /// What is left of some memory once a range of it is lent.
 #[derive(Clone, Copy)]
 pub(super) struct Rest<'a> {
-    before: &'a [f32],
-    after: &'a [f32],
+    before: &'a [u8],
+    after: &'a [u8],
     after_start: usize,
 }
 
 impl<'a> Rest<'a> {
-    pub(super) fn around(all: &'a mut [f32], lent: Range<usize>) -> (Self, &'a mut [f32]) {
+    pub(super) fn around(all: &'a mut [u8], lent: Range<usize>) -> (Self, &'a mut [u8]) {
         let (before, after) = all.split_at_mut(lent.end);
         let (before, own) = before.split_at_mut(lent.start);
         (
@@ -53,7 +55,7 @@ impl<'a> Rest<'a> {
         )
     }
 
-    pub(super) fn get(self, span: Range<usize>) -> &'a [f32] {
+    pub(super) fn get(self, span: Range<usize>) -> &'a [u8] {
         match span.start.checked_sub(self.after_start) {
             Some(start) => &self.after[start..][..span.len()],
             None => &self.before[span],
@@ -63,20 +65,20 @@ impl<'a> Rest<'a> {
 
 /// The tensors of a run.
 pub(super) struct Memory<'a, 'b> {
-    pub(super) inputs: &'a [&'a [f32]],
-    pub(super) outputs: &'a mut [&'b mut [f32]],
-    pub(super) arena: &'a mut [f32],
+    pub(super) inputs: &'a [&'a [u8]],
+    pub(super) outputs: &'a mut [&'b mut [u8]],
+    pub(super) arena: &'a mut [u8],
 }
 
 /// Those that a step may read.
 pub(super) struct Readable<'a> {
-    inputs: &'a [&'a [f32]],
-    outputs: &'a [&'a mut [f32]],
+    inputs: &'a [&'a [u8]],
+    outputs: &'a [&'a mut [u8]],
     arena: Rest<'a>,
 }
 
 impl Memory<'_, '_> {
-    pub(super) fn write(&mut self, output: &Region, step: impl FnOnce(&Readable, &mut [f32])) {
+    pub(super) fn write(&mut self, output: &Region, step: impl FnOnce(&Readable, &mut [u8])) {
         let (inputs, span) = (self.inputs, output.span.clone());
         if let Place::Output(at) = output.place {
             let own = std::mem::take(&mut self.outputs[at]);
@@ -105,12 +107,12 @@ impl Memory<'_, '_> {
 }
 
 impl Readable<'_> {
-    pub(super) fn get<'a>(&'a self, region: &'a Region) -> &'a [f32] {
+    pub(super) fn get<'a>(&'a self, region: &'a Region) -> &'a [u8] {
         let span = region.span.clone();
         match &region.place {
             Place::Input(at) => &self.inputs[*at][span],
             Place::Output(at) => &self.outputs[*at][span],
-            Place::Constant(values) => &values[span],
+            Place::Constant(values) => &values.view().bytes()[span],
             Place::Arena => self.arena.get(span),
         }
     }

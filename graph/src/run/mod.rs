@@ -22,5 +22,6 @@ mod view;
 pub use error::RunError;
 pub use model::{Model, Settings};
 pub use plan::{ModelPlan, StepTime};
+pub use program::Port;
 pub use rehearsal::{Choice, Rehearsal};
 pub use schedules::in_model;

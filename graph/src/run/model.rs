@@ -133,7 +133,6 @@ impl Model {
         );
         let plan = Arc::new(ModelPlan::new(
             graph,
-            &shapes,
             &program,
             &mut schedules,
             self.arenas.clone(),

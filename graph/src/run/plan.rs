@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use kerntune_kernels::Threads;
+use kerntune_kernels::internal::ByteOp;
+use kerntune_kernels::{Threads, View, ViewMut};
 use kerntune_space::{Schedule, Workload};
 
 use super::arena::{self, Arenas};
@@ -14,18 +15,18 @@ use super::chain::{band_rows, chains};
 use super::error::RunError;
 use super::kernel::Kernel;
 use super::memory::{Memory, Region};
-use super::program::{Op, Program, Step};
+use super::program::{Op, Port, Program, Step};
 use super::schedules::Schedules;
 use crate::graph::Graph;
 
 /// A model at fixed shapes, with its kernels built. Several threads may run it at once.
 pub struct ModelPlan {
-    input_lens: Vec<usize>,
-    output_shapes: Vec<Vec<usize>>,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
     stages: Vec<Stage>,
     /// With no time yet.
     steps: Vec<StepTime>,
-    /// The arena has so many elements of tensors, and then so many bytes of scratch memory.
+    /// The arena has so many bytes of tensors, and then so many of scratch memory.
     tensors: usize,
     scratch: usize,
     arenas: Arc<Arenas>,
@@ -60,12 +61,20 @@ pub struct StepTime {
 impl StepTime {
     fn of(step: &Step, graph: &Graph) -> Self {
         let shape: Vec<String> = step.output.shape.iter().map(usize::to_string).collect();
-        let label = match &step.op {
-            Op::Layer(workload, _) => workload.to_string(),
-            op @ Op::Elementwise(..) if op.is_copy() => format!("copy {}", shape.join("x")),
-            Op::Elementwise(..) => format!("elementwise {}", shape.join("x")),
-            Op::Resample(..) => format!("resample {}", shape.join("x")),
+        let work = match &step.op {
+            op if op.is_copy() => "copy",
+            Op::Bytewise(ByteOp::Add(..)) => "add",
+            Op::Bytewise(ByteOp::Mul(..)) => "multiply",
+            Op::Bytewise(ByteOp::Quantise(..)) => "quantise",
+            Op::Bytewise(ByteOp::Dequantise(..)) => "dequantise",
+            Op::Bytewise(_) => "table",
+            Op::Resample(..) => "resample",
+            Op::Layer(..) | Op::Elementwise(..) => "elementwise",
         };
+        let label = (step.op.workload()).map_or_else(
+            || format!("{work} {}", shape.join("x")),
+            Workload::to_string,
+        );
         Self {
             nodes: step
                 .nodes
@@ -82,7 +91,6 @@ impl StepTime {
 impl ModelPlan {
     pub(super) fn new(
         graph: &Graph,
-        shapes: &[Vec<usize>],
         program: &Program,
         schedules: &mut Schedules,
         arenas: Arc<Arenas>,
@@ -148,8 +156,8 @@ impl ModelPlan {
             });
         }
         Ok(Self {
-            input_lens: shapes.iter().map(|shape| shape.iter().product()).collect(),
-            output_shapes: program.output_shapes.clone(),
+            inputs: program.inputs.clone(),
+            outputs: program.outputs.clone(),
             stages,
             steps,
             tensors,
@@ -158,16 +166,21 @@ impl ModelPlan {
         })
     }
 
-    /// The shape of each of the graph's outputs.
-    pub fn output_shapes(&self) -> &[Vec<usize>] {
-        &self.output_shapes
+    /// The graph's inputs.
+    pub fn inputs(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    /// The graph's outputs.
+    pub fn outputs(&self) -> &[Port] {
+        &self.outputs
     }
 
     /// Computes the graph's outputs from its inputs. Each has its last axis innermost, and no gaps.
     pub fn run(
         &self,
-        inputs: &[&[f32]],
-        outputs: &mut [&mut [f32]],
+        inputs: &[View],
+        outputs: Vec<ViewMut>,
         threads: &dyn Threads,
     ) -> Result<(), RunError> {
         self.execute(inputs, outputs, threads, &mut [])
@@ -176,8 +189,8 @@ impl ModelPlan {
     /// Runs it once, and gives the time of each step.
     pub fn profile(
         &self,
-        inputs: &[&[f32]],
-        outputs: &mut [&mut [f32]],
+        inputs: &[View],
+        outputs: Vec<ViewMut>,
         threads: &dyn Threads,
     ) -> Result<Vec<StepTime>, RunError> {
         let mut micros = vec![0.0; self.steps.len()];
@@ -196,31 +209,32 @@ impl ModelPlan {
     /// `micros` is empty, or gets the time of each step.
     fn execute(
         &self,
-        inputs: &[&[f32]],
-        outputs: &mut [&mut [f32]],
+        inputs: &[View],
+        outputs: Vec<ViewMut>,
         threads: &dyn Threads,
         micros: &mut [f64],
     ) -> Result<(), RunError> {
-        let output_lens = self
-            .output_shapes
+        let given = inputs
             .iter()
-            .map(|shape| shape.iter().product::<usize>());
-        if !(inputs
-            .iter()
-            .map(|input| input.len())
-            .eq(self.input_lens.iter().copied())
-            && outputs.iter().map(|output| output.len()).eq(output_lens))
+            .copied()
+            .chain(outputs.iter().map(ViewMut::as_view));
+        let planned = self.inputs.iter().chain(&self.outputs);
+        if inputs.len() != self.inputs.len()
+            || !(given.map(|view| (view.dtype(), view.bytes().len())))
+                .eq(planned.map(|port| (port.dtype, port.bytes())))
         {
             return Err(RunError::Tensors(
-                "the tensors do not have the lengths that were planned for".into(),
+                "the tensors do not have the types and lengths that were planned for".into(),
             ));
         }
+        let inputs = &Vec::from_iter(inputs.iter().map(|input| input.bytes()));
+        let outputs = &mut Vec::from_iter(outputs.into_iter().map(ViewMut::into_bytes));
         let run = |arena: &mut [u8]| {
-            let (arena, scratch) = arena.split_at_mut(4 * self.tensors);
+            let (arena, scratch) = arena.split_at_mut(self.tensors);
             let mut memory = Memory {
                 inputs,
                 outputs,
-                arena: bytemuck::cast_slice_mut(arena),
+                arena,
             };
             for stage in &self.stages {
                 let micros = micros.get_mut(stage.steps.clone()).unwrap_or_default();
@@ -239,7 +253,7 @@ impl ModelPlan {
                 }
             }
         };
-        Ok(self.arenas.lend(4 * self.tensors + self.scratch, run)?)
+        Ok(self.arenas.lend(self.tensors + self.scratch, run)?)
     }
 }
 

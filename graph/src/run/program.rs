@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use kerntune_kernels::internal::{Combine, PackedCopies, Sample};
-use kerntune_space::Workload;
+use kerntune_kernels::internal::{ByteOp, Combine, PackedCopies, Sample, Tensor};
 use kerntune_space::internal::op::Epilogue;
+use kerntune_space::{Dtype, Workload};
 
 use super::view::View;
 
@@ -14,14 +14,32 @@ use super::view::View;
 pub(super) struct Program<'a> {
     pub(super) buffers: Vec<Buffer>,
     pub(super) steps: Vec<Step<'a>>,
-    pub(super) output_shapes: Vec<Vec<usize>>,
+    pub(super) inputs: Vec<Port>,
+    pub(super) outputs: Vec<Port>,
+}
+
+/// One of the tensors that a plan takes or gives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Port {
+    /// The type of its elements.
+    pub dtype: Dtype,
+    /// Its extents, outermost first.
+    pub shape: Vec<usize>,
+}
+
+impl Port {
+    /// The size of its elements.
+    pub fn bytes(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.dtype.bytes()
+    }
 }
 
 pub(super) enum Buffer {
     Input(usize),
     Output(usize),
-    Constant(Arc<[f32]>),
-    /// So many elements between steps.
+    Constant(Arc<Tensor>),
+    /// So many bytes between steps.
     Inner(usize),
 }
 
@@ -39,16 +57,33 @@ pub(super) enum Op<'a> {
     Layer(Workload, Option<LayerWeights<'a>>),
     /// Its views have one shape, and any strides.
     Elementwise(Combine, Epilogue),
+    /// Likewise.
+    Bytewise(ByteOp),
     /// Along this axis. Its views are dense.
     Resample(usize, Vec<Sample>),
 }
 
 /// With every bias and scale that follows the layer folded in.
 pub(super) struct LayerWeights<'a> {
-    pub(super) taps: Cow<'a, [f32]>,
+    pub(super) taps: Taps<'a>,
     pub(super) has_filters_first: bool,
     pub(super) bias: Vec<f32>,
     pub(super) packed: PackedCopies,
+}
+
+pub(super) enum Taps<'a> {
+    Floats(Cow<'a, [f32]>),
+    Bytes(ByteTaps<'a>),
+}
+
+/// The lists have an entry for each filter.
+pub(super) struct ByteTaps<'a> {
+    pub(super) taps: Cow<'a, [i8]>,
+    pub(super) zeros: Vec<i8>,
+    /// There are none for an output of sums.
+    pub(super) scales: Vec<f32>,
+    /// For an output of integers, it stands in place of the bias in floats.
+    pub(super) whole_bias: Option<Vec<i32>>,
 }
 
 impl Op<'_> {
@@ -56,19 +91,20 @@ impl Op<'_> {
     pub(super) fn takes(&self, view: &View) -> bool {
         match self {
             Self::Layer(..) => view.row_stride().is_some(),
-            Self::Elementwise(..) => true,
+            Self::Elementwise(..) | Self::Bytewise(_) => true,
             Self::Resample(..) => view.is_dense(),
         }
     }
 
     pub(super) fn is_copy(&self) -> bool {
         matches!(self, Self::Elementwise(Combine::Copy, epilogue) if *epilogue == Epilogue::default())
+            || matches!(self, Self::Bytewise(ByteOp::Copy))
     }
 
     pub(super) fn workload(&self) -> Option<&Workload> {
         match self {
             Self::Layer(workload, _) => Some(workload),
-            Self::Elementwise(..) | Self::Resample(..) => None,
+            Self::Elementwise(..) | Self::Bytewise(_) | Self::Resample(..) => None,
         }
     }
 }
@@ -92,7 +128,7 @@ impl Program<'_> {
 
     /// Whether a view has each element of a buffer between steps, once.
     pub(super) fn is_whole(&self, view: &View) -> bool {
-        matches!(self.buffers[view.buffer], Buffer::Inner(len) if len == view.count())
+        matches!(self.buffers[view.buffer], Buffer::Inner(bytes) if bytes == view.bytes())
             && view.permuted(&view.order()).is_dense()
     }
 }

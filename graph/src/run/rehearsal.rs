@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use kerntune_db::Db;
 use kerntune_kernels::Threads;
-use kerntune_space::{Schedule, Space, Target, Workload};
+use kerntune_kernels::internal::Tensor;
+use kerntune_space::{Dtype, Schedule, Space, Target, Workload};
 
 use super::arena::Arenas;
 use super::chain::chains;
@@ -14,7 +15,7 @@ use super::error::RunError;
 use super::in_place::drop_copies;
 use super::model::fixed_shapes;
 use super::plan::ModelPlan;
-use super::program::Program;
+use super::program::{Port, Program};
 use super::schedules::Schedules;
 use crate::graph::Graph;
 
@@ -27,10 +28,9 @@ pub struct Rehearsal<'a> {
 
 struct Stretch<'a> {
     graph: &'a Graph,
-    shapes: Vec<Vec<usize>>,
     program: Program<'a>,
-    inputs: Vec<Vec<f32>>,
-    outputs: Vec<Vec<f32>>,
+    inputs: Vec<Tensor>,
+    outputs: Vec<Tensor>,
 }
 
 /// A layer or a chain, whose schedule is to be chosen.
@@ -45,6 +45,16 @@ pub struct Choice {
     pub count: usize,
 }
 
+fn made_up(port: &Port) -> Tensor {
+    let count = port.shape.iter().product();
+    match port.dtype {
+        Dtype::U8 => vec![1_u8; count].into(),
+        Dtype::I8 => vec![1_i8; count].into(),
+        Dtype::I32 => vec![1_i32; count].into(),
+        _ => vec![0.5_f32; count].into(),
+    }
+}
+
 impl<'a> Rehearsal<'a> {
     /// `graphs` are a [`Lowering`](crate::Lowering)'s stretches.
     pub fn new(graphs: &'a [Graph], target: &'a Target) -> Result<Self, RunError> {
@@ -53,17 +63,10 @@ impl<'a> Rehearsal<'a> {
                 .ok_or_else(|| RunError::Tensors("a shape is symbolic".into()))?;
             let mut program = compile(graph, &shapes, &Packings::default())?;
             drop_copies(&mut program);
-            let tensors = |shapes: &[Vec<usize>]| {
-                shapes
-                    .iter()
-                    .map(|shape| vec![0.5; shape.iter().product()])
-                    .collect()
-            };
             Ok(Stretch {
                 graph,
-                inputs: tensors(&shapes),
-                outputs: tensors(&program.output_shapes),
-                shapes,
+                inputs: program.inputs.iter().map(made_up).collect(),
+                outputs: program.outputs.iter().map(made_up).collect(),
                 program,
             })
         };
@@ -124,13 +127,7 @@ impl<'a> Rehearsal<'a> {
         let db = Db::default();
         let mut schedules = Schedules::new(&db, self.target, true, chosen);
         let plan = |own: &Stretch| {
-            ModelPlan::new(
-                own.graph,
-                &own.shapes,
-                &own.program,
-                &mut schedules,
-                self.arenas.clone(),
-            )
+            ModelPlan::new(own.graph, &own.program, &mut schedules, self.arenas.clone())
         };
         self.stretches.iter().map(plan).collect()
     }
@@ -143,10 +140,9 @@ impl<'a> Rehearsal<'a> {
     ) -> Result<HashMap<Workload, f64>, RunError> {
         let mut times = HashMap::new();
         for (stretch, plan) in self.stretches.iter_mut().zip(plans) {
-            let inputs: Vec<&[f32]> = stretch.inputs.iter().map(Vec::as_slice).collect();
-            let mut outputs: Vec<&mut [f32]> =
-                stretch.outputs.iter_mut().map(Vec::as_mut_slice).collect();
-            for step in plan.profile(&inputs, &mut outputs, threads)? {
+            let inputs = Vec::from_iter(stretch.inputs.iter().map(Tensor::view));
+            let outputs = stretch.outputs.iter_mut().map(Tensor::view_mut).collect();
+            for step in plan.profile(&inputs, outputs, threads)? {
                 step.workloads
                     .into_iter()
                     .for_each(|workload| *times.entry(workload).or_default() += step.micros);

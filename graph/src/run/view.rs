@@ -3,10 +3,13 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use kerntune_space::Dtype;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct View {
     /// Its place among the program's buffers.
     pub(super) buffer: usize,
+    pub(super) dtype: Dtype,
     pub(super) offset: usize,
     pub(super) shape: Vec<usize>,
     /// In elements. That of an axis of extent 1 means nothing.
@@ -36,7 +39,7 @@ pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
 
 impl View {
     /// The whole of a buffer, whose axes lie in `order`, the outermost first.
-    pub(super) fn dense(buffer: usize, shape: &[usize], order: &[usize]) -> Self {
+    pub(super) fn dense(buffer: usize, dtype: Dtype, shape: &[usize], order: &[usize]) -> Self {
         let (mut strides, mut stride) = (vec![0; shape.len()], 1);
         for &axis in order.iter().rev() {
             strides[axis] = stride;
@@ -44,6 +47,7 @@ impl View {
         }
         Self {
             buffer,
+            dtype,
             offset: 0,
             shape: shape.to_vec(),
             strides,
@@ -58,19 +62,24 @@ impl View {
         self.shape.iter().product()
     }
 
+    /// The size of its elements.
+    pub(super) fn bytes(&self) -> usize {
+        self.count() * self.dtype.bytes()
+    }
+
     /// The extent and the stride of each axis that has more than one index.
     pub(super) fn long_axes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
         let axes = self.shape.iter().copied().zip(self.strides.iter().copied());
         axes.filter(|&(extent, _)| extent > 1)
     }
 
-    /// Its first element to its last.
+    /// The bytes from its first element to its last.
     pub(super) fn span(&self) -> Range<usize> {
         let reach: usize = self
             .long_axes()
             .map(|(extent, stride)| (extent - 1) * stride)
             .sum();
-        self.offset..self.offset + reach + 1
+        self.offset * self.dtype.bytes()..(self.offset + reach + 1) * self.dtype.bytes()
     }
 
     /// The axes as they lie in memory, the outermost first. Those of extent 1 keep their places.
@@ -194,7 +203,7 @@ mod tests {
             }
             let mut order = plain(shape.len());
             order.shuffle(&mut random);
-            let view = View::dense(0, &shape, &order);
+            let view = View::dense(0, Dtype::F32, &shape, &order);
             assert!(view.permuted(&view.order()).is_dense());
             assert_eq!(view.is_dense(), addresses(&view).into_iter().eq(0..60));
             match view.reshaped(&other) {

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use super::scope::Scope;
+use super::scope::{GIVE_DIM, Scope};
 use super::tensor::{Int, Known, Tensor, axis_of};
 use crate::element::ElementType;
+use crate::encoding::{QUANTISED, Quantised};
 use crate::graph::{Attribute, Node};
 
 /// How an operator's outputs follow from its inputs.
@@ -31,10 +32,22 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     /// The operator's name without ONNX Runtime's domain, where a name of ONNX's own means the same.
     pub(crate) fn op(self) -> &'a str {
-        self.node
-            .op
-            .strip_prefix("com.microsoft.")
-            .unwrap_or(&self.node.op)
+        let kind = self.kind();
+        kind.strip_prefix("com.microsoft.").unwrap_or(kind)
+    }
+
+    /// The operator, or for a quantised node the float operator that it computes.
+    pub(crate) fn kind(self) -> &'a str {
+        match self.node.quantised {
+            Some(_) => &self.node.op[QUANTISED.len()..],
+            None => &self.node.op,
+        }
+    }
+
+    /// The encodings of a convolution or a product in 8 bits.
+    pub(crate) fn quantised_layer(self) -> Option<&'a Quantised> {
+        (self.node.quantised.as_deref())
+            .filter(|_| matches!(self.kind(), "Conv" | "Gemm" | "MatMul"))
     }
 
     pub(crate) fn has_input(self, at: usize) -> bool {
@@ -78,7 +91,7 @@ impl<'a> Call<'a> {
         );
         (self.scope.dim(&name)).ok_or_else(|| {
             self.fault(&format!(
-                "its length is known only at run time; give --dim {name}=N"
+                "its length is known only at run time; {GIVE_DIM} {name}=N"
             ))
         })
     }

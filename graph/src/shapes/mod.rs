@@ -28,7 +28,7 @@ pub(crate) use call::{Call, NO_INPUT};
 pub(crate) use product::operands;
 pub(crate) use rearrange::permutation;
 pub(crate) use reduce::reduced_axes;
-pub(crate) use scope::Scope;
+pub(crate) use scope::{GIVE_DIM, Scope};
 pub(crate) use tensor::{Int, Known, MAX_AXES, Tensor, axis_of};
 pub(crate) use window::{Window, weights, windows};
 #[cfg(feature = "run")]
@@ -171,9 +171,18 @@ pub(crate) fn outputs(call: Call) -> Known<Vec<Tensor>> {
     {
         return Err(call.fault(&format!("`{name}` is too long to be read")));
     }
-    match RULES.get(&call.node.op) {
-        Some(Rule::One(rule)) => Ok(vec![rule(call)?]),
-        Some(Rule::Many(rule)) => rule(call),
-        None => Err(call.fault("shapes are not inferred through this operator")),
+    let quantised = call.node.quantised.as_deref();
+    let op = match call.kind() {
+        "DequantizeLinear" | "QuantizeLinear" if quantised.is_some() => "Identity",
+        op => op,
+    };
+    let mut outputs = match RULES.get(op) {
+        Some(Rule::One(rule)) => vec![rule(call)?],
+        Some(Rule::Many(rule)) => rule(call)?,
+        None => return Err(call.fault("shapes are not inferred through this operator")),
+    };
+    if let Some((quantised, output)) = quantised.zip(outputs.first_mut()) {
+        *output = output.mapped(|_| None).retyped(quantised.element());
     }
+    Ok(outputs)
 }

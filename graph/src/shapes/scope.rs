@@ -7,6 +7,9 @@ use super::tensor::{Int, Known, Tensor};
 use crate::graph::{Declared, Extent};
 use crate::options::Options;
 
+/// Stands in each reason that an extent from the user would remove.
+pub(crate) const GIVE_DIM: &str = "give --dim";
+
 pub(crate) struct Scope<'a> {
     pub(crate) tensors: HashMap<&'a str, Known<Tensor>>,
     /// The version of ONNX's own operator set.
@@ -62,14 +65,14 @@ impl<'a> Scope<'a> {
             };
             match self.dim(&name) {
                 Some(given) => shape.push(given),
-                None => free.push(format!("--dim {name}=N")),
+                None => free.push(format!("{name}=N")),
             }
         }
         if !free.is_empty() {
             return Err(format!(
-                "the shape of `{}` is symbolic; give {}",
+                "the shape of `{}` is symbolic; {GIVE_DIM} {}",
                 declared.name,
-                free.join(" ")
+                free.join(" --dim ")
             )
             .into());
         }

@@ -5,6 +5,7 @@ mod dense;
 mod fixture;
 mod fusion;
 mod naive;
+mod quantised;
 mod reading;
 mod running;
 mod shapes;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kerntune_db::{Db, Record};
 use kerntune_graph::internal::{Rehearsal, in_model};
 use kerntune_graph::{Graph, Model, ModelPlan, Options, RunError, Settings, claim_all, lower};
-use kerntune_kernels::Rayon;
+use kerntune_kernels::{Rayon, View, ViewMut};
 use kerntune_space::Target;
 use rand::{RngExt, SeedableRng};
 
@@ -87,15 +87,15 @@ impl Case {
             right
                 .iter()
                 .map(|array| &array.shape)
-                .eq(plan.output_shapes())
+                .eq(plan.outputs().iter().map(|port| &port.shape))
         );
         let mut found: Vec<Vec<f32>> = right
             .iter()
             .map(|array| vec![f32::NAN; array.values.len()])
             .collect();
-        let mut outputs: Vec<&mut [f32]> = found.iter_mut().map(Vec::as_mut_slice).collect();
+        let outputs = found.iter_mut().map(|own| ViewMut::new(own)).collect();
         let steps = plan
-            .profile(&[&self.tensors["x"].values], &mut outputs, &Rayon)
+            .profile(&[View::new(&self.tensors["x"].values)], outputs, &Rayon)
             .unwrap();
         for (right, found) in right.iter().zip(found) {
             let largest = right

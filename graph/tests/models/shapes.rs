@@ -144,22 +144,6 @@ fn shapes_and_types_follow_each_form_of_quantisation() {
 }
 
 #[test]
-fn a_quantised_convolution_has_the_type_and_zero_points_of_its_tensors() {
-    let model = Model::new(
-        "input x 1,4,8,8; weights w 8,1,3,3; scalar scale 0.5; byte in -3; byte none 0; byte out 7
-        QuantizeLinear x,scale,in q; ms.QLinearAdd q,scale,in,q,scale,in,scale,in a
-        QLinearConv a,scale,in,w,scale,none,scale,out c group=4 strides=2,2
-        GlobalMaxPool c m; DequantizeLinear c,scale,out d; GlobalAveragePool d e",
-    );
-    let expected = [
-        "depthwise_conv dtype=i8 shape=1x8x8x4 kernel=3 stride=2 multiplier=2 in_zero=-3 out_zero=7",
-        "adaptive_pool_max dtype=i8 shape=1x3x3x8 out=1",
-        "adaptive_pool_avg shape=1x3x3x8 out=1",
-    ];
-    assert_finds(&model, &expected);
-}
-
-#[test]
 fn shapes_follow_branches_and_loops() {
     let branches = |other| {
         [
@@ -209,7 +193,9 @@ fn shapes_follow_branches_and_loops() {
 #[test]
 fn an_extent_that_the_data_decides_is_asked_for() {
     let model = inputs().and("Range s,length,s frames; ReduceSum frames sum");
-    assert_says(assert_finds(&model, &[]), "give --dim frames.0=N");
+    let account = assert_finds(&model, &[]);
+    assert!(!account.contains("provider"), "{account}");
+    assert_says(account, "give --dim frames.0=N");
     let lowering = lowered(
         &model,
         &Options::default().dim("frames.0", 300).dim("sum.0", 1),

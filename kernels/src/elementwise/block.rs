@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::nest::{Loop, OUTPUT};
+use super::nest::{Block, OUTPUT};
 use crate::simd::{MAX_LANES, Simd, unroll};
 
 /// What becomes of the operands a, b and c.
@@ -32,13 +32,6 @@ impl Combine {
             Self::MulAdd => 3,
         }
     }
-}
-
-/// Some rows, each contiguous in the output.
-pub(super) struct Block {
-    pub(super) starts: [*const f32; 4],
-    pub(super) rows: Loop,
-    pub(super) columns: Loop,
 }
 
 /// # Safety

@@ -1,7 +1,8 @@
 //! The steps between a model's layers: sums and products with broadcasting, copies between layouts,
-//! and resampling. Memory sets their pace, so they have no knobs.
+//! resampling, and their like in 8 bits. Memory sets their pace, so they have no knobs.
 
 mod block;
+mod bytes;
 mod nest;
 mod resample;
 #[cfg(test)]
@@ -14,9 +15,10 @@ use crate::epilogue::{EpiloguePass, Sums};
 use crate::simd::{Simd, WithSimd, dispatch};
 use crate::threads::{SharedOutput, each_part};
 use crate::{PlanError, Threads};
+use block::BlockLoop;
 pub use block::Combine;
-use block::{Block, BlockLoop};
-use nest::{Loop, OUTPUT};
+pub use bytes::{ByteOp, Bytewise, Rounding};
+use nest::{Block, Loop, OUTPUT};
 pub use resample::{Resample, Sample};
 
 /// The fewest elements for which another thread pays.
@@ -58,10 +60,7 @@ impl Elementwise {
         let isa = target.isa();
         let (block, pass) = dispatch(isa, Build(combine, epilogue)).ok_or(PlanError::Isa(isa))?;
         let loops = nest::loops(shape, strides);
-        let span = |tensor: usize| {
-            let reach = |axis: &Loop| (axis.len - 1).strict_mul(axis.strides[tensor]);
-            loops.iter().map(reach).fold(1, usize::strict_add)
-        };
+        let span = |tensor: usize| nest::reach(&loops, tensor).strict_add(1);
         let elements: usize = shape.iter().product();
         Ok(Self {
             spans: (0..combine.operands()).chain([OUTPUT]).map(span).collect(),
@@ -79,71 +78,52 @@ impl Elementwise {
         assert_eq!(operands.len() + 1, self.spans.len());
         assert!((lens.chain([output.len()]).zip(&self.spans)).all(|(len, &span)| len >= span));
         let output = SharedOutput::new(bytemuck::cast_slice_mut(output));
-        // The outermost loop that is long enough to share, or else the innermost.
-        let shared = (self.loops.iter())
-            .position(|axis| axis.len >= 4 * self.parts)
-            .unwrap_or(self.loops.len() - 1);
         each_part(threads, self.parts, &mut [], &|part, _| {
             let start = |operand: usize| operands[operand.min(operands.len() - 1)].as_ptr();
             let starts = [start(0), start(1), start(2), output.as_ptr().cast()];
-            let edge = |part: usize| self.loops[shared].len * part / self.parts;
-            // SAFETY: the lengths were checked, and the parts have different indices of one loop,
-            // which `nest` has shown to be different elements of the output.
-            unsafe { self.walk(0, starts, (shared, edge(part), edge(part + 1))) };
+            // SAFETY: the lengths were checked, and the block is this part's alone.
+            let run = |block| unsafe { self.run_block(block) };
+            nest::each_block(&self.loops, starts, [part, self.parts], &run);
         });
     }
 
-    /// Runs the loops from `depth` on. Of the loop `share.0`, it runs only from `share.1` to `share.2`.
-    ///
     /// # Safety
-    /// `starts` must be those of the outer loops' indices, and no other thread may write this share.
-    unsafe fn walk(&self, depth: usize, starts: [*const f32; 4], share: (usize, usize, usize)) {
-        let range = |depth: usize| match depth == share.0 {
-            true => share.1..share.2,
-            false => 0..self.loops[depth].len,
+    /// As for a [`BlockLoop`].
+    unsafe fn run_block(&self, whole: Block) {
+        let Some(pass) = &self.pass else {
+            // SAFETY: the caller vouches for the block.
+            return unsafe { (self.block)(&whole) };
         };
-        let outer = self.loops[depth];
-        if depth + 2 < self.loops.len() {
-            for index in range(depth) {
-                // SAFETY: the index is within its loop.
-                unsafe { self.walk(depth + 1, outer.moved(starts, index), share) };
-            }
-            return;
-        }
-        let (inner, rows, columns) = (self.loops[depth + 1], range(depth), range(depth + 1));
-        let (height, width) = match self.pass {
-            Some(_) => (
-                (BLOCK_ELEMENTS / inner.len).clamp(1, ROWS.len()),
-                BLOCK_ELEMENTS,
-            ),
-            None => (outer.len, inner.len),
-        };
-        for row in rows.clone().step_by(height) {
-            for column in columns.clone().step_by(width) {
+        let Block {
+            starts,
+            rows,
+            columns,
+        } = whole;
+        let height = (BLOCK_ELEMENTS / columns.len).clamp(1, ROWS.len());
+        for row in (0..rows.len).step_by(height) {
+            for column in (0..columns.len).step_by(BLOCK_ELEMENTS) {
                 let block = Block {
-                    starts: inner.moved(outer.moved(starts, row), column),
+                    starts: columns.moved(rows.moved(starts, row), column),
                     rows: Loop {
-                        len: height.min(rows.end - row),
-                        ..outer
+                        len: height.min(rows.len - row),
+                        ..rows
                     },
                     columns: Loop {
-                        len: width.min(columns.end - column),
-                        ..inner
+                        len: BLOCK_ELEMENTS.min(columns.len - column),
+                        ..columns
                     },
                 };
-                // SAFETY: the block is within both loops, and its rows of the output are contiguous.
+                // SAFETY: the block is within the whole, and its rows of the output are contiguous.
                 unsafe {
                     (self.block)(&block);
-                    if let Some(pass) = &self.pass {
-                        pass.run(&Sums {
-                            rows: &ROWS[..block.rows.len],
-                            len: block.columns.len,
-                            output: block.starts[OUTPUT].cast_mut(),
-                            output_stride: outer.strides[OUTPUT],
-                            residual: std::ptr::null(),
-                            residual_stride: 0,
-                        });
-                    }
+                    pass.run(&Sums {
+                        rows: &ROWS[..block.rows.len],
+                        len: block.columns.len,
+                        output: block.starts[OUTPUT].cast_mut(),
+                        output_stride: rows.strides[OUTPUT],
+                        residual: std::ptr::null(),
+                        residual_stride: 0,
+                    });
                 }
             }
         }

@@ -11,8 +11,69 @@ pub(super) struct Loop {
 
 impl Loop {
     #[inline(always)]
-    pub(super) fn moved(&self, starts: [*const f32; 4], index: usize) -> [*const f32; 4] {
+    pub(super) fn moved<T>(&self, starts: [*const T; 4], index: usize) -> [*const T; 4] {
         std::array::from_fn(|tensor| starts[tensor].wrapping_add(index * self.strides[tensor]))
+    }
+}
+
+/// The two innermost loops: some rows, each contiguous in the output.
+pub(super) struct Block<T = f32> {
+    pub(super) starts: [*const T; 4],
+    pub(super) rows: Loop,
+    pub(super) columns: Loop,
+}
+
+/// How far past its first element a tensor's last one lies.
+pub(super) fn reach(loops: &[Loop], tensor: usize) -> usize {
+    let own = |axis: &Loop| (axis.len - 1).strict_mul(axis.strides[tensor]);
+    loops.iter().map(own).fold(0, usize::strict_add)
+}
+
+/// Visits the blocks of one of so many parts. The parts have different indices of one loop, and so
+/// different elements of the output.
+pub(super) fn each_block<T>(
+    loops: &[Loop],
+    starts: [*const T; 4],
+    [part, parts]: [usize; 2],
+    visit: &impl Fn(Block<T>),
+) {
+    // The outermost loop that is long enough to share, or else the innermost.
+    let shared = (loops.iter())
+        .position(|axis| axis.len >= 4 * parts)
+        .unwrap_or(loops.len() - 1);
+    let [start, end] = [part, part + 1].map(|part| loops[shared].len * part / parts);
+    if start < end {
+        let starts = loops[shared].moved(starts, start);
+        walk(loops, 0, starts, (shared, end - start), visit);
+    }
+}
+
+/// Runs the loops from `depth` on. Of the loop `share.0`, it runs only `share.1` indices.
+fn walk<T>(
+    loops: &[Loop],
+    depth: usize,
+    starts: [*const T; 4],
+    share: (usize, usize),
+    visit: &impl Fn(Block<T>),
+) {
+    let own = |depth: usize| Loop {
+        len: if depth == share.0 {
+            share.1
+        } else {
+            loops[depth].len
+        },
+        ..loops[depth]
+    };
+    let rows = own(depth);
+    if depth + 2 == loops.len() {
+        return visit(Block {
+            starts,
+            rows,
+            columns: own(depth + 1),
+        });
+    }
+    for index in 0..rows.len {
+        walk(loops, depth + 1, rows.moved(starts, index), share, visit);
     }
 }
 

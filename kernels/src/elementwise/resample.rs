@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use kerntune_space::Target;
+use kerntune_space::{Element, Target};
 
 use super::THREAD_ELEMENTS;
 use crate::simd::{Simd, WithSimd, dispatch};
@@ -56,6 +56,37 @@ impl Resample {
     /// # Panics
     /// If a tensor is too short, or a sample is outside the input.
     pub fn run(&self, input: &[f32], output: &mut [f32], threads: &dyn Threads) {
+        // SAFETY: `new` had proof of the CPU.
+        self.share(input, output, threads, |input, samples, output| unsafe {
+            (self.rows)(input, samples, self.shape[2], output);
+        });
+    }
+
+    /// The same for bytes, which are picked and never blended.
+    ///
+    /// # Panics
+    /// As [`run`](Self::run) does, and if a sample lies between two indices.
+    pub fn pick(&self, input: &[u8], output: &mut [u8], threads: &dyn Threads) {
+        let inner = self.shape[2];
+        self.share(input, output, threads, |input, samples, output| {
+            for (&sample, output) in samples.iter().zip(output.chunks_exact_mut(inner)) {
+                match sample {
+                    Sample::At(index) if inner == 1 => output[0] = input[index],
+                    Sample::At(index) => output.copy_from_slice(&input[index * inner..][..inner]),
+                    Sample::Between(..) => panic!("bytes can't be blended"),
+                }
+            }
+        });
+    }
+
+    /// Gives `rows` each run of samples, with the input that they index and their rows of the output.
+    fn share<T: Element>(
+        &self,
+        input: &[T],
+        output: &mut [T],
+        threads: &dyn Threads,
+        rows: impl Fn(&[T], &[Sample], &mut [T]) + Sync,
+    ) {
         let ([outer, extent, inner], count) = (self.shape, self.samples.len());
         let output = &mut output[..outer.strict_mul(count).strict_mul(inner)];
         let output = SharedOutput::new(bytemuck::cast_slice_mut(output));
@@ -64,12 +95,12 @@ impl Resample {
             while row < end {
                 let samples = &self.samples[row % count..count.min(row % count + end - row)];
                 let input = &input[row / count * extent * inner..][..extent * inner];
-                // SAFETY: these rows of the output are this part's alone. `new` had proof of the CPU.
-                unsafe {
-                    let start = output.as_ptr().cast::<f32>().add(row * inner);
-                    let output = slice::from_raw_parts_mut(start, samples.len() * inner);
-                    (self.rows)(input, samples, inner, output);
-                }
+                // SAFETY: these rows of the output are this part's alone.
+                let output = unsafe {
+                    let start = output.as_ptr().cast::<T>().add(row * inner);
+                    slice::from_raw_parts_mut(start, samples.len() * inner)
+                };
+                rows(input, samples, output);
                 row += samples.len();
             }
         });

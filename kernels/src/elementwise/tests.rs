@@ -7,7 +7,7 @@ use super::*;
 use crate::Rayon;
 
 /// Strides in a random order of the axes, with gaps, and the elements that they span.
-fn random_strides(
+pub(super) fn random_strides(
     shape: &[usize],
     may_broadcast: bool,
     rng: &mut ChaCha8Rng,

@@ -34,7 +34,7 @@ pub(crate) use {avx2::Avx2, avx512::Avx512, sse2::Sse2};
 /// Something to do with an instruction set that is chosen at run time.
 pub(crate) trait WithSimd {
     type Output;
-    fn call<S: Simd>(self, simd: S) -> Self::Output;
+    fn call<S: integers::Integers>(self, simd: S) -> Self::Output;
 }
 
 /// Calls `task` with `isa`, or gives `None` where the CPU lacks it.

@@ -1,13 +1,13 @@
 //! Sums, products and activations that no layer's epilogue has taken.
 
 use kerntune_kernels::internal::Combine;
-use kerntune_space::Activation;
+use kerntune_space::{Activation, Dtype};
 
 use super::builder::{Builder, order_for, shape_of};
 use super::weights::normalisation;
 use crate::fuse::{Effect, Epilogue, Flow, Kernel, Tail, clip_bounds, fuse};
 use crate::run::error::RunError;
-use crate::run::view::{View, inverse, plain};
+use crate::run::view::{View, plain};
 use crate::shapes::Call;
 
 pub(super) fn is_arithmetic(call: Call) -> bool {
@@ -58,20 +58,12 @@ pub(super) fn emit(builder: &mut Builder, flow: &mut Flow, at: usize) -> Result<
         Some(whole) => order_for(tensor, whole),
         None => plain(shape.len()),
     };
-    // A copy transposes whole vectors, where arithmetic would pick single elements.
-    let innermost = order.iter().rev().find(|&&axis| shape[axis] > 1);
-    let mut aligned = |operand: View| match innermost {
-        Some(&axis)
-            if operand.shape == shape && operand.strides[axis] > 1 && combine != Combine::Copy =>
-        {
-            builder
-                .dense(operand.permuted(&order))
-                .permuted(&inverse(&order))
-        }
-        _ => operand,
+    let aligned = |operand: View| match combine {
+        Combine::Copy => operand,
+        _ => builder.aligned(operand, &shape, &order),
     };
-    let operands: Vec<View> = operands.into_iter().map(&mut aligned).collect();
-    let output = builder.inner(&shape, &order);
+    let operands: Vec<View> = operands.into_iter().map(aligned).collect();
+    let output = builder.inner(Dtype::F32, &shape, &order);
     builder.elementwise((combine, epilogue.for_kernel()), &operands, &output);
     let last = builder.nodes.last().map_or(call, |&last| flow.call(last));
     builder.define(&last.node.outputs[0], output);
@@ -97,7 +89,7 @@ fn operation(
         }
         "HardSigmoid" => {
             let [slope, middle] = [("alpha", 0.2), ("beta", 0.5)]
-                .map(|(name, usual)| builder.scalar(call.float(name, usual)));
+                .map(|(name, usual)| builder.scalar(Dtype::F32, call.float(name, usual)));
             return Ok((
                 Combine::MulAdd,
                 vec![input, slope, middle],
@@ -107,11 +99,17 @@ fn operation(
         "LeakyRelu" => {
             return Ok((
                 Combine::Prelu,
-                vec![input, builder.scalar(call.float("alpha", 0.01))],
+                vec![input, builder.scalar(Dtype::F32, call.float("alpha", 0.01))],
                 None,
             ));
         }
-        "Neg" => return Ok((Combine::Mul, vec![input, builder.scalar(-1.0)], None)),
+        "Neg" => {
+            return Ok((
+                Combine::Mul,
+                vec![input, builder.scalar(Dtype::F32, -1.0)],
+                None,
+            ));
+        }
         "Clip" => {
             let (low, high) =
                 clip_bounds(call)?.ok_or_else(|| call.fault("its bounds are not fixed"))?;

@@ -1,6 +1,6 @@
 //! The step of attention. A head is read through strides where it lies.
 
-use kerntune_space::Workload;
+use kerntune_space::{Dtype, Workload};
 
 use super::builder::{Builder, shape_of};
 use crate::lower::Heads;
@@ -47,7 +47,7 @@ pub(super) fn emit(
         };
         inputs.push(builder.rows(view, specs[at].1.shape()));
     }
-    let output = builder.inner(&shapes[3], &by_row);
+    let output = builder.inner(Dtype::F32, &shapes[3], &by_row);
     let rows = builder.rows(
         output.permuted(&by_row),
         workload.output().expect("its rule is built in").shape(),

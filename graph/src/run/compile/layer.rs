@@ -1,13 +1,13 @@
 //! The step of a layer, with its tensors as its kernel wants them.
 
 use kerntune_kernels::internal::Combine;
-use kerntune_space::Layout;
 use kerntune_space::internal::op::Epilogue;
+use kerntune_space::{Dtype, Layout};
 
-use super::attention;
 use super::builder::{Builder, shape_of};
 use super::moves::{unviewed, viewed};
 use super::weights::{Packings, fold};
+use super::{attention, quantised};
 use crate::fuse::{Effect, Flow};
 use crate::lower::{Addend, Fused, addend, reduction_order, row_axes};
 use crate::run::error::RunError;
@@ -29,11 +29,15 @@ pub(super) fn emit(
         return Ok(());
     }
     let (shape, [input_order, order]) = (shape_of(head.output()?), orders(head)?);
-    let mut views = vec![builder.input(head, 0)?.permuted(&input_order)];
+    let specs = workload.inputs();
+    let input = match specs[0].1.dtype() {
+        Dtype::F32 => quantised::floats(builder, head, 0)?,
+        _ => builder.input(head, 0)?,
+    };
+    let mut views = vec![input.permuted(&input_order)];
     views.extend(
         residual(builder, flow, layer)?.map(|view| view.broadcast(&shape).permuted(&order)),
     );
-    let specs = workload.inputs();
     if specs.len() != views.len() {
         return Err(head.fault("its weights are no constant").into());
     }
@@ -44,7 +48,7 @@ pub(super) fn emit(
         .collect();
 
     let spec = workload.output().expect("a layer's rule is built in");
-    let rows = builder.inner(spec.shape(), &plain(spec.shape().len()));
+    let rows = builder.inner(spec.dtype(), spec.shape(), &plain(spec.shape().len()));
     builder.nodes = layer.nodes().collect();
     builder.push(
         Op::Layer(
@@ -59,7 +63,7 @@ pub(super) fn emit(
             builder,
             flow,
             layer,
-            View::dense(rows.buffer, &shape, &order),
+            View::dense(rows.buffer, rows.dtype, &shape, &order),
         );
     }
     let mut start = 0;
@@ -83,7 +87,7 @@ fn finish(
     let head = flow.call(layer.head);
     if addend(head)? == Addend::Apart {
         let operands = [output.clone(), builder.input(head, 2)?];
-        output = builder.inner(&output.shape, &plain(output.rank()));
+        output = builder.inner(Dtype::F32, &output.shape, &plain(output.rank()));
         builder.elementwise((Combine::Add, Epilogue::default()), &operands, &output);
     }
     for found in layer
@@ -93,14 +97,29 @@ fn finish(
     {
         output = viewed(builder, flow.call(found.last()), output)?;
     }
-    builder.define(&flow.call(layer.last()).node.outputs[0], output);
+    let name = &flow.call(layer.last()).node.outputs[0];
+    match head
+        .node
+        .quantised
+        .as_deref()
+        .filter(|_| head.quantised_layer().is_none())
+    {
+        Some(own) => quantised::finish(
+            builder,
+            name,
+            own,
+            layer.workload.inputs()[0].1.dtype(),
+            output,
+        ),
+        None => builder.define(name, output),
+    }
     Ok(())
 }
 
 /// The axes of the node's input and of its output, in the order of the workload's.
 fn orders(head: Call) -> Result<[Vec<usize>; 2], RunError> {
     let (input, output) = (head.input(0)?, head.output()?);
-    Ok(match head.node.op.as_str() {
+    Ok(match head.kind() {
         "Gemm" if head.flag("transA") => [vec![1, 0], plain(2)],
         "Gemm" | "MatMul" => [plain(input.rank()), plain(output.rank())],
         op if op == "Softmax" || op.ends_with("Normalization") => {
@@ -159,16 +178,22 @@ pub(super) fn without_kernel(
     call: Call,
     reason: &str,
 ) -> Result<(), RunError> {
-    let (op, shape) = (call.node.op.as_str(), shape_of(call.output()?));
+    let (op, shape) = (call.kind(), shape_of(call.output()?));
     let sums_nothing = op.starts_with("Reduce") && call.input(0)?.count() == 0
         || op.ends_with("Attention") && call.input(2)?.count() == 0;
     if !sums_nothing {
         return Err(call.fault(reason).into());
     }
     // ONNX leaves the mean of nothing open, and ONNX Runtime gives 0.
+    let encoding = call
+        .node
+        .quantised
+        .as_ref()
+        .and_then(|own| own.output.as_ref());
+    let (dtype, zero) = encoding.map_or((Dtype::F32, 0), |own| (own.dtype(), own.zero()));
     let (zero, output) = (
-        builder.scalar(0.0),
-        builder.inner(&shape, &plain(shape.len())),
+        builder.scalar(dtype, zero.into()),
+        builder.inner(dtype, &shape, &plain(shape.len())),
     );
     builder.copy(&zero, &output);
     builder.define(&call.node.outputs[0], output);

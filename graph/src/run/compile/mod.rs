@@ -3,9 +3,13 @@
 mod arithmetic;
 mod attention;
 mod builder;
+mod byte_taps;
+mod coded;
+mod joined;
 mod layer;
 mod moves;
 mod nodes;
+mod quantised;
 mod resize;
 mod weights;
 

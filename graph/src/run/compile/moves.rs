@@ -3,9 +3,55 @@
 use kerntune_kernels::internal::Sample;
 
 use super::builder::{Builder, order_for, shape_of};
+use super::resize::resize;
 use crate::run::error::RunError;
 use crate::run::view::{View, inverse};
 use crate::shapes::{Call, Int, axis_of, pad_widths, permutation, slice_walks};
+
+/// The steps of such a node. It moves the bytes behind a tensor where it can, and leaves their function for later.
+pub(super) fn emit(builder: &mut Builder, call: Call) -> Result<(), RunError> {
+    let op = call.node.op.as_str();
+    if op == "Concat" {
+        let parts = (0..call.node.inputs.len()).map(|at| builder.input(call, at));
+        let parts = parts.collect::<Result<Vec<_>, _>>()?;
+        let output = concat(builder, call, &parts)?;
+        builder.define(&call.node.outputs[0], output);
+        return Ok(());
+    }
+    call.input(0)?;
+    let (mut coded, mut filling) = (builder.coded(&call.node.inputs[0])?, 0.0);
+    if op == "Pad" && matches!(call.text("mode"), "" | "constant") {
+        let value = call
+            .floats("value", 2)?
+            .and_then(|values| values.first().copied())
+            .unwrap_or(0.0);
+        let byte = coded
+            .as_ref()
+            .and_then(|coded| coded.byte_for(value as f32));
+        (coded, filling) = (coded.filter(|_| byte.is_some()), byte.unwrap_or(value));
+    }
+    coded.take_if(|_| call.text("mode") == "linear");
+    let input = match &coded {
+        Some(coded) => coded.bytes.clone(),
+        None => builder.input(call, 0)?,
+    };
+    let outputs = match op {
+        "Split" => split(call, &input)?,
+        "Expand" => vec![input.broadcast(&shape_of(call.output()?))],
+        "Gather" => vec![gather(builder, call, &input)?],
+        "Pad" => vec![pad(builder, call, input, filling)?],
+        "Resize" => vec![resize(builder, call, input)?],
+        "Slice" => vec![slice(builder, call, input)?],
+        _ => vec![viewed(builder, call, input)?],
+    };
+    for (name, view) in call.node.outputs.iter().zip(outputs) {
+        match &coded {
+            Some(coded) => builder.define_coded(name, coded.moved(view)),
+            None => builder.define(name, view),
+        }
+    }
+    Ok(())
+}
 
 /// The output of a node that gives its input another shape or order of axes.
 pub(super) fn viewed(builder: &mut Builder, call: Call, input: View) -> Result<View, RunError> {
@@ -26,8 +72,8 @@ pub(super) fn unviewed(builder: &mut Builder, call: Call, output: View) -> Resul
     })
 }
 
-pub(super) fn split(builder: &mut Builder, call: Call) -> Result<(), RunError> {
-    let input = builder.input(call, 0)?;
+fn split(call: Call, input: &View) -> Result<Vec<View>, RunError> {
+    let mut parts = Vec::new();
     let (axis, mut end) = (axis_of(call.int("axis", 0), input.rank())?, 0);
     for name in &call.node.outputs {
         let part = call
@@ -36,13 +82,12 @@ pub(super) fn split(builder: &mut Builder, call: Call) -> Result<(), RunError> {
             .ok_or_else(|| call.fault("a part has no name"))?;
         let start = end;
         end += part.shape()[axis] as usize;
-        builder.define(name, input.sliced(axis, start..end));
+        parts.push(input.sliced(axis, start..end));
     }
-    Ok(())
+    Ok(parts)
 }
 
-pub(super) fn slice(builder: &mut Builder, call: Call) -> Result<View, RunError> {
-    let mut view = builder.input(call, 0)?;
+fn slice(builder: &mut Builder, call: Call, mut view: View) -> Result<View, RunError> {
     for (axis, [first, step, count]) in slice_walks(call)?.into_iter().enumerate() {
         view = if step > 0 {
             view.stepped(axis, [first, step, count].map(|number| number as usize))
@@ -55,32 +100,30 @@ pub(super) fn slice(builder: &mut Builder, call: Call) -> Result<View, RunError>
 }
 
 /// One index of an axis.
-pub(super) fn gather(builder: &mut Builder, call: Call) -> Result<View, RunError> {
-    let input = builder.input(call, 0)?;
+fn gather(builder: &mut Builder, call: Call, input: &View) -> Result<View, RunError> {
     let axis = axis_of(call.int("axis", 0), input.rank())?;
     let at = axis_of(call.required_int("indices", 1)?, input.shape[axis]);
     let at = at.map_err(|_| call.fault("its index is outside its input"))?;
     Ok(builder.reshaped(input.sliced(axis, at..at + 1), &shape_of(call.output()?)))
 }
 
-pub(super) fn concat(builder: &mut Builder, call: Call) -> Result<View, RunError> {
-    let parts = (0..call.node.inputs.len()).map(|at| builder.input(call, at));
-    let parts = parts.collect::<Result<Vec<_>, _>>()?;
+pub(super) fn concat(builder: &mut Builder, call: Call, parts: &[View]) -> Result<View, RunError> {
     let (tensor, largest) = (call.output()?, parts.iter().max_by_key(|part| part.count()));
     let output = builder.inner(
+        parts[0].dtype,
         &shape_of(tensor),
         &order_for(tensor, largest.unwrap_or(&parts[0])),
     );
     let (axis, mut start) = (axis_of(call.int("axis", 1), output.rank())?, 0);
-    for part in &parts {
+    for part in parts {
         builder.copy(part, &output.sliced(axis, start..start + part.shape[axis]));
         start += part.shape[axis];
     }
     Ok(output)
 }
 
-pub(super) fn pad(builder: &mut Builder, call: Call) -> Result<View, RunError> {
-    let (mut view, tensor, widths) = (builder.input(call, 0)?, call.output()?, pad_widths(call)?);
+fn pad(builder: &mut Builder, call: Call, mut view: View, filling: f64) -> Result<View, RunError> {
+    let (tensor, widths) = (call.output()?, pad_widths(call)?);
     // A negative width crops, and does so first.
     for (axis, &[before, after]) in widths.iter().enumerate() {
         let extent = view.shape[axis] as Int;
@@ -91,12 +134,9 @@ pub(super) fn pad(builder: &mut Builder, call: Call) -> Result<View, RunError> {
     let before = |axis: usize| widths[axis][0].clamp(0, shape[axis] as Int) as usize;
     let mode = call.text("mode");
     if let "" | "constant" = mode {
-        let value = call
-            .floats("value", 2)?
-            .and_then(|values| values.first().copied());
         let (value, output) = (
-            builder.scalar(value.unwrap_or(0.0)),
-            builder.inner(&shape, &order),
+            builder.scalar(view.dtype, filling),
+            builder.inner(view.dtype, &shape, &order),
         );
         let mut inside = output.clone();
         for axis in order {

@@ -6,7 +6,7 @@ use kerntune_space::Layout;
 
 use super::builder::{Builder, shape_of};
 use super::weights::Packings;
-use super::{arithmetic, layer, moves, resize};
+use super::{arithmetic, layer, moves, quantised};
 use crate::element::ElementType;
 use crate::facts::Facts;
 use crate::fuse::Flow;
@@ -15,7 +15,7 @@ use crate::lower::{Fused, layers};
 use crate::options::Options;
 use crate::rewrite::rewrite;
 use crate::run::error::RunError;
-use crate::run::program::{Buffer, Program};
+use crate::run::program::{Buffer, Port, Program};
 use crate::run::view::plain;
 use crate::shapes;
 
@@ -36,7 +36,18 @@ pub(in crate::run) fn compile<'a>(
         scope.tensors[input.name.as_str()]
             .as_ref()
             .map_err(Clone::clone)?;
-        let view = builder.buffer(Buffer::Input(at), shape, &plain(shape.len()));
+        let unheld = || {
+            RunError::Tensors(format!(
+                "the input `{}` is neither in f32 nor in 8 bits",
+                input.name
+            ))
+        };
+        let dtype = input.element.held().ok_or_else(unheld)?;
+        let view = builder.buffer(Buffer::Input(at), dtype, shape, &plain(shape.len()));
+        builder.program.inputs.push(Port {
+            dtype,
+            shape: shape.clone(),
+        });
         builder.define(&input.name, view);
     }
     // A layer runs at its last node, as its residual may be computed after its first.
@@ -46,35 +57,24 @@ pub(in crate::run) fn compile<'a>(
     for at in 0..graph.nodes.len() {
         let (call, layer) = (flow.call(at), layers.remove(&at));
         let output = call.output()?;
+        let is_shape = output.element == ElementType::I32 && call.node.quantised.is_none();
         builder.nodes = vec![at];
-        match layer {
-            Some(Ok(layer)) => layer::emit(&mut builder, &flow, &layer, packings)?,
+        match (layer, output.element.held().filter(|_| !is_shape)) {
+            (Some(Ok(layer)), _) => layer::emit(&mut builder, &flow, &layer, packings)?,
             // Shapes were computed along with those of the tensors.
-            _ if flow.is_taken[at] || output.element != ElementType::F32 => {}
-            _ if call.node.op == "Split" => moves::split(&mut builder, call)?,
-            _ if output.count() == 0 => {
-                let empty = builder.inner(&shape_of(output), &plain(output.rank()));
+            (_, None) => {}
+            _ if flow.is_taken[at] => {}
+            (_, Some(dtype)) if output.count() == 0 && call.node.op != "Split" => {
+                let empty = builder.inner(dtype, &shape_of(output), &plain(output.rank()));
                 builder.define(&call.node.outputs[0], empty);
             }
-            Some(Err(reason)) => layer::without_kernel(&mut builder, call, &reason)?,
-            None if arithmetic::is_arithmetic(call) => {
-                arithmetic::emit(&mut builder, &mut flow, at)?
-            }
-            None => {
-                let view = match call.node.op.as_str() {
-                    "Concat" => moves::concat(&mut builder, call)?,
-                    "Expand" => builder.input(call, 0)?.broadcast(&shape_of(output)),
-                    "Gather" => moves::gather(&mut builder, call)?,
-                    "Pad" => moves::pad(&mut builder, call)?,
-                    "Resize" => resize::resize(&mut builder, call)?,
-                    "Slice" => moves::slice(&mut builder, call)?,
-                    _ => {
-                        let input = builder.input(call, 0)?;
-                        moves::viewed(&mut builder, call, input)?
-                    }
-                };
-                builder.define(&call.node.outputs[0], view);
-            }
+            (Some(Err(reason)), _) => layer::without_kernel(&mut builder, call, &reason)?,
+            _ if quantised::tabulate(&mut builder, call)? => {}
+            _ if arithmetic::is_arithmetic(call) => arithmetic::emit(&mut builder, &mut flow, at)?,
+            _ => match &call.node.quantised {
+                Some(own) => quantised::emit(&mut builder, call, own)?,
+                None => moves::emit(&mut builder, call)?,
+            },
         }
     }
     for (at, output) in graph.outputs.iter().enumerate() {
@@ -85,9 +85,17 @@ pub(in crate::run) fn compile<'a>(
                 .rposition(|node| node.outputs.contains(&output.name)),
         );
         let view = builder.named(&output.name)?;
-        let whole = builder.buffer(Buffer::Output(at), &view.shape, &plain(view.rank()));
+        let whole = builder.buffer(
+            Buffer::Output(at),
+            view.dtype,
+            &view.shape,
+            &plain(view.rank()),
+        );
         builder.copy(&view, &whole);
-        builder.program.output_shapes.push(view.shape);
+        builder.program.outputs.push(Port {
+            dtype: view.dtype,
+            shape: view.shape,
+        });
     }
     for step in &mut builder.program.steps {
         step.nodes = rewritten.origins(&step.nodes);

@@ -9,8 +9,8 @@ use crate::run::error::RunError;
 use crate::run::view::{View, plain};
 use crate::shapes::{Call, NO_INPUT};
 
-pub(super) fn resize(builder: &mut Builder, call: Call) -> Result<View, RunError> {
-    let (mut view, tensor) = (builder.input(call, 0)?, call.output()?);
+pub(super) fn resize(builder: &mut Builder, call: Call, mut view: View) -> Result<View, RunError> {
+    let tensor = call.output()?;
     let (shape, order) = (shape_of(tensor), order_for(tensor, &view));
     if shape == view.shape {
         return Ok(view);

@@ -6,26 +6,33 @@ use std::sync::{Mutex, PoisonError};
 
 use kerntune_kernels::internal::PackedCopies;
 
+use super::byte_taps::byte_taps;
+use super::joined::side_by_side;
+use crate::constant::Constant;
 use crate::fuse::{Effect, Flow};
 use crate::graph::Graph;
 use crate::lower::{Addend, Fused, addend};
 use crate::run::error::RunError;
-use crate::run::program::LayerWeights;
+use crate::run::program::{LayerWeights, Taps};
 use crate::shapes::Call;
 
 /// The packed weights of each layer, by the tensors that its nodes write, for all the plans of a model.
 #[derive(Default)]
 pub(in crate::run) struct Packings(Mutex<HashMap<Vec<String>, PackedCopies>>);
 
+fn constant<'a>(graph: &'a Graph, call: Call, at: usize) -> Result<&'a Constant, RunError> {
+    let constant = (call.node.inputs.get(at)).and_then(|name| graph.constant(name));
+    Ok(constant.ok_or_else(|| call.fault(&format!("its input {at} is no constant")))?)
+}
+
+/// The floats that a constant is, or stands for.
 fn values<'a>(graph: &'a Graph, call: Call, at: usize) -> Result<Cow<'a, [f32]>, RunError> {
-    let constant = call
-        .node
-        .inputs
-        .get(at)
-        .and_then(|name| graph.constant(name));
-    Ok(constant
-        .ok_or_else(|| call.fault(&format!("its input {at} is no constant")))?
-        .values_f32()?)
+    let constant = constant(graph, call, at)?;
+    let Some(encoding) = call.node.quantised.as_ref().and_then(|own| own.input(at)) else {
+        return Ok(constant.values_f32()?);
+    };
+    let real = encoding.decode_each(&constant.read(|stored| stored)?);
+    Ok(real.into_iter().map(|real| real as f32).collect())
 }
 
 /// A constant that has one value for each channel, or one for all.
@@ -95,30 +102,6 @@ pub(super) fn fold<'a>(
     Ok(Some(weights))
 }
 
-/// The matrices of several products as one.
-fn side_by_side(members: &[LayerWeights], terms: usize) -> LayerWeights<'static> {
-    let mut taps = Vec::with_capacity(members.iter().map(|member| member.taps.len()).sum());
-    for term in 0..terms {
-        for member in members {
-            let filters = member.bias.len();
-            match member.has_filters_first {
-                true => taps.extend(member.taps[term..].iter().step_by(terms)),
-                false => taps.extend_from_slice(&member.taps[term * filters..][..filters]),
-            }
-        }
-    }
-    LayerWeights {
-        taps: taps.into(),
-        has_filters_first: false,
-        bias: members
-            .iter()
-            .flat_map(|member| &member.bias)
-            .copied()
-            .collect(),
-        packed: PackedCopies::default(),
-    }
-}
-
 /// Those of one layer, without its siblings.
 fn folded<'a>(
     graph: &'a Graph,
@@ -161,9 +144,36 @@ fn folded<'a>(
         tail = &call.node.outputs[0];
     }
 
-    let has_filters_first = head.node.op == "Conv" || head.flag("transB");
+    let has_filters_first = head.kind() == "Conv" || head.flag("transB");
+    let taps = match head.quantised_layer() {
+        Some(quantised) => {
+            let bias = head
+                .has_input(2)
+                .then(|| constant(graph, head, 2))
+                .transpose()?;
+            let constants = (constant(graph, head, 1)?, bias);
+            Taps::Bytes(byte_taps(quantised, constants, &scales, has_filters_first)?)
+        }
+        None => Taps::Floats(float_taps(graph, head, scales, has_filters_first)?),
+    };
+    Ok(LayerWeights {
+        taps,
+        has_filters_first,
+        bias,
+        packed: PackedCopies::default(),
+    })
+}
+
+/// `scales` has one for each filter.
+fn float_taps<'a>(
+    graph: &'a Graph,
+    head: Call,
+    scales: Vec<f32>,
+    has_filters_first: bool,
+) -> Result<Cow<'a, [f32]>, RunError> {
+    let filters = scales.len();
     let mut taps = match (head.node.op.ends_with("Normalization"), head.has_input(1)) {
-        (true, true) => each(head, 1)?.into(),
+        (true, true) => per_channel(graph, head, 1, filters)?.into(),
         (true, false) => vec![1.0; filters].into(),
         (false, _) => values(graph, head, 1)?,
     };
@@ -176,10 +186,5 @@ fn folded<'a>(
                 .for_each(|(tap, scale)| *tap *= scale),
         }
     }
-    Ok(LayerWeights {
-        taps,
-        has_filters_first,
-        bias,
-        packed: PackedCopies::default(),
-    })
+    Ok(taps)
 }
