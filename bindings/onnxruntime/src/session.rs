@@ -84,7 +84,13 @@ impl Runtime {
     }
 
     /// A session of a model. With options for the provider it has the provider, and without them it is plain.
-    pub fn session(&self, model: &Path, provider: Option<&[(&str, &str)]>) -> Result<Session<'_>> {
+    /// If it `is_exact`, the runtime's 8-bit products are slower on AVX2, and don't saturate.
+    pub fn session(
+        &self,
+        model: &Path,
+        provider: Option<&[(&str, &str)]>,
+        is_exact: bool,
+    ) -> Result<Session<'_>> {
         let (api, environment, path) = (self.api, self.environment.as_ptr(), native(model));
         // SAFETY: each object is owned once it is made, and the lists have the lengths that are passed.
         let session = unsafe {
@@ -93,6 +99,13 @@ impl Runtime {
                 api.table().ReleaseSessionOptions,
             );
             call!(api, DisablePerSessionThreads(options.as_ptr()))?;
+            if is_exact {
+                let key = c"session.x64quantprecision".as_ptr();
+                call!(
+                    api,
+                    AddSessionConfigEntry(options.as_ptr(), key, c"1".as_ptr())
+                )?;
+            }
             if let Some(pairs) = provider {
                 let keys = Names::new(pairs.iter().map(|pair| pair.0));
                 let values = Names::new(pairs.iter().map(|pair| pair.1));

@@ -389,7 +389,15 @@ pub struct OrtApi {
     >,
     pub ReleaseThreadingOptions:
         ::std::option::Option<unsafe extern "C" fn(input: *mut OrtThreadingOptions)>,
-    pub skipped_53: [*const ::std::os::raw::c_void; 24usize],
+    pub skipped_53: [*const ::std::os::raw::c_void; 7usize],
+    pub AddSessionConfigEntry: ::std::option::Option<
+        unsafe extern "C" fn(
+            options: *mut OrtSessionOptions,
+            config_key: *const ::std::os::raw::c_char,
+            config_value: *const ::std::os::raw::c_char,
+        ) -> OrtStatusPtr,
+    >,
+    pub skipped_55: [*const ::std::os::raw::c_void; 16usize],
     pub SetGlobalIntraOpNumThreads: ::std::option::Option<
         unsafe extern "C" fn(
             tp_options: *mut OrtThreadingOptions,
@@ -402,7 +410,7 @@ pub struct OrtApi {
             inter_op_num_threads: ::std::os::raw::c_int,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_56: [*const ::std::os::raw::c_void; 98usize],
+    pub skipped_58: [*const ::std::os::raw::c_void; 98usize],
     pub Logger_LogMessage: ::std::option::Option<
         unsafe extern "C" fn(
             logger: *const OrtLogger,
@@ -413,7 +421,7 @@ pub struct OrtApi {
             func_name: *const ::std::os::raw::c_char,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_58: [*const ::std::os::raw::c_void; 24usize],
+    pub skipped_60: [*const ::std::os::raw::c_void; 24usize],
     pub ReadOpAttr: ::std::option::Option<
         unsafe extern "C" fn(
             op_attr: *const OrtOpAttr,
@@ -423,7 +431,7 @@ pub struct OrtApi {
             out: *mut usize,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_60: [*const ::std::os::raw::c_void; 1usize],
+    pub skipped_62: [*const ::std::os::raw::c_void; 1usize],
     pub KernelContext_ParallelFor: ::std::option::Option<
         unsafe extern "C" fn(
             context: *const OrtKernelContext,
@@ -435,7 +443,7 @@ pub struct OrtApi {
             usr_data: *mut ::std::os::raw::c_void,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_62: [*const ::std::os::raw::c_void; 14usize],
+    pub skipped_64: [*const ::std::os::raw::c_void; 14usize],
     pub GetValueInfoName: ::std::option::Option<
         unsafe extern "C" fn(
             value_info: *const OrtValueInfo,
@@ -448,7 +456,7 @@ pub struct OrtApi {
             type_info: *mut *const OrtTypeInfo,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_65: [*const ::std::os::raw::c_void; 7usize],
+    pub skipped_67: [*const ::std::os::raw::c_void; 7usize],
     pub GetKeyValuePairs: ::std::option::Option<
         unsafe extern "C" fn(
             kvps: *const OrtKeyValuePairs,
@@ -457,10 +465,10 @@ pub struct OrtApi {
             num_entries: *mut usize,
         ),
     >,
-    pub skipped_67: [*const ::std::os::raw::c_void; 1usize],
+    pub skipped_69: [*const ::std::os::raw::c_void; 1usize],
     pub ReleaseKeyValuePairs:
         ::std::option::Option<unsafe extern "C" fn(input: *mut OrtKeyValuePairs)>,
-    pub skipped_69: [*const ::std::os::raw::c_void; 2usize],
+    pub skipped_71: [*const ::std::os::raw::c_void; 2usize],
     pub GetEpDevices: ::std::option::Option<
         unsafe extern "C" fn(
             env: *const OrtEnv,
@@ -479,30 +487,30 @@ pub struct OrtApi {
             num_ep_options: usize,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_72: [*const ::std::os::raw::c_void; 2usize],
+    pub skipped_74: [*const ::std::os::raw::c_void; 2usize],
     pub HardwareDevice_Type: ::std::option::Option<
         unsafe extern "C" fn(device: *const OrtHardwareDevice) -> OrtHardwareDeviceType,
     >,
-    pub skipped_74: [*const ::std::os::raw::c_void; 8usize],
+    pub skipped_76: [*const ::std::os::raw::c_void; 8usize],
     pub EpDevice_Device: ::std::option::Option<
         unsafe extern "C" fn(ep_device: *const OrtEpDevice) -> *const OrtHardwareDevice,
     >,
     pub GetEpApi: ::std::option::Option<unsafe extern "C" fn() -> *const OrtEpApi>,
-    pub skipped_77: [*const ::std::os::raw::c_void; 8usize],
+    pub skipped_79: [*const ::std::os::raw::c_void; 8usize],
     pub ValueInfo_GetInitializerValue: ::std::option::Option<
         unsafe extern "C" fn(
             value_info: *const OrtValueInfo,
             initializer_value: *mut *const OrtValue,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_79: [*const ::std::os::raw::c_void; 4usize],
+    pub skipped_81: [*const ::std::os::raw::c_void; 4usize],
     pub ValueInfo_IsConstantInitializer: ::std::option::Option<
         unsafe extern "C" fn(
             value_info: *const OrtValueInfo,
             is_constant_initializer: *mut bool,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_81: [*const ::std::os::raw::c_void; 4usize],
+    pub skipped_83: [*const ::std::os::raw::c_void; 4usize],
     pub Graph_GetNumOperatorSets: ::std::option::Option<
         unsafe extern "C" fn(graph: *const OrtGraph, num_operator_sets: *mut usize) -> OrtStatusPtr,
     >,
@@ -514,7 +522,7 @@ pub struct OrtApi {
             num_operator_sets: usize,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_84: [*const ::std::os::raw::c_void; 2usize],
+    pub skipped_86: [*const ::std::os::raw::c_void; 2usize],
     pub Graph_GetNumOutputs: ::std::option::Option<
         unsafe extern "C" fn(graph: *const OrtGraph, num_outputs: *mut usize) -> OrtStatusPtr,
     >,
@@ -525,7 +533,7 @@ pub struct OrtApi {
             num_outputs: usize,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_87: [*const ::std::os::raw::c_void; 2usize],
+    pub skipped_89: [*const ::std::os::raw::c_void; 2usize],
     pub Graph_GetNumNodes: ::std::option::Option<
         unsafe extern "C" fn(graph: *const OrtGraph, num_nodes: *mut usize) -> OrtStatusPtr,
     >,
@@ -539,7 +547,7 @@ pub struct OrtApi {
     pub Graph_GetParentNode: ::std::option::Option<
         unsafe extern "C" fn(graph: *const OrtGraph, node: *mut *const OrtNode) -> OrtStatusPtr,
     >,
-    pub skipped_91: [*const ::std::os::raw::c_void; 2usize],
+    pub skipped_93: [*const ::std::os::raw::c_void; 2usize],
     pub Node_GetName: ::std::option::Option<
         unsafe extern "C" fn(
             node: *const OrtNode,
@@ -558,7 +566,7 @@ pub struct OrtApi {
             domain_name: *mut *const ::std::os::raw::c_char,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_95: [*const ::std::os::raw::c_void; 1usize],
+    pub skipped_97: [*const ::std::os::raw::c_void; 1usize],
     pub Node_GetNumInputs: ::std::option::Option<
         unsafe extern "C" fn(node: *const OrtNode, num_inputs: *mut usize) -> OrtStatusPtr,
     >,
@@ -599,7 +607,7 @@ pub struct OrtApi {
             num_attributes: usize,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_104: [*const ::std::os::raw::c_void; 2usize],
+    pub skipped_106: [*const ::std::os::raw::c_void; 2usize],
     pub OpAttr_GetType: ::std::option::Option<
         unsafe extern "C" fn(
             attribute: *const OrtOpAttr,
@@ -612,14 +620,14 @@ pub struct OrtApi {
             name: *mut *const ::std::os::raw::c_char,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_107: [*const ::std::os::raw::c_void; 3usize],
+    pub skipped_109: [*const ::std::os::raw::c_void; 3usize],
     pub Node_GetEpName: ::std::option::Option<
         unsafe extern "C" fn(
             node: *const OrtNode,
             out: *mut *const ::std::os::raw::c_char,
         ) -> OrtStatusPtr,
     >,
-    pub skipped_109: [*const ::std::os::raw::c_void; 9usize],
+    pub skipped_111: [*const ::std::os::raw::c_void; 9usize],
     pub GetTensorData: ::std::option::Option<
         unsafe extern "C" fn(
             value: *const OrtValue,

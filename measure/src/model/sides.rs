@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use kerntune_graph::internal::is_quantised;
 use kerntune_graph::{StepTime, read_onnx};
 use kerntune_onnxruntime::internal::{Error, Runtime, Session, Value};
 use kerntune_space::{Schedule, Workload};
@@ -28,6 +29,9 @@ pub struct Sessions<'a> {
     runtime: &'a Runtime,
     model: &'a Path,
     both: [Session<'a>; 2],
+    /// For a quantised model, two more, whose outputs are the ones to compare.
+    exact: Option<[Session<'a>; 2]>,
+    is_quantised: bool,
     misses: NamedTempFile,
 }
 
@@ -35,7 +39,7 @@ impl<'a> Sessions<'a> {
     /// With no database, every layer runs its default schedule.
     pub fn new(runtime: &'a Runtime, model: &'a Path, db: Option<&Path>) -> Result<Self> {
         // Our reader says more clearly what is wrong with a file.
-        read_onnx(model).map_err(|error| ModelFault(error.to_string()))?;
+        let graph = read_onnx(model).map_err(|error| ModelFault(error.to_string()))?;
         let misses = NamedTempFile::new().map_err(|error| ModelFault(error.to_string()))?;
         let options = [
             (
@@ -47,16 +51,21 @@ impl<'a> Sessions<'a> {
             ("threads", &runtime.threads().to_string()),
             ("misses", &misses.path().to_string_lossy()),
         ];
-        let session = |options| {
-            runtime
-                .session(model, options)
-                .map_err(|error| fault(model, error))
+        let pair = |is_exact| -> Result<_> {
+            let session = |options| {
+                (runtime.session(model, options, is_exact)).map_err(|error| fault(model, error))
+            };
+            Ok([session(None)?, session(Some(&options))?])
         };
-        let both = [session(None)?, session(Some(&options))?];
+        let (both, is_quantised) = (pair(false)?, is_quantised(&graph));
+        // ONNX Runtime refuses to make some layers of `i8` inputs exact, and those don't saturate.
+        let exact = is_quantised.then(|| pair(true).ok()).flatten();
         Ok(Self {
             runtime,
             model,
             both,
+            exact,
+            is_quantised,
             misses,
         })
     }
@@ -64,6 +73,11 @@ impl<'a> Sessions<'a> {
     /// How many nodes the provider runs, of the graph as ONNX Runtime has simplified it.
     pub fn taken(&self) -> usize {
         self.both[1].taken
+    }
+
+    /// Whether the provider runs a part of a quantised model, through which a difference in rounding grows.
+    pub fn rounds_coarsely(&self) -> bool {
+        self.is_quantised && self.taken() > 0
     }
 
     /// How many distinct layers have run with no record of their own.
@@ -78,11 +92,12 @@ impl<'a> Sessions<'a> {
         let arrays = inputs.arrays(self.model, &self.both[0].inputs)?;
         let values = arrays.iter().map(|array| self.runtime.value(array));
         let values: Vec<_> = values.collect::<Result<_, _>>().map_err(failed)?;
-        let plain = self.both[0].run(&values).map_err(|error| match inputs {
+        let checked = self.exact.as_ref().unwrap_or(&self.both);
+        let plain = checked[0].run(&values).map_err(|error| match inputs {
             Inputs::File(_) => failed(error),
             Inputs::Made { .. } => fault(self.model, format_args!("plain ONNX Runtime fails on made inputs, so give real ones with --input: {error}")),
         })?;
-        let ours = self.both[1].run(&values).map_err(failed)?;
+        let ours = checked[1].run(&values).map_err(failed)?;
         let mut agreements = Vec::new();
         for (output, (plain, ours)) in self.both[0].outputs.iter().zip(plain.iter().zip(&ours)) {
             let arrays = plain

@@ -20,6 +20,9 @@ use crate::output_file::{Kind, OutputFile};
 use crate::signals;
 
 const TOLERANCE: f64 = 1e-3;
+/// A byte that rounds the other way changes others after it, until the outputs differ about as much as
+/// quantising changed them.
+const QUANTISED_TOLERANCE: f64 = 0.2;
 const HEADINGS: [&str; 7] = [
     "model",
     ">ONNX Runtime",
@@ -59,7 +62,6 @@ pub(super) fn run(model: &Path, args: &Args, global: &GlobalFlags) -> Result<Sta
     }
     let (relative, absolute) = (args.program.tolerance, args.program.atol);
     Tolerance::new(relative, absolute)?;
-    let tolerance = [relative.unwrap_or(TOLERANCE), absolute.unwrap_or(0.0)];
     let page = args
         .model
         .output
@@ -73,6 +75,12 @@ pub(super) fn run(model: &Path, args: &Args, global: &GlobalFlags) -> Result<Sta
         model,
         Some(&*global.db.path).filter(|db| db.exists()),
     )?;
+    let usual = if sessions.rounds_coarsely() {
+        QUANTISED_TOLERANCE
+    } else {
+        TOLERANCE
+    };
+    let tolerance = [relative.unwrap_or(usual), absolute.unwrap_or(0.0)];
     signals::catch()?;
 
     let feeds = feeds(model, args);
