@@ -23,6 +23,9 @@ pub enum ListError {
     /// No rule covers any node of this model.
     #[error("{0} has no node that can be tuned")]
     NoLayer(String),
+    /// Each layer of this model waits for an extent, as the text says.
+    #[error("{0}: {1}")]
+    NoShape(String, String),
     /// A file that is named as a table has no headings.
     #[error("{0} has no row of headings; name its columns as the keys, such as `rule` and `shape`")]
     NoHeadings(String),

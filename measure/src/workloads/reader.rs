@@ -100,7 +100,10 @@ impl ListReader<'_> {
         let coverage = Notice::Note(format!("{name}: {}", lowering.coverage()));
         self.notices.extend(warnings.chain([coverage]));
         if lowering.layers().is_empty() {
-            return Err(ListError::NoLayer(name.into()));
+            return Err(match lowering.coverage().missing_dims() {
+                Some(wanted) => ListError::NoShape(name.into(), wanted),
+                None => ListError::NoLayer(name.into()),
+            });
         }
         if !lowering.stretches().is_empty() {
             self.stretches

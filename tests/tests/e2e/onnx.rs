@@ -87,7 +87,8 @@ fn tuning_a_model_confirms_its_layers_in_it_and_the_log_has_those_records() {
 
 #[test]
 fn a_symbolic_extent_is_never_guessed() {
-    read(network().file(), &[]).refuses("give --dim batch=N");
+    read(network().file(), &[])
+        .refuses("error: model.onnx: the shape of `x` is symbolic; give --dim batch=N");
     read(network().file(), &["--dim", "n=1"]).refuses("no symbolic extent named `n`");
 }
 
