@@ -16,9 +16,11 @@ LIBRARY = BUILD / "libkerntune.so"
 NAME = "KerntuneExecutionProvider"
 
 
-def session(model, provider=None, *, optimise=True, threads=1):
+def session(model, provider=None, *, optimise=True, threads=1, profile=False, exact=False):
+    """With `exact` and `optimise`, ONNX Runtime's 8-bit products don't saturate on AVX2. It then refuses some `i8` tensors."""
     settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = threads
+    settings.intra_op_num_threads, settings.enable_profiling = threads, profile
+    settings.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     if not optimise:
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if provider is not None:
@@ -29,8 +31,8 @@ def session(model, provider=None, *, optimise=True, threads=1):
     return onnxruntime.InferenceSession(source, settings, enable_fallback=False)
 
 
-def ours(model, *, optimise=True, threads=1, **options):
-    return session(model, {"threads": threads, **options}, optimise=optimise, threads=threads)
+def ours(model, *, optimise=True, threads=1, exact=False, **options):
+    return session(model, {"threads": threads, **options}, optimise=optimise, threads=threads, exact=exact)
 
 
 def operators(session, *, taken):

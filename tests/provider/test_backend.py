@@ -16,12 +16,14 @@ OPERATORS = """
     PRelu ReduceMean ReduceSum Relu Reshape Resize RMSNormalization Sigmoid Slice Softmax Split Squeeze Sub Sum Transpose
     Unsqueeze
 """.split()  # noqa: SIM905
+QUANTISED = "ConvInteger DequantizeLinear DynamicQuantizeLinear MatMulInteger QLinearConv QLinearMatMul QuantizeLinear".split()  # noqa: SIM905
 WITH_DATA_ONLY = ("Add", "Concat", "Div", "Mul", "Sub", "Sum")
 # The cases that stay with ONNX Runtime even when their weights and settings are constants.
 LEFT = re.compile(
     "pool_.d_dilations_(count|same)|argmax|training|dropout.*mask|min_greater|matmul_(3d|4d|bcast|1d_3d|1d_1d)|noop($|_example)"
     "|cubic|crop_and|antialias|not_larger|not_smaller|half_pixel_symmetric|test_sum_(example|one)|test_gather_"
     "|attention.*(bool|past|softcap|qk_matmul|nonpad|window(?!_default))"
+    "|quantizelinear_(axis|blocked|u?int16)|dynamicquantizelinear|qlinearmatmul_(3D|.*float16)"
 )
 # ONNX's reference counts the taps that `ceil_mode` pushes past the padding. ONNX Runtime and PyTorch don't.
 WRONG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
@@ -31,7 +33,7 @@ TOO_NEW, NEWEST_OPSET = re.compile("gemm_linear|gemm_high_rank|padded_kv"), 25
 
 def collect():
     """Making every operator's cases would take a minute, so only our operators' modules are imported."""
-    wanted = {operator.lower() for operator in OPERATORS} | {"batchnorm"}
+    wanted = {operator.lower() for operator in OPERATORS + QUANTISED} | {"batchnorm"}
     for module in pkgutil.iter_modules(cases.__path__):
         if module.name.replace("_", "") in wanted:
             importlib.import_module(f"{cases.__name__}.{module.name}")
@@ -39,7 +41,10 @@ def collect():
 
 
 def is_ours(case):
-    nodes, (inputs, _) = case.model.graph.node, case.data_sets[0]
+    nodes, (inputs, outputs) = case.model.graph.node, case.data_sets[0]
+    if len(nodes) == 1 and nodes[0].op_type in QUANTISED:
+        # A session takes and gives only NumPy's own types.
+        return all(isinstance(array, np.ndarray | np.generic) and array.dtype.isbuiltin == 1 for array in [*inputs, *outputs])
     return len(nodes) == 1 and nodes[0].op_type in OPERATORS and getattr(inputs[0], "dtype", None) == np.float32
 
 
@@ -62,7 +67,7 @@ def prepared(case, constants):
 
 
 def test_every_operator_has_cases():
-    assert {case.model.graph.node[0].op_type for case in CASES} == set(OPERATORS)
+    assert {case.model.graph.node[0].op_type for case in CASES} == {*OPERATORS, *QUANTISED}
 
 
 @pytest.mark.usefixtures("claim_all")
@@ -70,6 +75,8 @@ def test_every_operator_has_cases():
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_backend_case_passes(case, constants):
     (model, feed), operator = prepared(case, constants), case.model.graph.node[0].op_type
+    if case.name == "test_convinteger_with_padding" and not constants:
+        pytest.skip("its weights are inputs, so it is left, and ONNX Runtime takes no zero point for each filter")
     tested = ours(model, optimise=False)
     found, expected = tested.run(None, feed), case.data_sets[0][1][: len(model.graph.output)]
     is_taken = operators(tested, taken=True) == [operator]
