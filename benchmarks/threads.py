@@ -3,6 +3,7 @@
     python3 benchmarks/threads.py depthwise --db t.ron --threads 2
 
 The database must hold both. The ratio is one thread's time over that of several.
+The lowest ratios are then timed again, with three times the rounds.
 """
 
 import argparse
@@ -10,7 +11,8 @@ import json
 import subprocess
 from statistics import geometric_mean, median
 
-ROUNDS = 7
+ROUNDS = 5
+AGAIN = 8
 
 
 def main() -> None:
@@ -28,11 +30,16 @@ def main() -> None:
         flags = ["--db", args.db, "--threads", str(threads), "--budget", "10ms", "--json"]
         return json.loads(output("bench", line, *flags))["median_us"]
 
-    ratios = []
-    for line in output("workloads", *args.workloads).splitlines():
-        ratios.append(median(time(line, 1) / time(line, args.threads) for _ in range(ROUNDS)))
-        print(f"{ratios[-1]:.2f} {line}", flush=True)
-    print(f"# geomean {geometric_mean(ratios):.2f} min {min(ratios):.2f} of {len(ratios)}")
+    def compare(lines: list[str], rounds: int) -> dict[str, float]:
+        ratios = {}
+        for line in lines:
+            ratios[line] = median(time(line, 1) / time(line, args.threads) for _ in range(rounds))
+            print(f"{ratios[line]:.2f} {line}", flush=True)
+        print(f"# geomean {geometric_mean(ratios.values()):.2f} min {min(ratios.values()):.2f} of {len(ratios)}")
+        return ratios
+
+    ratios = compare(output("workloads", *args.workloads).splitlines(), ROUNDS)
+    compare(sorted(ratios, key=ratios.__getitem__)[:AGAIN], 3 * ROUNDS)
 
 
 if __name__ == "__main__":
