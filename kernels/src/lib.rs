@@ -50,6 +50,7 @@ mod strided;
 #[cfg(test)]
 mod testing;
 mod threads;
+mod transpose;
 #[cfg(feature = "trial")]
 mod trial;
 mod weights;

@@ -7,6 +7,7 @@ mod pack;
 pub(crate) mod partition;
 mod pixels;
 mod planar;
+mod pointwise;
 #[cfg(feature = "trial")]
 pub(crate) mod reference;
 #[cfg(all(test, feature = "dense"))]
@@ -24,7 +25,8 @@ use direct::Direct;
 use layer::Strides;
 pub(crate) use microkernel::{Microkernels, Next, Segment, Sweep, ZEROS};
 pub(crate) use pack::{Columns, Panel, spread};
-use planar::Planar;
+pub(crate) use planar::Planar;
+use pointwise::Pointwise;
 use winograd::WinogradKernel;
 
 impl Family for Dense {
@@ -77,8 +79,15 @@ fn build<S: Simd>(
 ) -> Result<Box<dyn Kernel>, PlanError> {
     let schedule = DenseSchedule::of(dense, request.schedule);
     let is_planar = dense.layout == Layout::Nchw;
+    if is_planar && Pointwise::suits(dense, &schedule, S::LANES) {
+        let kernel = Pointwise::new(simd, dense, schedule, request.weights)?;
+        return Ok(Box::new(kernel));
+    }
     let strides = match is_planar {
-        true => Strides::new(dense, &[dense.channels, dense.filters, dense.filters]),
+        true => Strides::new(
+            dense,
+            &[dense.channels, dense.filters, dense.filters].map(|len| Planar::row_stride(len, 4)),
+        ),
         false => Strides::new(dense, request.row_strides),
     };
     let kernel: Box<dyn Kernel> = match schedule.winograd {
@@ -98,7 +107,7 @@ fn build<S: Simd>(
         )?),
     };
     Ok(match is_planar {
-        true => Box::new(Planar::new(simd, dense, schedule.threads, kernel)),
+        true => Box::new(Planar::new(simd, dense, 4, schedule.threads, kernel)),
         false => kernel,
     })
 }

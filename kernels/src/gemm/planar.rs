@@ -1,17 +1,17 @@
 //! Tensors whose channels come first, which are transposed around a kernel that has them last.
 
-use std::slice;
-
 use kerntune_space::View;
 use kerntune_space::internal::rules::dense::Dense;
 
 use super::partition;
 use crate::buffer::LINE;
+use crate::features::NARROW;
 use crate::kernel::{Call, Kernel};
-use crate::simd::{MAX_LANES, Simd};
+use crate::simd::Simd;
 use crate::threads::{SharedOutput, Threads, each_part};
+use crate::transpose::{Matrix, MatrixCopy, transpose};
 
-pub(super) struct Planar {
+pub(crate) struct Planar {
     kernel: Box<dyn Kernel>,
     images: usize,
     /// The channels and the pixels of one image.
@@ -19,13 +19,24 @@ pub(super) struct Planar {
     output: [usize; 2],
     has_residual: bool,
     threads: usize,
-    transpose: unsafe fn(&[f32], usize, &mut [f32]),
+    size: usize,
+    transpose: MatrixCopy,
 }
 
+/// A copy's pixels are not a multiple of so many bytes apart, which would crowd them into few sets of the first cache.
+const CROWDED: usize = 512;
+
 impl Planar {
-    pub(super) fn new<S: Simd>(
+    /// The row stride of the copy of a tensor with so many channels, of `size` bytes each.
+    pub(crate) fn row_stride(channels: usize, size: usize) -> usize {
+        channels + usize::from((channels * size).is_multiple_of(CROWDED)) * LINE / size
+    }
+
+    /// The elements of all tensors have `size` bytes: 1 or 4.
+    pub(crate) fn new<S: Simd>(
         _: S,
         dense: &Dense,
+        size: usize,
         threads: usize,
         kernel: Box<dyn Kernel>,
     ) -> Self {
@@ -37,13 +48,19 @@ impl Planar {
             output: [dense.filters, dense.pixels() / images],
             has_residual: dense.has_residual(),
             threads,
-            transpose: transpose::<S>,
+            size,
+            transpose: match size {
+                1 if NARROW => transpose::<S, 1>,
+                _ => transpose::<S, 4>,
+            },
         }
     }
 
-    /// The room for a copy of the input, the residual and the output.
+    /// The bytes of a copy of the input, the residual and the output.
     fn copy_lens(&self) -> [usize; 3] {
-        let len = |[channels, pixels]: [usize; 2]| self.images * channels * pixels;
+        let len = |[channels, pixels]: [usize; 2]| {
+            self.images * pixels * Self::row_stride(channels, self.size) * self.size
+        };
         [
             len(self.input),
             usize::from(self.has_residual) * len(self.output),
@@ -51,94 +68,62 @@ impl Planar {
         ]
     }
 
-    /// Transposes each image, a matrix of `rows` by `columns`.
+    /// Transposes each image of a tensor into its copy or, unless `inward`, back.
     fn transposed(
         &self,
         from: &[u8],
-        [rows, columns]: [usize; 2],
+        ([channels, pixels], inward): ([usize; 2], bool),
         to: &mut [u8],
         threads: &dyn Threads,
     ) {
-        let from: &[f32] = bytemuck::cast_slice(from);
+        let size = self.size;
+        let (plane, pixel) = (pixels * size, Self::row_stride(channels, size) * size);
+        let (tensor, copy) = (channels * plane, pixels * pixel);
+        let [from_image, to_image] = if inward {
+            [tensor, copy]
+        } else {
+            [copy, tensor]
+        };
         assert_eq!(
-            [from.len(), to.len() / 4],
-            [self.images * rows * columns; 2]
+            [from.len(), to.len()],
+            [self.images * from_image, self.images * to_image]
         );
         let to = SharedOutput::new(to);
         each_part(threads, self.threads, &mut [], &|part, _| {
-            let own = partition::into(0..columns, self.threads)
+            // The thread that has these pixels here mostly has them in the kernel too.
+            let own = partition::into(0..self.images * pixels, self.threads)
                 .nth(part)
                 .unwrap_or_default();
-            for (image, from) in from
-                .chunks(rows * columns)
-                .enumerate()
-                .filter(|_| !own.is_empty())
-            {
-                // SAFETY: a part's columns become rows of `to` that no other part has. `new` had proof of the CPU.
-                unsafe {
-                    let start = to
-                        .as_ptr()
-                        .cast::<f32>()
-                        .add((image * columns + own.start) * rows);
-                    (self.transpose)(
-                        &from[own.start..],
-                        columns,
-                        slice::from_raw_parts_mut(start, own.len() * rows),
-                    );
+            for image in own.start / pixels..own.end.div_ceil(pixels) {
+                let own =
+                    own.start.saturating_sub(image * pixels)..pixels.min(own.end - image * pixels);
+                let tensor = (image * tensor + own.start * size, plane, channels);
+                let copy = (image * copy + own.start * pixel, pixel, own.len());
+                let [(start, from_step, rows), (at, to_step, columns)] = if inward {
+                    [tensor, copy]
+                } else {
+                    [copy, tensor]
+                };
+                let matrix = Matrix {
+                    from: from.as_ptr().wrapping_add(start),
+                    from_step,
+                    to: to.as_ptr().wrapping_add(at),
+                    to_step,
+                    rows,
+                    columns,
+                };
+                if !own.is_empty() {
+                    // SAFETY: the assertion covers each image, and no other part has these pixels. `new` had proof of the CPU.
+                    unsafe { (self.transpose)(&matrix) };
                 }
             }
         });
     }
 }
 
-/// Fills `to` with the first columns of `from`, whose rows are `stride` apart.
-///
-/// # Safety
-/// The CPU must have `S`.
-unsafe fn transpose<S: Simd>(from: &[f32], stride: usize, to: &mut [f32]) {
-    /// So many rows and columns at a time keep both sides in the first cache.
-    const BLOCK: usize = 64;
-    // SAFETY: the caller vouches for the CPU.
-    let simd = unsafe { S::assume() };
-    let rows = from.len().div_ceil(stride);
-    let columns = to.len() / rows;
-    let blocks = |len: usize| {
-        (0..len)
-            .step_by(BLOCK)
-            .map(move |start| (start..len.min(start + BLOCK)).step_by(S::LANES))
-    };
-    simd.enter(
-        #[inline(always)]
-        || {
-            for across in blocks(columns) {
-                for down in blocks(rows) {
-                    for column in across.clone() {
-                        for row in down.clone() {
-                            let (height, width) =
-                                (S::LANES.min(rows - row), S::LANES.min(columns - column));
-                            let mut square = [simd.splat(0.0); MAX_LANES];
-                            for (i, vector) in square[..height].iter_mut().enumerate() {
-                                let from = &from[(row + i) * stride + column..][..width];
-                                // SAFETY: it reads no more than the slice holds.
-                                *vector = unsafe { simd.load_first(from.as_ptr(), width) };
-                            }
-                            simd.transpose(&mut square);
-                            for (i, &vector) in square[..width].iter().enumerate() {
-                                let to = &mut to[(column + i) * rows + row..][..height];
-                                // SAFETY: it writes no more than the slice holds.
-                                unsafe { simd.store_first(to.as_mut_ptr(), vector, height) };
-                            }
-                        }
-                    }
-                }
-            }
-        },
-    );
-}
-
 impl Kernel for Planar {
     fn scratch_bytes(&self) -> usize {
-        let copies = self.copy_lens().map(|len| (4 * len).next_multiple_of(LINE));
+        let copies = self.copy_lens().map(|len| len.next_multiple_of(LINE));
         copies.iter().sum::<usize>() + self.kernel.scratch_bytes()
     }
 
@@ -158,14 +143,16 @@ impl Kernel for Planar {
             ..
         } = call;
         let [input, residual, output] = self.copy_lens().map(|len| {
-            let lines = scratch.split_off_mut(..(4 * len).next_multiple_of(LINE));
-            &mut lines.expect("the scratch memory holds every copy")[..4 * len]
+            let lines = scratch.split_off_mut(..len.next_multiple_of(LINE));
+            &mut lines.expect("the scratch memory holds every copy")[..len]
         });
-        self.transposed(inputs[0].bytes(), self.input, input, threads);
+        self.transposed(inputs[0].bytes(), (self.input, true), input, threads);
         if self.has_residual {
-            self.transposed(inputs[1].bytes(), self.output, residual, threads);
+            self.transposed(inputs[1].bytes(), (self.output, true), residual, threads);
         }
-        let copies = [input, residual].map(|copy| View::new::<f32>(bytemuck::cast_slice(copy)));
+        let copies = [input, residual].map(|copy| {
+            View::from_bytes(inputs[0].dtype(), copy).expect("a copy starts on a line")
+        });
         let inner = Call {
             inputs: &copies[..inputs.len()],
             output: &mut *output,
@@ -174,11 +161,6 @@ impl Kernel for Planar {
         };
         // SAFETY: the kernel was laid out for these tensors with their channels last, and the copies took whole lines.
         unsafe { self.kernel.run(inner) };
-        self.transposed(
-            output,
-            [self.output[1], self.output[0]],
-            call.output,
-            threads,
-        );
+        self.transposed(output, (self.output, false), call.output, threads);
     }
 }

@@ -191,6 +191,7 @@ fn many_blocks_of_pixels_filters_and_terms_match_the_reference() {
         "nn:conv shape=1x9x9x120 filters=20 kernel=3 stride=2 pad=1 groups=2 activation=silu",
         "nn:conv shape=1x24x23x8 filters=9 kernel=3 stride=2 pad=1",
         "nn:conv shape=1x12x12x8 filters=8 kernel=5 pad=2",
+        "nn:conv layout=nchw shape=2x128x2x3 filters=128 kernel=2 residual=before",
         "nn:matmul shape=19x600 n=70 residual=before clamp=-1,1",
     ] {
         let workload: Workload = line.parse().unwrap();
@@ -202,6 +203,40 @@ fn many_blocks_of_pixels_filters_and_terms_match_the_reference() {
             assert_matches_reference(&mut trial, &plan, &target);
         }
     }
+}
+
+#[test]
+fn pointwise_planes_match_the_reference() {
+    for keys in [
+        "shape=2x5x7x9 filters=13 residual=before activation=relu",
+        "shape=3x3x11x13 filters=7 stride=2x3 residual=after activation=silu",
+        "shape=1x270x45 filters=8 residual=before clamp=-1,1",
+        "shape=2x2x3x5x40 filters=30 stride=2",
+    ] {
+        let workload: Workload = format!("nn:conv layout=nchw kernel=1 {keys}")
+            .parse()
+            .unwrap();
+        let mut trial = Trial::new(&workload, Data::Random, 0).unwrap();
+        for target in Isa::available().map(|isa| Target::host().with_isa(isa).with_threads(3)) {
+            for schedule in workload.space(&target).unwrap().sample(12, 1) {
+                let plan = trial.plan(&schedule, &target).unwrap();
+                assert_matches_reference(&mut trial, &plan, &target);
+            }
+        }
+    }
+}
+
+#[test]
+fn pointwise_planes_take_weights_in_onnx_order() {
+    let line = "nn:conv layout=nchw shape=1x2x16 filters=3 kernel=1";
+    let (workload, target): (Workload, _) = (line.parse().unwrap(), Target::host());
+    let (space, weights) = (workload.space(&target).unwrap(), [1f32, 2., 3., 4., 5., 6.]);
+    let schedule = space.nearest(&kerntune_space::Schedule::default().with("tile_k", 1));
+    let plan = Plan::new(&workload, &schedule, &target, Weights::onnx(&weights)).unwrap();
+    let (input, mut output) = ([[1f32; 16], [10.0; 16]].concat(), [0f32; 48]);
+    plan.run(&input, &mut output, &mut vec![0; plan.scratch_bytes()])
+        .unwrap();
+    assert_eq!(output[..], [[21.0; 16], [43.0; 16], [65.0; 16]].concat());
 }
 
 /// Holds every algorithm and order against the reference, on these tensors.

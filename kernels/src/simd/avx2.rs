@@ -53,6 +53,9 @@ impl Simd for Avx2 {
             _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, from), _mm256_permutevar8x32_ps(b, from), second)
         }
         fn select(mask: __m256i, a: __m256, b: __m256) -> __m256 { _mm256_blendv_ps(b, a, _mm256_castsi256_ps(mask)) }
+        fn and(a: __m256, b: __m256) -> __m256 { _mm256_and_ps(a, b) }
+        fn unzip(a: __m256, b: __m256) -> [__m256; 2] { [_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xdd>(a, b)] }
+        fn reorder(x: __m256) -> __m256 { _mm256_castpd_ps(_mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(x))) }
         fn fold_pairs(a: __m256, b: __m256, op: impl Fn(__m256, __m256) -> __m256) -> __m256 {
             let halves = op(_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xdd>(a, b));
             _mm256_castpd_ps(_mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(halves)))
@@ -87,6 +90,25 @@ impl Simd for Avx2 {
         fn splat_byte(x: u8) -> __m256i { _mm256_set1_epi8(x as i8) }
         fn max_i8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epi8(a, b) }
         fn max_u8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epu8(a, b) }
+        fn zip(a: __m256i, b: __m256i, size: usize) -> [__m256i; 2] {
+            match size {
+                1 => [_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)],
+                _ => [_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)],
+            }
+        }
+        fn widen_bytes(x: __m256i, signed: bool) -> [__m256i; 2] {
+            match signed {
+                true => [_mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(x)), _mm256_srai_epi16::<8>(x)],
+                false => [_mm256_and_si256(x, _mm256_set1_epi16(0xff)), _mm256_srli_epi16::<8>(x)],
+            }
+        }
+        fn widen_shorts(x: __m256i) -> [__m256i; 2] { [_mm256_madd_epi16(x, _mm256_set1_epi32(1)), _mm256_srai_epi32::<16>(x)] }
+        fn narrow_to_bytes(x: [[__m256i; 2]; 2]) -> __m256i {
+            let even = _mm256_or_si256(_mm256_and_si256(x[0][0], _mm256_set1_epi32(0xff)), _mm256_slli_epi32::<16>(x[0][1]));
+            let odd = _mm256_or_si256(_mm256_and_si256(x[1][0], _mm256_set1_epi32(0xff)), _mm256_slli_epi32::<16>(x[1][1]));
+            _mm256_or_si256(_mm256_and_si256(even, _mm256_set1_epi16(0xff)), _mm256_slli_epi16::<8>(odd))
+        }
+        fn add_shorts(a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi16(a, b) }
     }
 
     intrinsics! {
@@ -121,6 +143,7 @@ impl Simd for Avx2 {
         unsafe fn load_i8(from: *const i8) -> __m256i { _mm256_cvtepi8_epi32(_mm_loadu_si64(from.cast())) }
         unsafe fn load_u8(from: *const u8) -> __m256i { _mm256_cvtepu8_epi32(_mm_loadu_si64(from)) }
         unsafe fn load_bytes(from: *const u8) -> __m256i { _mm256_loadu_si256(from.cast()) }
+        unsafe fn load_pieces(piece: impl Fn(usize) -> *const u8) -> __m256i { _mm256_loadu2_m128i(piece(1).cast(), piece(0).cast()) }
         unsafe fn add_to_shorts(sums: __m256i, from: *const u8, signed: bool) -> __m256i {
             let x = _mm_loadu_si128(from.cast());
             _mm256_add_epi16(sums, if signed { _mm256_cvtepi8_epi16(x) } else { _mm256_cvtepu8_epi16(x) })

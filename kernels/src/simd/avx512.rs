@@ -61,6 +61,7 @@ impl Simd for Avx512 {
         fn permute(x: __m512, from: __m512i) -> __m512 { _mm512_permutexvar_ps(from, x) }
         fn pick(a: __m512, b: __m512, from: __m512i) -> __m512 { _mm512_permutex2var_ps(a, from, b) }
         fn select(mask: __m512i, a: __m512, b: __m512) -> __m512 { _mm512_mask_blend_ps(_mm512_movepi32_mask(mask), b, a) }
+        fn and(a: __m512, b: __m512) -> __m512 { _mm512_and_ps(a, b) }
         fn fold_pairs(a: __m512, b: __m512, op: impl Fn(__m512, __m512) -> __m512) -> __m512 {
             let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
             op(_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, _mm512_add_epi32(even, _mm512_set1_epi32(1)), b))
@@ -91,6 +92,25 @@ impl Simd for Avx512 {
         fn splat_byte(x: u8) -> __m512i { _mm512_set1_epi8(x as i8) }
         fn max_i8(a: __m512i, b: __m512i) -> __m512i { _mm512_max_epi8(a, b) }
         fn max_u8(a: __m512i, b: __m512i) -> __m512i { _mm512_max_epu8(a, b) }
+        fn zip(a: __m512i, b: __m512i, size: usize) -> [__m512i; 2] {
+            match size {
+                1 => [_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)],
+                _ => [_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b)],
+            }
+        }
+        fn widen_bytes(x: __m512i, signed: bool) -> [__m512i; 2] {
+            match signed {
+                true => [_mm512_srai_epi16::<8>(_mm512_slli_epi16::<8>(x)), _mm512_srai_epi16::<8>(x)],
+                false => [_mm512_and_si512(x, _mm512_set1_epi16(0xff)), _mm512_srli_epi16::<8>(x)],
+            }
+        }
+        fn widen_shorts(x: __m512i) -> [__m512i; 2] { [_mm512_madd_epi16(x, _mm512_set1_epi32(1)), _mm512_srai_epi32::<16>(x)] }
+        fn narrow_to_bytes(x: [[__m512i; 2]; 2]) -> __m512i {
+            let even = _mm512_or_si512(_mm512_and_si512(x[0][0], _mm512_set1_epi32(0xff)), _mm512_slli_epi32::<16>(x[0][1]));
+            let odd = _mm512_or_si512(_mm512_and_si512(x[1][0], _mm512_set1_epi32(0xff)), _mm512_slli_epi32::<16>(x[1][1]));
+            _mm512_or_si512(_mm512_and_si512(even, _mm512_set1_epi16(0xff)), _mm512_slli_epi16::<8>(odd))
+        }
+        fn add_shorts(a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi16(a, b) }
     }
 
     intrinsics! {
@@ -108,6 +128,10 @@ impl Simd for Avx512 {
         unsafe fn load_i8(from: *const i8) -> __m512i { _mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast())) }
         unsafe fn load_u8(from: *const u8) -> __m512i { _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())) }
         unsafe fn load_bytes(from: *const u8) -> __m512i { _mm512_loadu_si512(from.cast()) }
+        unsafe fn load_pieces(piece: impl Fn(usize) -> *const u8) -> __m512i {
+            let low = _mm256_loadu2_m128i(piece(1).cast(), piece(0).cast());
+            _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), _mm256_loadu2_m128i(piece(3).cast(), piece(2).cast()))
+        }
         unsafe fn add_to_shorts(sums: __m512i, from: *const u8, signed: bool) -> __m512i {
             let x = _mm256_loadu_si256(from.cast());
             _mm512_add_epi16(sums, if signed { _mm512_cvtepi8_epi16(x) } else { _mm512_cvtepu8_epi16(x) })

@@ -51,6 +51,9 @@ impl Simd for Neon {
             vreinterpretq_f32_u8(vqtbl2q_u8(uint8x16x2_t(vreinterpretq_u8_f32(a), vreinterpretq_u8_f32(b)), bytes))
         }
         fn select(mask: int32x4_t, a: float32x4_t, b: float32x4_t) -> float32x4_t { vbslq_f32(vreinterpretq_u32_s32(mask), a, b) }
+        fn and(a: float32x4_t, b: float32x4_t) -> float32x4_t {
+            vreinterpretq_f32_u32(vandq_u32(vreinterpretq_u32_f32(a), vreinterpretq_u32_f32(b)))
+        }
         fn fold_pairs(a: float32x4_t, b: float32x4_t, op: impl Fn(float32x4_t, float32x4_t) -> float32x4_t) -> float32x4_t {
             op(vuzp1q_f32(a, b), vuzp2q_f32(a, b))
         }
@@ -75,6 +78,29 @@ impl Simd for Neon {
             vreinterpretq_u8_s8(vmaxq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b)))
         }
         fn max_u8(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t { vmaxq_u8(a, b) }
+        fn zip(a: uint8x16_t, b: uint8x16_t, size: usize) -> [uint8x16_t; 2] {
+            let (c, d) = (vreinterpretq_u32_u8(a), vreinterpretq_u32_u8(b));
+            match size {
+                1 => [vzip1q_u8(a, b), vzip2q_u8(a, b)],
+                _ => [vreinterpretq_u8_u32(vzip1q_u32(c, d)), vreinterpretq_u8_u32(vzip2q_u32(c, d))],
+            }
+        }
+        fn widen_bytes(x: uint8x16_t, signed: bool) -> [int32x4_t; 2] {
+            let y = vreinterpretq_s8_u8(x);
+            match signed {
+                true => [vreinterpretq_s32_s16(vmovl_s8(vget_low_s8(y))), vreinterpretq_s32_s16(vmovl_high_s8(y))],
+                false => [vreinterpretq_s32_u16(vmovl_u8(vget_low_u8(x))), vreinterpretq_s32_u16(vmovl_high_u8(x))],
+            }
+        }
+        fn widen_shorts(x: int32x4_t) -> [int32x4_t; 2] {
+            let x = vreinterpretq_s16_s32(x);
+            [vmovl_s16(vget_low_s16(x)), vmovl_high_s16(x)]
+        }
+        fn narrow_to_bytes(x: [[int32x4_t; 2]; 2]) -> uint8x16_t {
+            let (low, high) = (vmovn_high_s32(vmovn_s32(x[0][0]), x[0][1]), vmovn_high_s32(vmovn_s32(x[1][0]), x[1][1]));
+            vreinterpretq_u8_s8(vmovn_high_s16(vmovn_s16(low), high))
+        }
+        fn add_shorts(a: int32x4_t, b: int32x4_t) -> int32x4_t { vreinterpretq_s32_s16(vaddq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b))) }
     }
 
     intrinsics! {
@@ -97,6 +123,7 @@ impl Simd for Neon {
             vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(from.cast::<u32>().read_unaligned().into())))))
         }
         unsafe fn load_bytes(from: *const u8) -> uint8x16_t { vld1q_u8(from) }
+        unsafe fn load_pieces(piece: impl Fn(usize) -> *const u8) -> uint8x16_t { vld1q_u8(piece(0)) }
         unsafe fn add_to_shorts(sums: uint8x16_t, from: *const u8, signed: bool) -> uint8x16_t {
             if signed {
                 vreinterpretq_u8_s16(vaddw_s8(vreinterpretq_s16_u8(sums), vld1_s8(from.cast())))

@@ -17,6 +17,11 @@ fn zip<T: Copy, const N: usize>(a: [T; N], b: [T; N], op: impl Fn(T, T) -> T) ->
     from_fn(|i| op(a[i], b[i]))
 }
 
+#[inline(always)]
+fn bytes<const N: usize>(byte: impl Fn(usize) -> u8) -> [[u8; N]; 4] {
+    from_fn(|i| from_fn(|j| byte(N * i + j)))
+}
+
 #[expect(unused_unsafe, reason = "the macro serves real intrinsics too")]
 impl<const N: usize> Simd for Portable<N> {
     const ISA: Isa = if N == 16 { Isa::Avx512 } else { Isa::Baseline };
@@ -48,6 +53,7 @@ impl<const N: usize> Simd for Portable<N> {
         fn permute(x: [f32; N], from: [i32; N]) -> [f32; N] { from_fn(|i| x[from[i] as usize % N]) }
         fn pick(a: [f32; N], b: [f32; N], from: [i32; N]) -> [f32; N] { from.map(|i| [a, b].as_flattened()[i as usize % (2 * N)]) }
         fn select(mask: [i32; N], a: [f32; N], b: [f32; N]) -> [f32; N] { from_fn(|i| f32::from_bits(a[i].to_bits() & mask[i] as u32 | b[i].to_bits() & !mask[i] as u32)) }
+        fn and(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b, |a, b| f32::from_bits(a.to_bits() & b.to_bits())) }
         fn fold_pairs(a: [f32; N], b: [f32; N], op: impl Fn([f32; N], [f32; N]) -> [f32; N]) -> [f32; N] {
             let lane = |i: usize| if i < N { a[i] } else { b[i - N] };
             op(from_fn(|i| lane(2 * i)), from_fn(|i| lane(2 * i + 1)))
@@ -76,6 +82,17 @@ impl<const N: usize> Simd for Portable<N> {
             zip(a, b, |a, b| zip(a, b, |a, b| (a as i8).max(b as i8) as u8))
         }
         fn max_u8(a: [[u8; N]; 4], b: [[u8; N]; 4]) -> [[u8; N]; 4] { zip(a, b, |a, b| zip(a, b, u8::max)) }
+        fn zip(a: [[u8; N]; 4], b: [[u8; N]; 4], size: usize) -> [[[u8; N]; 4]; 2] {
+            let both = [a.as_flattened(), b.as_flattened()];
+            from_fn(|half| bytes(|i| both[i / size % 2][i / 16 * 16 + 8 * half + i % 16 / (2 * size) * size + i % size]))
+        }
+        fn widen_bytes(x: [[u8; N]; 4], signed: bool) -> [[i32; N]; 2] {
+            let widen = |x: u8| if signed { i32::from(x as i8) } else { x.into() };
+            from_fn(|half| zip(x[2 * half].map(widen), x[2 * half + 1].map(widen), |low, high| low & 0xffff | high << 16))
+        }
+        fn widen_shorts(x: [i32; N]) -> [[i32; N]; 2] { [x.map(|x| x << 16 >> 16), x.map(|x| x >> 16)] }
+        fn narrow_to_bytes(x: [[[i32; N]; 2]; 2]) -> [[u8; N]; 4] { from_fn(|i| x[i / 2][i % 2].map(|x| x as u8)) }
+        fn add_shorts(a: [i32; N], b: [i32; N]) -> [i32; N] { zip(a, b, |a, b| a.wrapping_add(b) & 0xffff | ((a >> 16) + (b >> 16)) << 16) }
     }
 
     intrinsics! {
@@ -89,6 +106,7 @@ impl<const N: usize> Simd for Portable<N> {
         unsafe fn load_i8(from: *const i8) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
         unsafe fn load_u8(from: *const u8) -> [i32; N] { from_fn(|i| from.add(i).read().into()) }
         unsafe fn load_bytes(from: *const u8) -> [[u8; N]; 4] { from.cast::<[[u8; N]; 4]>().read() }
+        unsafe fn load_pieces(piece: impl Fn(usize) -> *const u8) -> [[u8; N]; 4] { bytes(|i| piece(i / 16).add(i % 16).read()) }
         unsafe fn add_to_shorts(sums: [[u8; N]; 4], from: *const u8, signed: bool) -> [[u8; N]; 4] {
             let (sums, x) = ((&raw const sums).cast::<[[i16; N]; 2]>().read_unaligned(), from.cast::<[[u8; N]; 2]>().read());
             let add = |sum: i16, x: u8| sum.wrapping_add(if signed { (x as i8).into() } else { x.into() });

@@ -74,6 +74,7 @@ impl Simd for Sse2 {
         fn select(mask: __m128i, a: __m128, b: __m128) -> __m128 {
             _mm_castsi128_ps(Self(()).choose(mask, _mm_castps_si128(a), _mm_castps_si128(b)))
         }
+        fn and(a: __m128, b: __m128) -> __m128 { _mm_and_ps(a, b) }
         fn fold_pairs(a: __m128, b: __m128, op: impl Fn(__m128, __m128) -> __m128) -> __m128 {
             op(_mm_shuffle_ps::<0x88>(a, b), _mm_shuffle_ps::<0xdd>(a, b))
         }
@@ -91,6 +92,25 @@ impl Simd for Sse2 {
         fn splat_byte(x: u8) -> __m128i { _mm_set1_epi8(x as i8) }
         fn max_i8(a: __m128i, b: __m128i) -> __m128i { Self(()).choose(_mm_cmpgt_epi8(a, b), a, b) }
         fn max_u8(a: __m128i, b: __m128i) -> __m128i { _mm_max_epu8(a, b) }
+        fn zip(a: __m128i, b: __m128i, size: usize) -> [__m128i; 2] {
+            match size {
+                1 => [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)],
+                _ => [_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)],
+            }
+        }
+        fn widen_bytes(x: __m128i, signed: bool) -> [__m128i; 2] {
+            match signed {
+                true => [_mm_srai_epi16::<8>(_mm_slli_epi16::<8>(x)), _mm_srai_epi16::<8>(x)],
+                false => [_mm_and_si128(x, _mm_set1_epi16(0xff)), _mm_srli_epi16::<8>(x)],
+            }
+        }
+        fn widen_shorts(x: __m128i) -> [__m128i; 2] { [_mm_madd_epi16(x, _mm_set1_epi32(1)), _mm_srai_epi32::<16>(x)] }
+        fn narrow_to_bytes(x: [[__m128i; 2]; 2]) -> __m128i {
+            let even = _mm_or_si128(_mm_and_si128(x[0][0], _mm_set1_epi32(0xff)), _mm_slli_epi32::<16>(x[0][1]));
+            let odd = _mm_or_si128(_mm_and_si128(x[1][0], _mm_set1_epi32(0xff)), _mm_slli_epi32::<16>(x[1][1]));
+            _mm_or_si128(_mm_and_si128(even, _mm_set1_epi16(0xff)), _mm_slli_epi16::<8>(odd))
+        }
+        fn add_shorts(a: __m128i, b: __m128i) -> __m128i { _mm_add_epi16(a, b) }
     }
 
     intrinsics! {
@@ -117,6 +137,7 @@ impl Simd for Sse2 {
         }
         unsafe fn load_u8(from: *const u8) -> __m128i { _mm_unpacklo_epi16(Self(()).shorts(_mm_loadu_si32(from), false), _mm_setzero_si128()) }
         unsafe fn load_bytes(from: *const u8) -> __m128i { _mm_loadu_si128(from.cast()) }
+        unsafe fn load_pieces(piece: impl Fn(usize) -> *const u8) -> __m128i { _mm_loadu_si128(piece(0).cast()) }
         unsafe fn add_to_shorts(sums: __m128i, from: *const u8, signed: bool) -> __m128i {
             _mm_add_epi16(sums, Self(()).shorts(_mm_loadu_si64(from), signed))
         }

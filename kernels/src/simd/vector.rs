@@ -64,6 +64,32 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         b: Self::F,
         op: impl Fn(Self::F, Self::F) -> Self::F,
     ) -> Self::F;
+    /// The even lanes of `a` and `b`, and the odd ones, in an order that [`reorder`](Self::reorder) puts right.
+    #[inline(always)]
+    fn unzip(self, a: Self::F, b: Self::F) -> [Self::F; 2] {
+        let even = self.fold_pairs(
+            a,
+            b,
+            #[inline(always)]
+            |even, _| even,
+        );
+        [
+            even,
+            self.fold_pairs(
+                a,
+                b,
+                #[inline(always)]
+                |_, odd| odd,
+            ),
+        ]
+    }
+    /// From the order of [`unzip`](Self::unzip) to the plain one, or back.
+    #[inline(always)]
+    fn reorder(self, x: Self::F) -> Self::F {
+        x
+    }
+    /// The bits that both have.
+    fn and(self, a: Self::F, b: Self::F) -> Self::F;
     /// Transposes the first `LANES` vectors.
     fn transpose(self, rows: &mut [Self::F; MAX_LANES]);
 
@@ -88,6 +114,16 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn splat_byte(self, x: u8) -> Self::B;
     fn max_i8(self, a: Self::B, b: Self::B) -> Self::B;
     fn max_u8(self, a: Self::B, b: Self::B) -> Self::B;
+    /// Within each 16 bytes, the elements of `a` and `b` in turn: their first halves, then their second. `size` is 1 or 4.
+    fn zip(self, a: Self::B, b: Self::B, size: usize) -> [Self::B; 2];
+    /// The bytes in 16 bits each. This and the next may reorder them; `narrow_to_bytes` undoes both.
+    fn widen_bytes(self, x: Self::B, signed: bool) -> [Self::I; 2];
+    /// Signed 16-bit numbers in 32 bits each.
+    fn widen_shorts(self, x: Self::I) -> [Self::I; 2];
+    /// The lowest byte of each lane.
+    fn narrow_to_bytes(self, x: [[Self::I; 2]; 2]) -> Self::B;
+    /// Each lane as two shorts, which wrap.
+    fn add_shorts(self, a: Self::I, b: Self::I) -> Self::I;
     /// Where `max_i8` is no single instruction: flips the sign bits, which orders signed bytes as unsigned ones.
     const FLIP_SIGNS: Option<fn(Self::B) -> Self::B> = None;
 
@@ -103,6 +139,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     unsafe fn load_i8(self, from: *const i8) -> Self::I;
     unsafe fn load_u8(self, from: *const u8) -> Self::I;
     unsafe fn load_bytes(self, from: *const u8) -> Self::B;
+    /// A vector from pieces of 16 bytes, each at the address that `piece` gives for its number.
+    unsafe fn load_pieces(self, piece: impl Fn(usize) -> *const u8) -> Self::B;
     /// Adds `2 * LANES` bytes to as many 16-bit `sums`.
     unsafe fn add_to_shorts(self, sums: Self::B, from: *const u8, signed: bool) -> Self::B;
     unsafe fn store_f32(self, to: *mut f32, x: Self::F);

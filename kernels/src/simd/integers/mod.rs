@@ -24,7 +24,6 @@ pub(crate) trait Integers: Simd {
     fn shift_left(self, x: Self::I, bits: i32) -> Self::I;
     /// Keeps the sign.
     fn shift_right(self, x: Self::I, bits: i32) -> Self::I;
-    fn add_shorts(self, a: Self::I, b: Self::I) -> Self::I;
     fn sub_shorts(self, a: Self::I, b: Self::I) -> Self::I;
     /// Adds both products of a lane's shorts to `sum`.
     fn dot_shorts(self, a: Self::I, b: Self::I, sum: Self::I) -> Self::I;

@@ -14,7 +14,6 @@ impl Integers for Neon {
         fn xor(a: int32x4_t, b: int32x4_t) -> int32x4_t { veorq_s32(a, b) }
         fn shift_left(x: int32x4_t, bits: i32) -> int32x4_t { vshlq_s32(x, vdupq_n_s32(bits)) }
         fn shift_right(x: int32x4_t, bits: i32) -> int32x4_t { vshlq_s32(x, vdupq_n_s32(-bits)) }
-        fn add_shorts(a: int32x4_t, b: int32x4_t) -> int32x4_t { vreinterpretq_s32_s16(vaddq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b))) }
         fn sub_shorts(a: int32x4_t, b: int32x4_t) -> int32x4_t { vreinterpretq_s32_s16(vsubq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b))) }
         fn dot_shorts(a: int32x4_t, b: int32x4_t, sum: int32x4_t) -> int32x4_t {
             let (a, b) = (vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));

@@ -24,7 +24,6 @@ impl<const N: usize> Integers for Portable<N> {
         fn xor(a: [i32; N], b: [i32; N]) -> [i32; N] { from_fn(|i| a[i] ^ b[i]) }
         fn shift_left(x: [i32; N], bits: i32) -> [i32; N] { x.map(|x| x << bits) }
         fn shift_right(x: [i32; N], bits: i32) -> [i32; N] { x.map(|x| x >> bits) }
-        fn add_shorts(a: [i32; N], b: [i32; N]) -> [i32; N] { each_short(a, b, i16::wrapping_add) }
         fn sub_shorts(a: [i32; N], b: [i32; N]) -> [i32; N] { each_short(a, b, i16::wrapping_sub) }
         fn dot_shorts(a: [i32; N], b: [i32; N], sum: [i32; N]) -> [i32; N] {
             from_fn(|i| sum[i].wrapping_add((a[i] >> 16) * (b[i] >> 16)).wrapping_add(i32::from(a[i] as i16) * i32::from(b[i] as i16)))

@@ -17,7 +17,6 @@ impl Integers for Sse2 {
         fn xor(a: __m128i, b: __m128i) -> __m128i { _mm_xor_si128(a, b) }
         fn shift_left(x: __m128i, bits: i32) -> __m128i { _mm_sll_epi32(x, _mm_cvtsi32_si128(bits)) }
         fn shift_right(x: __m128i, bits: i32) -> __m128i { _mm_sra_epi32(x, _mm_cvtsi32_si128(bits)) }
-        fn add_shorts(a: __m128i, b: __m128i) -> __m128i { _mm_add_epi16(a, b) }
         fn sub_shorts(a: __m128i, b: __m128i) -> __m128i { _mm_sub_epi16(a, b) }
         fn dot_shorts(a: __m128i, b: __m128i, sum: __m128i) -> __m128i { _mm_add_epi32(sum, _mm_madd_epi16(a, b)) }
         fn narrow(x: [__m128; 4], zero: __m128i, low: __m128i) -> __m128i {
@@ -40,7 +39,6 @@ impl Integers for Avx2 {
         fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
         fn shift_left(x: __m256i, bits: i32) -> __m256i { _mm256_sll_epi32(x, _mm_cvtsi32_si128(bits)) }
         fn shift_right(x: __m256i, bits: i32) -> __m256i { _mm256_sra_epi32(x, _mm_cvtsi32_si128(bits)) }
-        fn add_shorts(a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi16(a, b) }
         fn sub_shorts(a: __m256i, b: __m256i) -> __m256i { _mm256_sub_epi16(a, b) }
         // Left alone, the compiler would add the products to each other first, and run out of registers.
         fn dot_shorts(a: __m256i, b: __m256i, sum: __m256i) -> __m256i { Self::assume().pin_int(_mm256_add_epi32(sum, _mm256_madd_epi16(a, b))) }
@@ -92,7 +90,6 @@ impl Integers for Avx512 {
         fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
         fn shift_left(x: __m512i, bits: i32) -> __m512i { _mm512_sll_epi32(x, _mm_cvtsi32_si128(bits)) }
         fn shift_right(x: __m512i, bits: i32) -> __m512i { _mm512_sra_epi32(x, _mm_cvtsi32_si128(bits)) }
-        fn add_shorts(a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi16(a, b) }
         fn sub_shorts(a: __m512i, b: __m512i) -> __m512i { _mm512_sub_epi16(a, b) }
         fn dot_shorts(a: __m512i, b: __m512i, sum: __m512i) -> __m512i { vpdpwssd_512(a, b, sum) }
         fn narrow(x: [__m512; 4], zero: __m512i, low: __m512i) -> __m512i {
