@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use super::nest::chunks;
 use super::op::ReduceOp;
-use super::reducer::{Reducer, get, put};
+use super::reducer::{Reducer, WORTH_ALIGNING, get, put};
 use super::steps::Steps;
 use crate::Element;
 use crate::simd::{Simd, unroll};
@@ -70,6 +70,16 @@ impl<S: Simd, E: Element, R: ReduceOp> Reducer<S, E, R> {
     #[inline]
     fn fold_across(&self, input: &[E], mut run: Run, tile: usize, mut results: &mut [f32]) {
         let (mut left, full) = (run.covered, tile * S::LANES);
+        // A narrow first tile lets all others start on a cache line. No column's sum depends on its tile.
+        let head = Self::to_next_line(input.as_ptr().wrapping_add(run.start));
+        if head > 0
+            && left >= WORTH_ALIGNING * S::LANES
+            && run.steps.stride.is_multiple_of(S::LANES)
+        {
+            (run.covered, run.tiles.count) = (head, 1);
+            fold_tiles::<S, E, R, 1>(self, input, &run, results);
+            (run.start, left, results) = (run.start + head, left - head, &mut results[head..]);
+        }
         while left > 0 {
             let widest = if left + S::LANES > full { tile } else { 4 };
             run.covered = left.min(widest * S::LANES);

@@ -5,10 +5,18 @@ use std::marker::PhantomData;
 use super::op::{ByteReduceOp, ReduceOp};
 use super::steps::Steps;
 use crate::Element;
+use crate::buffer::LINE;
 use crate::simd::{MAX_LANES, Simd, prefetch, unroll};
 
 /// How many bytes ahead of a load to prefetch.
 const AHEAD: usize = 512;
+
+/// The fewest vectors in a row for which aligning the loads pays.
+pub(super) const WORTH_ALIGNING: usize = 8;
+
+/// From any element on, the lanes of a vector that is rotated by so many.
+static ROTATIONS: [[i32; MAX_LANES]; 2] =
+    [[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]; 2];
 
 /// Reduces elements of type `E` on one instruction set.
 #[derive(Clone, Copy)]
@@ -97,6 +105,61 @@ impl<S: Simd, E: Element, R: ReduceOp> Reducer<S, E, R> {
                 self.steps::<T, true>(tile, from, pitch, steps);
             } else {
                 self.steps::<T, false>(tile, from, pitch, steps);
+            }
+        }
+    }
+
+    /// The elements from `at` to the next cache line, where each load from there would cross one. Otherwise 0.
+    #[inline(always)]
+    pub(super) fn to_next_line(at: *const E) -> usize {
+        match const { S::LANES * size_of::<E>() == LINE } {
+            true => at.addr().wrapping_neg() % LINE / size_of::<E>(),
+            false => 0,
+        }
+    }
+
+    /// A [`sweep`](Self::sweep) of `count` neighbouring vectors, most of whose loads start on a cache line.
+    ///
+    /// The sums are rotated to meet those loads. So each gets the same terms in the same order, at any alignment.
+    ///
+    /// # Safety
+    /// As for `sweep`.
+    #[inline(always)]
+    pub(super) unsafe fn sweep_along<const T: usize>(
+        self,
+        tile: &mut [S::F; T],
+        from: *const E,
+        pitch: usize,
+        count: usize,
+    ) {
+        let (simd, rotations) = (self.simd, ROTATIONS.as_flattened());
+        let head = if count < WORTH_ALIGNING {
+            0
+        } else {
+            Self::to_next_line(from)
+        };
+        let steps = Steps {
+            count: count - usize::from(head > 0),
+            stride: S::LANES,
+        };
+        // SAFETY: the ends are the caller's first and last vector, and the steps lie between their starts.
+        unsafe {
+            if const { S::LANES * size_of::<E>() == LINE } && head > 0 {
+                let (lanes, rotation) = (simd.lanes_below(head), simd.indices(&rotations[head..]));
+                unroll!(T, |i| {
+                    let begun = self.combine(tile[i], self.load(from.add(i * pitch)));
+                    tile[i] = simd.permute(simd.select(lanes, begun, tile[i]), rotation);
+                });
+            }
+            self.sweep(tile, from.wrapping_add(head), pitch, steps);
+            if const { S::LANES * size_of::<E>() == LINE } && head > 0 {
+                let (lanes, from) = (simd.lanes_from(head), from.add(steps.count * S::LANES));
+                let back = simd.indices(&rotations[S::LANES - head..]);
+                unroll!(T, |i| {
+                    let sums = simd.permute(tile[i], back);
+                    let ended = self.combine(sums, self.load(from.add(i * pitch)));
+                    tile[i] = simd.select(lanes, ended, sums);
+                });
             }
         }
     }

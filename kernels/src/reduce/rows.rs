@@ -154,12 +154,7 @@ unsafe fn fold_rows<S: Simd, E: Element, R: ReduceOp, const T: usize>(
             let long: [_; T] = chains(reducer, from.add(S::LANES), apart, whole - 1);
             unroll!(T, |i| tile[i] = reducer.combine(tile[i], long[i]));
         } else {
-            reducer.sweep(
-                &mut tile,
-                from.add(S::LANES),
-                apart,
-                vectors::<S>(whole - 1),
-            );
+            reducer.sweep_along(&mut tile, from.add(S::LANES), apart, whole - 1);
         }
         if lanes_left > 0 {
             let (tail, mask) = (
@@ -178,13 +173,6 @@ unsafe fn fold_rows<S: Simd, E: Element, R: ReduceOp, const T: usize>(
         }
     }
     tile
-}
-
-fn vectors<S: Simd>(count: usize) -> Steps {
-    Steps {
-        count,
-        stride: S::LANES,
-    }
 }
 
 /// Folds `count` whole vectors of each of `T` rows, in two levels.
@@ -220,7 +208,7 @@ unsafe fn chains<S: Simd, E: Element, R: ReduceOp, const T: usize>(
                         unroll!(T, |i| unroll!(4, |j| chain[i] =
                             reducer.combine(chain[i], bytes[i][j])));
                     } else {
-                        reducer.sweep(&mut chain, from, apart, vectors::<S>(taken));
+                        reducer.sweep_along(&mut chain, from, apart, taken);
                     }
                 }
                 unroll!(T, |i| tile[i] = reducer.combine(tile[i], chain[i]));

@@ -83,6 +83,28 @@ fn global_pooling_matches_the_reference() {
     }
 }
 
+fn sixteen_lane_plan(workload: &Workload, schedule: &Schedule, target: &Target) -> Plan {
+    let weights = crate::SharedWeights::new(Weights::none());
+    let plan = Plan::builder(workload, schedule, target, &weights).build_with(|op, request| {
+        let reduction = &if let Op::Window(window) = op {
+            Reduction::from(window)
+        } else {
+            let Op::Reduce(reduce) = op else {
+                unreachable!()
+            };
+            Reduction::from(reduce)
+        };
+        let schedule = request.schedule;
+        Ok(Build {
+            reduction,
+            schedule,
+        }
+        .call(Portable::<16>)
+        .unwrap())
+    });
+    plan.unwrap()
+}
+
 #[test]
 fn avx512_schedules_match_the_reference_on_any_cpu() {
     let (target, mut rng) = (
@@ -102,28 +124,9 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
             .unwrap()
             .sample(1, rng.random())
             .remove(0);
-        let weights = crate::SharedWeights::new(Weights::none());
-        let plan =
-            Plan::builder(&workload, &schedule, &target, &weights).build_with(|op, request| {
-                let reduction = &if let Op::Window(window) = op {
-                    Reduction::from(window)
-                } else {
-                    let Op::Reduce(reduce) = op else {
-                        unreachable!()
-                    };
-                    Reduction::from(reduce)
-                };
-                let schedule = request.schedule;
-                Ok(Build {
-                    reduction,
-                    schedule,
-                }
-                .call(Portable::<16>)
-                .unwrap())
-            });
         assert_matches_reference(
             &mut Trial::new(&workload, Data::Whole, 1).unwrap(),
-            &plan.unwrap(),
+            &sixteen_lane_plan(&workload, &schedule, &target),
             &target,
         );
     }
@@ -340,6 +343,41 @@ fn the_bits_depend_on_neither_the_run_nor_the_alignment() {
                 [1, 4, 11].into_iter().all(|by| shifted(by) == shifted(0)),
                 "{plan:?}"
             );
+        }
+    }
+}
+
+/// Vectors of a whole cache line are the ones whose loads follow the alignment.
+#[test]
+fn avx512_bits_do_not_depend_on_the_alignment_on_any_cpu() {
+    let (target, mut rng) = (
+        Target::host().with_isa(Isa::Avx512),
+        ChaCha8Rng::seed_from_u64(8),
+    );
+    for line in [
+        "reduce_sum shape=70x272 axes=0",
+        "reduce_sum shape=3x9x128 axes=1",
+        "reduce_sum shape=17x203 axes=1 add=0.3",
+        "reduce_sum shape=9x1301 axes=1",
+        "adaptive_pool_max layout=nchw shape=1x9x300 out=1",
+        "adaptive_pool_max shape=1x9x144 out=1",
+    ] {
+        let workload: Workload = line.parse().unwrap();
+        let len = workload.input().unwrap().len();
+        let input: Vec<f32> = (0..len).map(|_| rng.random_range(-1.0..1.0)).collect();
+        let mut room = vec![f32::NAN; len + 16];
+        for schedule in every_kind(&workload, &target) {
+            let plan = sixteen_lane_plan(&workload, &schedule, &target);
+            let right = run::<f32, f32>(&plan, &input);
+            for by in 0..16 {
+                room.fill(f32::NAN);
+                room[by..][..len].copy_from_slice(&input);
+                assert_eq!(
+                    run::<f32, f32>(&plan, &room[by..][..len]),
+                    right,
+                    "{plan:?}"
+                );
+            }
         }
     }
 }
