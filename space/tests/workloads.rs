@@ -258,3 +258,41 @@ fn a_comma_in_a_shape_groups_thousands_or_parts_extents_but_is_never_guessed() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+/// These were tuned when the bytes were widened to `f32`, or read in narrower vectors.
+#[test]
+fn stored_schedules_of_byte_pooling_stay_valid() {
+    let tile = "unroll=none tile_h=1 tile_w=7 tile_c=1";
+    let staged = "block_h=2 block_w=32 block_c=16 order=chw";
+    let direct = "block_h=all block_w=all block_c=all order=hwc";
+    for (line, knobs) in [
+        (
+            "pool_avg dtype=u8 shape=2x56x56x96 kernel=5 stride=3",
+            format!("vector=256 {staged} passes=1"),
+        ),
+        (
+            "pool_max dtype=i8 shape=1x50x50x72 block=8x8x32 kernel=4 stride=4",
+            format!("vector=256 {staged}"),
+        ),
+        (
+            "pool_max dtype=i8 shape=1x50x50x48 block=8x8x32 kernel=4 stride=4",
+            format!("vector=128 {direct}"),
+        ),
+    ] {
+        let space = read(line)
+            .space(&Target::host().with_isa(Isa::Avx2))
+            .unwrap();
+        let validate = |text: String| space.validate(&text.parse().unwrap());
+        let stored = format!("{tile} {knobs} prefetch=false");
+        assert_eq!(
+            validate(stored.clone()).as_ref().ok(),
+            Some(space.default_schedule()),
+            "{line}"
+        );
+        assert!(
+            validate(stored.replace("tile_w=7", "tile_w=6")).is_err(),
+            "{line}"
+        );
+        assert!(validate(format!("{tile} {knobs}")).is_err(), "{line}");
+    }
+}

@@ -7,6 +7,7 @@ use kerntune_space::internal::op::Window;
 
 use super::driver::Images;
 use super::partition::longest;
+use crate::buffer::LINE;
 
 /// The memory that a pass reads, or writes.
 #[derive(Clone, Copy)]
@@ -76,8 +77,9 @@ impl Stride {
 pub(super) struct Addressing {
     /// Depth, rows and columns.
     pub(super) axes: [Stride; 3],
-    /// By channel in a tensor, and by vector of channels in scratch memory.
     pub(super) channels: Stride,
+    /// Whether `channels` counts vectors, each of which has a plane of pixels.
+    pub(super) by_vector: bool,
     /// The start within scratch memory; `None` for a tensor.
     pub(super) scratch_at: Option<usize>,
     /// From the first element to the end of the last, and to the first of the next image.
@@ -103,6 +105,7 @@ impl Addressing {
         Self {
             axes: [rows * columns * pixel, columns * pixel, pixel].map(Stride::plain),
             channels: Stride::plain(channel),
+            by_vector: false,
             scratch_at: None,
             bytes: (pixels - 1) * pixel + (channels - 1) * channel + size,
             image_step,
@@ -131,6 +134,7 @@ impl Addressing {
         Self {
             axes: [Stride::plain(0), stride(1, rows), stride(2, columns)],
             channels: stride(3, run),
+            by_vector: false,
             scratch_at: None,
             bytes: step(0),
             image_step: step(0),
@@ -153,9 +157,30 @@ impl Addressing {
         Self {
             axes: [depth, rows, columns],
             channels,
+            by_vector: true,
             scratch_at: Some(at),
             bytes,
             image_step: 0,
+        }
+    }
+
+    /// Scratch memory for any one block, from `at` on, with the block's `channels` last.
+    pub(super) fn pixels(
+        at: usize,
+        axes: [&[Range<usize>]; 3],
+        channels: &[Range<usize>],
+        size: usize,
+    ) -> Self {
+        let mut pixel = longest(channels) * size;
+        // An odd number of lines spreads the same channels of all pixels over every set of the cache.
+        if pixel.is_multiple_of(4 * LINE) {
+            pixel += LINE;
+        }
+        let channels = Stride::scratch(size, channels);
+        Self {
+            channels,
+            by_vector: false,
+            ..Self::scratch(at, axes, std::slice::from_ref(&(0..1)), pixel)
         }
     }
 
@@ -175,13 +200,22 @@ impl Addressing {
 
     /// The offset of the `index`th vector, which is in `block` and starts at `channel`.
     pub(super) fn vector(&self, block: usize, index: usize, channel: usize) -> usize {
-        self.channels.offset(
-            block,
-            if self.scratch_at.is_some() {
-                index
-            } else {
-                channel
-            },
-        )
+        self.channels
+            .offset(block, if self.by_vector { index } else { channel })
+    }
+
+    /// The same for a vector of these `channels`. It ends at the last, as it may start before their run.
+    pub(super) fn whole_vector(
+        &self,
+        block: usize,
+        index: usize,
+        channels: &Range<usize>,
+    ) -> usize {
+        let before_last = if self.by_vector {
+            0
+        } else {
+            channels.len() - 1
+        };
+        self.vector(block, index, channels.end - 1) - before_last * self.channels.step()
     }
 }

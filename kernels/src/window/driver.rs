@@ -6,7 +6,7 @@ use crate::kernel::{Call, Kernel};
 use crate::threads::{SharedOutput, each_part};
 
 /// A block, by its number along each axis.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Block {
     /// Depth, rows and columns.
     pub(super) spatial: [usize; 3],
@@ -46,25 +46,16 @@ pub(super) struct Driver {
 impl Driver {
     /// Refuses more scratch memory than an address can reach.
     pub(super) fn checked(self) -> Result<Self, PlanError> {
-        if self.scratch_per_part > isize::MAX as usize / 8 / self.parts() {
+        if self.scratch_per_part > isize::MAX as usize / 8 / self.partitions.parts {
             return Err(PlanError::Memory(self.scratch_per_part));
         }
         Ok(self)
-    }
-
-    fn parts(&self) -> usize {
-        self.partitions
-            .all()
-            .iter()
-            .map(|partition| partition.parts.len())
-            .max()
-            .unwrap_or(1)
     }
 }
 
 impl Kernel for Driver {
     fn scratch_bytes(&self) -> usize {
-        self.scratch_per_part * self.parts()
+        self.scratch_per_part * self.partitions.parts
     }
 
     fn constants(&self) -> &[u8] {
@@ -83,17 +74,30 @@ impl Kernel for Driver {
         } = call;
         let input = inputs[0].bytes();
         let output = SharedOutput::new(output);
-        each_part(threads, self.parts(), scratch, &|part, scratch| {
-            let [images, depth, rows, columns, channels] =
-                self.partitions.all().map(|partition| partition.of(part));
+        let run = |image: usize, block: Block, scratch: &mut [u8]| {
+            let input = &input[image * self.input.step..][..self.input.bytes];
+            let output = output.as_ptr().wrapping_add(image * self.output.step);
+            for stage in &self.stages {
+                // SAFETY: these are one image of each of the caller's tensors and this part's scratch
+                // memory, and no two parts share a block.
+                unsafe { stage.run(input, output, scratch, block) };
+            }
+        };
+        // Setting up the loops would be a tenth of the smallest calls.
+        if self.partitions.is_one_block {
+            return run(0, Block::default(), scratch);
+        }
+        each_part(threads, self.partitions.parts, scratch, &|part, scratch| {
+            let all = &self.partitions;
+            let (images, channels) = (all.images.positions(part), all.channels.of(part));
+            let (depth, rows, columns) =
+                (all.depth.of(part), all.rows.of(part), all.columns.of(part));
             let outer = if self.channels_outermost {
                 channels.clone()
             } else {
                 0..1
             };
-            for image in images.flat_map(|block| self.partitions.images.blocks[block].clone()) {
-                let input = &input[image * self.input.step..][..self.input.bytes];
-                let output = output.as_ptr().wrapping_add(image * self.output.step);
+            for image in images {
                 for outer in outer.clone() {
                     let inner = if self.channels_outermost {
                         outer..outer + 1
@@ -103,16 +107,9 @@ impl Kernel for Driver {
                     for d in depth.clone() {
                         for h in rows.clone() {
                             for w in columns.clone() {
-                                for c in inner.clone() {
-                                    let block = Block {
-                                        spatial: [d, h, w],
-                                        channels: c,
-                                    };
-                                    for stage in &self.stages {
-                                        // SAFETY: these are one image of each of the caller's tensors and this part's
-                                        // scratch memory, and no two parts share a block.
-                                        unsafe { stage.run(input, output, scratch, block) };
-                                    }
+                                for channels in inner.clone() {
+                                    let spatial = [d, h, w];
+                                    run(image, Block { spatial, channels }, scratch);
                                 }
                             }
                         }

@@ -13,6 +13,8 @@ use super::addressing::Region;
 use super::driver::{Block, Stage};
 use crate::epilogue::{EpiloguePass, Sums};
 
+/// The sums of a block that an epilogue follows, so that it finds them in the first cache.
+pub(super) const EPILOGUE_SUMS: usize = 4096;
 /// The rows of one call of the epilogue.
 const ROWS: usize = 64;
 

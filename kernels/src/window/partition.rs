@@ -56,8 +56,16 @@ impl Partition {
     }
 
     /// The blocks that thread `part` works on.
+    #[inline]
     pub(super) fn of(&self, part: usize) -> Range<usize> {
         self.parts[if self.parts.len() > 1 { part } else { 0 }].clone()
+    }
+
+    /// The positions in those blocks.
+    #[inline]
+    pub(super) fn positions(&self, part: usize) -> Range<usize> {
+        let blocks = self.of(part);
+        self.blocks[blocks.start].start..self.blocks[blocks.end - 1].end
     }
 }
 
@@ -69,6 +77,10 @@ pub(super) struct Partitions {
     pub(super) columns: Partition,
     /// In vectors of channels, or in planes where the lanes run along the columns.
     pub(super) channels: Partition,
+    /// How many threads have work.
+    pub(super) parts: usize,
+    /// Whether all of the output is one block of one image.
+    pub(super) is_one_block: bool,
 }
 
 impl Partitions {
@@ -79,7 +91,7 @@ impl Partitions {
         axes: [(usize, usize, Option<usize>); 5],
         separable: impl Fn(usize) -> bool,
     ) -> Self {
-        let [images, depth, rows, columns, channels] = std::array::from_fn(|i| {
+        let all: [_; 5] = std::array::from_fn(|i| {
             let ((extent, tile, block), axis) = (axes[i], Split::AXES[i]);
             let parts = if axis == schedule.split {
                 schedule.threads
@@ -90,23 +102,18 @@ impl Partitions {
                 axis != Split::Channels || separable(at)
             })
         });
+        let parts = all.iter().fold(1, |most, axis| axis.parts.len().max(most));
+        let is_one_block = axes[0].0 == 1 && all.iter().all(|axis| axis.blocks.len() == 1);
+        let [images, depth, rows, columns, channels] = all;
         Self {
+            is_one_block,
+            parts,
             images,
             depth,
             rows,
             columns,
             channels,
         }
-    }
-
-    pub(super) fn all(&self) -> [&Partition; 5] {
-        [
-            &self.images,
-            &self.depth,
-            &self.rows,
-            &self.columns,
-            &self.channels,
-        ]
     }
 
     /// The blocks of the depth, the rows and the columns.

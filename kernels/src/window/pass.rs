@@ -19,6 +19,22 @@ pub(super) struct Tables {
     pub(super) regions: [Region; 2],
     /// The taps of the two inner loops.
     pub(super) kernel: [usize; 2],
+    /// The vectors of a tile.
+    pub(super) tile_vectors: usize,
+}
+
+impl Tables {
+    /// Whether the vectors of each block follow each other in both tensors. The last may overlap its neighbour.
+    pub(super) fn has_runs(&self) -> bool {
+        let bytes = self.vector_bytes as isize;
+        self.vector_blocks.iter().all(|block| {
+            let mut pairs = self.vectors[block.clone()].windows(2).rev().enumerate();
+            pairs.all(|(from_end, pair)| {
+                let step = pair[1].input - pair[0].input;
+                step == pair[1].output - pair[0].output && (step == bytes || from_end == 0)
+            })
+        })
+    }
 }
 
 pub(super) struct Pass {
@@ -59,9 +75,12 @@ impl Pass {
 impl Stage for Pass {
     unsafe fn run(&self, input: &[u8], output: *mut u8, scratch: &mut [u8], block: Block) {
         let (tables, scratch) = (&self.tables, scratch.as_mut_ptr());
-        let [from, to] = tables
-            .regions
-            .map(|region| region.scratch_at.map(|at| scratch.wrapping_add(at)));
+        let staged = |side: usize| {
+            tables.regions[side]
+                .scratch_at
+                .map(|at| scratch.wrapping_add(at))
+        };
+        let (from, to) = (staged(0), staged(1));
         let spans = |level: usize| &tables.spans[level].1[block.spatial[tables.spans[level].0]][..];
         let job = Job {
             input: from.map_or(input.as_ptr(), <*mut u8>::cast_const),
@@ -72,6 +91,7 @@ impl Stage for Pass {
             weights: self.weights.bytes().as_ptr(),
             weights_step: self.weights.step,
             kernel: tables.kernel,
+            tile_vectors: tables.tile_vectors,
             constants: &self.constants,
         };
         // SAFETY: the tables were laid out and the weights packed for this sweep. `new` checked that the tables

@@ -26,6 +26,7 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     /// Only the last pass has `weights`, which for a pooling are empty. It alone divides an average.
+    /// Before it, a tile that unrolls a row is turned to run down the rows.
     pub(super) fn pass(
         &self,
         index: usize,
@@ -36,17 +37,24 @@ impl Planner<'_> {
     ) -> Pass {
         let last = weights.is_some();
         let (tile, window) = (&TILES[index], self.window);
-        let spans = [0, 1, 2].map(|i| {
+        let order = if !last && tile.unroll == Unroll::Row {
+            [0, 2, 1]
+        } else {
+            [0, 1, 2]
+        };
+        let spans = [0, 1, 2].map(|level| {
+            let i = order[level];
             let whole = window.three_axes()[i];
             let count = |at: usize| window.divisor(&whole, at).unwrap_or(1);
             let unrolled = [
                 false,
                 tile.unroll == Unroll::Window,
                 tile.unroll != Unroll::None,
-            ][i];
+            ][level];
             let walk = Walk {
                 axis: axes[i],
-                outputs: [1, tile.h, tile.w][i],
+                outputs: [1, tile.h, tile.w][level],
+                glides: level == 2 && tile.glides(),
                 unrolled: unrolled.then_some(tile),
                 from: &from.axes[i],
                 to: &to.axes[i],
@@ -57,7 +65,7 @@ impl Planner<'_> {
         let blocks = self.vector_blocks.iter().enumerate();
         let vectors = blocks.flat_map(|(block, vectors)| {
             let offset = move |addressing: &Addressing, i: usize| {
-                addressing.vector(block, i, self.vectors[i].start) as isize
+                addressing.whole_vector(block, i, &self.vectors[i]) as isize
             };
             vectors.clone().map(move |i| {
                 let ahead = match (self.prefetch && last, i + tile.c < vectors.end) {
@@ -83,10 +91,16 @@ impl Planner<'_> {
             vector_blocks: self.vector_blocks.to_vec(),
             vector_bytes: self.vector_bytes,
             regions: [from.region(), to.region()],
-            kernel: [axes[1].kernel, axes[2].kernel],
+            kernel: [axes[order[1]].kernel, axes[order[2]].kernel],
+            tile_vectors: tile.c,
         };
+        let is_one_pixel = tile.unroll == Unroll::None && tile.w == 1;
+        let pixelwise = self
+            .code
+            .pixelwise
+            .filter(|_| is_one_pixel && tables.has_runs());
         Pass::new(
-            self.code.sweep(index),
+            pixelwise.unwrap_or_else(|| self.code.sweep(index)),
             tables,
             weights.unwrap_or_default(),
             Constants::new(window, last),

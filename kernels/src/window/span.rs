@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use kerntune_space::internal::op::Axis;
 use kerntune_space::internal::rules::window::data_path::pitch;
-use kerntune_space::internal::rules::window::tile::{LONG, Tile};
+use kerntune_space::internal::rules::window::tile::{LONG, LONGEST_GLIDE, Tile};
 
 use super::addressing::Stride;
 use crate::buffer::LINE;
@@ -47,7 +47,7 @@ pub(super) struct Span {
     pub(super) taps: Range<usize>,
     /// For each of `taps`, the offset from `input` of each input that a tile reads.
     pub(super) offsets: Vec<isize>,
-    /// Bit `i` is set where input `i` is [`PAD`], for any of the taps.
+    /// Bit `i` is set where input `i` is [`PAD`], for any of the taps. The last bit stands for all later ones.
     pub(super) padding: u32,
     /// Where the inputs of an unrolled axis are evenly spaced: that spacing, and the offset that the
     /// first has, or would have if it weren't padding.
@@ -62,6 +62,8 @@ pub(super) struct Walk<'a> {
     pub(super) axis: Axis,
     /// The outputs of a tile.
     pub(super) outputs: usize,
+    /// Whether the tile glides along this axis, and so takes any number of outputs.
+    pub(super) glides: bool,
     /// The tile, where its code spells out the taps of this axis.
     pub(super) unrolled: Option<&'a Tile>,
     pub(super) from: &'a Stride,
@@ -80,7 +82,7 @@ impl Walk<'_> {
 
     /// The tiles that cover the outputs of one block. The last overlaps its neighbour, so as to be whole.
     pub(super) fn spans(&self, block: usize, outputs: Range<usize>) -> Vec<Span> {
-        let pitch = if self.unrolled.is_some() && self.outputs > 1 {
+        let pitch = if self.unrolled.is_some() && (self.outputs > 1 || self.glides) {
             pitch(&self.axis)
         } else {
             1
@@ -88,11 +90,16 @@ impl Walk<'_> {
         let (mut spans, mut tile) = (Vec::<Span>::new(), Span::default());
         for first in outputs.start..outputs.end.min(outputs.start + pitch) {
             let count = (outputs.end - first).div_ceil(pitch);
-            for index in (0..count).step_by(self.outputs) {
-                self.place(
+            let outputs = if self.glides {
+                count.div_ceil(count.div_ceil(LONGEST_GLIDE))
+            } else {
+                self.outputs
+            };
+            for index in (0..count).step_by(outputs) {
+                Walk { outputs, ..*self }.place(
                     &mut tile,
                     block,
-                    first + index.min(count - self.outputs) * pitch,
+                    first + index.min(count - outputs) * pitch,
                     pitch,
                 );
                 if !spans.last_mut().is_some_and(|span| span.absorb(&tile)) {
@@ -159,7 +166,7 @@ impl Walk<'_> {
             .iter()
             .enumerate()
             .filter(|&(_, &offset)| offset == PAD);
-        span.padding = padded.fold(0, |bits, (i, _)| bits | 1 << (i % inputs));
+        span.padding = padded.fold(0, |bits, (i, _)| bits | 1 << (i % inputs).min(31));
         span.spacing = self.from.step().wrapping_mul(axis.dilation) as isize;
         let skipped = if long {
             span.taps.start

@@ -22,7 +22,8 @@ pub(super) struct Job<'a> {
     pub(super) weights: *const u8,
     pub(super) weights_step: usize,
     pub(super) kernel: [usize; 2],
-
+    /// The vectors of a tile.
+    pub(super) tile_vectors: usize,
     pub(super) constants: &'a Constants,
 }
 
@@ -44,7 +45,7 @@ pub(super) fn compiled<A: Accumulator>(index: usize) -> Option<Sweep> {
             }
         )*};
     }
-    table!(0 10 20 30 40 50 60);
+    table!(0 10 20 30 40 50 60 70);
     None
 }
 
@@ -133,7 +134,7 @@ unsafe fn sweep<A: Accumulator, const T: usize>(job: &Job<'_>) {
 }
 
 #[inline(always)]
-fn each_tile(
+pub(super) fn each_tile(
     spans: &[Span],
     input: *const u8,
     output: *mut u8,

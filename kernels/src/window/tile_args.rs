@@ -25,9 +25,11 @@ pub(super) fn blank<A: Accumulator, const N: usize>() -> [Registers<A>; N] {
 #[derive(Clone, Copy)]
 pub(super) struct AxisArgs {
     pub(super) offsets: *const isize,
-    divisors: *const Divisor,
+    pub(super) divisors: *const Divisor,
+    /// The outputs of a tile.
+    pub(super) count: usize,
     outputs: PointerStride,
-    pitch: isize,
+    pub(super) pitch: isize,
     pub(super) inputs: PointerStride,
     pub(super) spacing: isize,
     pub(super) origin: isize,
@@ -42,6 +44,7 @@ impl AxisArgs {
         Self {
             offsets: span.offsets.as_ptr(),
             divisors: span.divisors.as_ptr(),
+            count: span.divisors.len(),
             outputs: PointerStride::new(span.pitch),
             pitch: span.pitch,
             inputs: PointerStride::new(span.spacing),

@@ -11,6 +11,7 @@ mod sample;
 mod walk;
 
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use rand::SeedableRng;
@@ -42,7 +43,10 @@ pub use points::Points;
 /// # Ok::<(), kerntune_space::SpaceError>(())
 /// ```
 #[derive(Clone)]
-pub struct Space(Arc<Parts>);
+pub struct Space(Arc<Parts>, Option<Arc<IsSuperseded>>);
+
+/// Tells the schedules of a slower path that a built-in space no longer lists.
+type IsSuperseded = dyn Fn(&Schedule) -> bool + Send + Sync + RefUnwindSafe;
 
 impl Space {
     /// Starts a space with no knobs.
@@ -112,16 +116,28 @@ impl Space {
 
     /// The schedule as this space writes it, or why it is not in the space. The knobs may come in
     /// any order, and those left out take the default's values.
+    ///
+    /// Where a faster kernel has taken the place of a stored built-in schedule's, this gives the default.
     pub fn validate(&self, schedule: &Schedule) -> Result<Schedule, ScheduleError> {
-        let point = self.0.point(schedule)?;
-        self.0.check(&point)?;
-        Ok(self.0.schedule(&point))
+        let point = self.0.point(schedule);
+        match point.and_then(|point| self.0.check(&point).map(|()| point)) {
+            Ok(point) => Ok(self.0.schedule(&point)),
+            Err(_) if self.1.as_ref().is_some_and(|is| is(schedule)) => Ok(self.0.default.clone()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The same space, whose default stands in for these schedules.
+    pub(crate) fn superseding(self, schedules: Arc<IsSuperseded>) -> Self {
+        Self(self.0, Some(schedules))
     }
 
     /// The valid schedule closest to one from another space: with few knobs changed, and by small
     /// ratios.
     pub fn nearest(&self, schedule: &Schedule) -> Schedule {
-        self.validate(schedule)
+        // A neighbour's schedule is fitted, even if it looks like a superseded one.
+        Self(Arc::clone(&self.0), None)
+            .validate(schedule)
             .unwrap_or_else(|_| self.0.schedule(&self.0.nearest(schedule)))
     }
 }
@@ -135,7 +151,7 @@ impl SpaceBuilder {
             .map_err(SpaceError::Schedule)?;
         parts.default_point = parts.first_valid(wanted)?;
         parts.default = parts.schedule(&parts.default_point);
-        Ok(Space(Arc::new(parts)))
+        Ok(Space(Arc::new(parts), None))
     }
 }
 

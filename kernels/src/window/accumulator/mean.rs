@@ -2,10 +2,13 @@
 
 use std::marker::PhantomData;
 
+use kerntune_space::Dtype;
 use kerntune_space::internal::rules::window::tile::Arithmetic;
 
 use super::{Accumulator, Constants, Destination};
-use crate::simd::{MAX_LANES, Simd};
+use crate::Element;
+use crate::features::{NARROW, POOL};
+use crate::simd::{MAX_LANES, Simd, unroll};
 
 /// The average, summed in `f32`.
 #[derive(Clone, Copy)]
@@ -65,6 +68,63 @@ impl<S: Simd> Accumulator for Mean<S> {
             };
             simd.store_f32(to.at.cast(), mean);
         }
+    }
+}
+
+/// The average of at most 128 bytes, four to a lane, summed in 16 bits.
+#[derive(Clone, Copy)]
+pub(in crate::window) struct ByteMean<S, T>(S, PhantomData<T>);
+
+impl<S: Simd, T: Element> Accumulator for ByteMean<S, T> {
+    type Simd = S;
+    type Vector = [S::I; 2];
+    const ARITHMETIC: Arithmetic = Arithmetic::ByteSum;
+    const ENABLED: bool = POOL && NARROW;
+
+    #[inline(always)]
+    fn new(simd: S, _: &Constants) -> Self {
+        Self(simd, PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn start(self, _: *const u8) -> Self::Vector {
+        [self.0.splat_int(0); 2]
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, from: *const u8) -> Self::Vector {
+        // SAFETY: the caller gives a whole vector of inputs.
+        let bytes = unsafe { self.0.load_bytes(from) };
+        self.0.widen_bytes(bytes, matches!(T::DTYPE, Dtype::I8))
+    }
+
+    #[inline(always)]
+    fn step(self, sum: Self::Vector, x: Self::Vector, _: Self::Vector) -> Self::Vector {
+        [
+            self.0.add_shorts(sum[0], x[0]),
+            self.0.add_shorts(sum[1], x[1]),
+        ]
+    }
+
+    #[inline(always)]
+    unsafe fn finish<const CLAMP_OR_DIVIDE: bool>(self, sum: Self::Vector, to: Destination) {
+        // Beside this, a product rounds to a multiple of 1/512. That takes away the reciprocal's error, so
+        // a tie stays one, while any other mean is at least 1/256 from a tie.
+        const COARSE: f32 = 1.5 * (1 << 14) as f32;
+        let simd = self.0;
+        // SAFETY: the caller gives a divisor for the column.
+        let reciprocal = simd.splat(to.row.reciprocal * unsafe { (*to.column).reciprocal });
+        let mut means = [simd.widen_shorts(sum[0]), simd.widen_shorts(sum[1])];
+        unroll!(4, |i| {
+            let coarse = simd.mul_add(
+                simd.to_float(means[i / 2][i % 2]),
+                reciprocal,
+                simd.splat(COARSE),
+            );
+            means[i / 2][i % 2] = simd.round(simd.sub(coarse, simd.splat(COARSE)));
+        });
+        // SAFETY: the caller gives a whole vector of outputs.
+        unsafe { simd.store_bytes(to.at, simd.narrow_to_bytes(means)) }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Convolution with lanes along the columns.
 //!
-//! A block's rows go into scratch memory with their padding, so that each tap is one unaligned load. The
-//! usual tiles then compute a window at every lane, and a permutation keeps those that the stride leaves.
+//! Unless it can read its planes [in place](super::direct), a block's rows go into scratch memory with
+//! their padding, so that each tap is one unaligned load. The usual tiles then compute a window at every
+//! lane, and a permutation keeps those that the stride leaves.
 
 use half::{bf16, f16};
 use kerntune_space::Dtype;
@@ -11,6 +12,7 @@ use kerntune_space::internal::rules::window::schedule::WindowSchedule;
 use kerntune_space::internal::rules::window::tile::TILES;
 
 use super::copies::stages;
+use super::direct;
 use super::frame::Frame;
 use crate::PlanError;
 use crate::features::NARROW;
@@ -30,6 +32,9 @@ pub(in crate::window) fn driver<S: Simd>(
     weights: Packed,
 ) -> Result<Driver, PlanError> {
     let tile = TILES[schedule.tile].turned();
+    if Flat::reads_in_place(window, &tile) {
+        return direct::driver::<S>(window, schedule, code, weights);
+    }
     let frame = Frame::new(window, schedule, flat, S::LANES, &tile);
     let outward = frame.outward();
     let tables = frame.tables(&tile, outward.as_ref());

@@ -221,6 +221,7 @@ impl<'a> Frame<'a> {
         let walk = |axis, outputs, unrolled, [from, to]: [_; 2]| Walk {
             axis,
             outputs,
+            glides: false,
             unrolled,
             from,
             to,
@@ -314,6 +315,7 @@ impl<'a> Frame<'a> {
             vector_bytes,
             regions,
             kernel,
+            tile_vectors: 1,
         }
     }
 }

@@ -2,6 +2,8 @@
 
 pub(super) mod conv;
 mod copies;
+mod direct;
+mod direct_tile;
 mod frame;
 mod pick;
 pub(super) mod pool;

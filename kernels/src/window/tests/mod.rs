@@ -6,12 +6,13 @@ mod workloads;
 
 use std::collections::BTreeSet;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use kerntune_space::internal::WorkloadDetails;
 use kerntune_space::internal::op::{Op, Window};
 use kerntune_space::internal::rules::window::dot::dot_schedule;
 use kerntune_space::internal::rules::window::schedule::{Split, WindowSchedule};
 use kerntune_space::internal::rules::window::tile::{Arithmetic, LONG, TILES};
-use kerntune_space::{Isa, Schedule, Target, Workload};
+use kerntune_space::{Isa, Schedule, Target, Weights, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -65,6 +66,21 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
         "depthwise_conv layout=nchw shape=1x3x9x37 kernel=3 pad=1 activation=leaky_relu",
         "depthwise_conv shape=1x1001x20 kernel=3 activation=gelu",
         "pool_avg dtype=u8 shape=1x4x1001x3 kernel=3 stride=2 pad=1 ceil=true",
+        // Planes that are read in place: rows shorter than a vector, and several bands and strips.
+        "depthwise_conv layout=nchw shape=2x2x8x5 kernel=3 pad=1,1,0,0 multiplier=2 clamp=0,6",
+        "depthwise_conv layout=nchw shape=1x2x39x37 kernel=3 stride=2 pad=2,1,1,1",
+        // Crowded pixels, which are copied.
+        "depthwise_conv shape=1x3x17x256 kernel=3 stride=2 pad=1 activation=silu",
+        // Bytes that stay bytes: transposed, and with a last block that is too short for a vector.
+        "pool_max dtype=i8 layout=nchw shape=1x35x6x7 kernel=3 stride=2 pad=1",
+        "pool_avg dtype=i8 layout=nchw shape=1x33x4x5 kernel=3x2 pad=1 count_include_pad=true",
+        "pool_max dtype=u8 shape=1x5x9x72 block=4x4x32 kernel=3 pad=1",
+        "pool_avg dtype=i8 shape=1x3x4x49 block=2x2x48 kernel=2",
+        "depthwise_conv dtype=u8 layout=nchw shape=2x17x5x7 kernel=3 stride=2 pad=1 in_zero=3",
+        "depthwise_conv dtype=i8 layout=nchw shape=2x512x2x2 kernel=2",
+        // Windows that share their steps.
+        "pool_max shape=1x9x10x9 kernel=7x9 pad=3,4",
+        "pool_avg shape=1x6x70x9 kernel=3 pad=2 dilation=2",
     ] {
         let workload: Workload = line.parse().unwrap();
         let mut trial = Trial::new(&workload, Data::Random, 1).unwrap();
@@ -72,6 +88,51 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
             for schedule in workload.space(&target).unwrap().iter() {
                 let plan = trial.plan(&schedule, &target).unwrap();
                 assert_matches_reference(&mut trial, &plan, &target);
+            }
+        }
+    }
+}
+
+/// A mean of bytes multiplies by a reciprocal, and must still round each sum as a division would.
+#[test]
+fn a_mean_of_bytes_rounds_every_sum_to_nearest_even() {
+    for (dtype, least) in [("i8", -128), ("u8", 0)] {
+        for taps in [3, 6, 10, 49, 98, 126, 128] {
+            let sums: Vec<i32> = (least * taps..=(least + 255) * taps).collect();
+            let tap = |tap: i32| {
+                sums.iter()
+                    .map(move |sum| (sum + tap).div_euclid(taps) as u8)
+            };
+            let input: Vec<u8> = (0..taps).flat_map(tap).collect();
+            let means = sums
+                .iter()
+                .map(|&sum| (f64::from(sum) / f64::from(taps)).round_ties_even() as i32 as u8);
+            let line = format!(
+                "pool_avg dtype={dtype} shape=1x{taps}x{} kernel={taps}",
+                sums.len()
+            );
+            let workload: Workload = line.parse().unwrap();
+            for target in Isa::available().map(|isa| Target::host().with_isa(isa)) {
+                let space = workload.space(&target).unwrap();
+                let plan = Plan::new(
+                    &workload,
+                    space.default_schedule(),
+                    &target,
+                    Weights::none(),
+                )
+                .unwrap();
+                let (mut output, mut scratch) =
+                    (vec![0u8; sums.len()], vec![0; plan.scratch_bytes()]);
+                match dtype {
+                    "u8" => plan.run(&input, &mut output, &mut scratch),
+                    _ => plan.run::<i8, i8>(
+                        cast_slice(&input),
+                        cast_slice_mut(&mut output),
+                        &mut scratch,
+                    ),
+                }
+                .unwrap();
+                assert!(means.clone().eq(output), "{line} on {target}");
             }
         }
     }
@@ -180,7 +241,7 @@ fn assert_every_tile_matches(target: &Target, plan: impl Fn(&Trial, &Workload, &
                         WindowSchedule::of(window(&workload), &schedule, target.isa());
                     if isa == target.isa()
                         && !seen[start..].contains(&tile)
-                        && (rule == "depthwise_conv" || kernel < 7)
+                        && (rule == "depthwise_conv" || kernel < 7 || TILES[tile].kernel == LONG)
                     {
                         seen.push(tile);
                         let plan = plan(&trial, &workload, &schedule);
@@ -216,7 +277,7 @@ fn every_tile_matches_the_reference() {
 #[test]
 fn avx512_schedules_match_the_reference_on_any_cpu() {
     let target = Target::host().with_isa(Isa::Avx512);
-    assert_every_tile_matches(&target, |trial, workload, schedule| {
+    let plan = |trial: &Trial, workload: &Workload, schedule: &Schedule| {
         let plan = Plan::builder(workload, schedule, &target, trial.shared_weights()).build_with(
             |op, request| {
                 let Op::Window(window) = op else {
@@ -226,5 +287,24 @@ fn avx512_schedules_match_the_reference_on_any_cpu() {
             },
         );
         plan.unwrap()
-    });
+    };
+    assert_every_tile_matches(&target, plan);
+    for line in [
+        "depthwise_conv layout=nchw shape=1x17x9x35 kernel=3 stride=2 pad=1",
+        "depthwise_conv layout=nchw shape=1x2x9x19 kernel=3 pad=1",
+        "pool_max dtype=i8 layout=nchw shape=1x65x3x19 kernel=3 stride=2 pad=1",
+        "pool_max dtype=u8 shape=1x3x4x72 block=2x2x64 kernel=3",
+        "pool_avg dtype=i8 shape=1x4x5x70 kernel=3 pad=1",
+    ] {
+        let workload: Workload = line.parse().unwrap();
+        let mut trial = Trial::new(&workload, Data::Random, 4).unwrap();
+        let space = workload.space(&target).unwrap();
+        let columns = space.nearest(&Schedule::default().with("lanes", "columns"));
+        let is_widest = |schedule: &Schedule| schedule.size("vector") == 512;
+        let some = space.sample(40, 1).into_iter().filter(is_widest).take(6);
+        for schedule in some.chain([columns].into_iter().filter(is_widest)) {
+            let plan = plan(&trial, &workload, &schedule);
+            assert_matches_reference(&mut trial, &plan, &target);
+        }
+    }
 }

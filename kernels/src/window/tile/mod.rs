@@ -66,6 +66,7 @@ macro_rules! call_for_constant {
 }
 
 // After the macros, which they use.
+mod glide;
 mod loops;
 mod slide;
 
@@ -73,7 +74,9 @@ impl<A: Accumulator, const T: usize> TileArgs<A, T> {
     /// Computes the tile, under the [contract](self).
     pub(super) const COMPUTE: unsafe fn(&Self) = match TILES[T].unroll {
         Unroll::Window if A::HEADER > 0 => Self::weighted_window,
+        Unroll::Window if TILES[T].glides() => Self::glide,
         Unroll::Window => Self::separable_window,
+        Unroll::Row | Unroll::Column if Self::KERNEL == LONG && A::HEADER == 0 => Self::shared_rows,
         Unroll::Row | Unroll::Column if Self::KERNEL == LONG => Self::long_rows,
         Unroll::Row | Unroll::Column => Self::rows,
         Unroll::None => Self::any_window,

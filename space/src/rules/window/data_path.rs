@@ -7,9 +7,13 @@ use crate::op::{Axis, Fold, Window};
 use crate::{Dtype, Isa, Layout};
 
 /// The bytes in a cache line.
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
 /// Above this many taps, an average is summed in `f64`.
 const MOST_F32_TAPS: usize = 4096;
+/// So many bytes of either sign sum to an `i16`.
+const MOST_I16_TAPS: usize = 128;
+/// Pixels that are a multiple of so many bytes apart crowd into few sets of the first cache.
+const CROWDED: usize = 1024;
 
 /// How tensors reach the tiles, which read and write whole vectors of neighbouring channels.
 #[derive(Clone, Copy, Debug)]
@@ -34,22 +38,23 @@ impl DataPath {
         let bytes = !window.dtype.is_float();
         let channels_last = window.layout == Layout::Nhwc;
         let channels = planes(window).1;
-        let shortest_run = match window.block {
-            Some([_, _, block]) => (channels - 1) % block + 1,
-            None => channels,
-        };
+        let run = window
+            .block
+            .map_or(channels, |[_, _, run]| run.min(channels));
+        let fills_bytes = bytes && run >= 4 * isa.lanes();
         let (arithmetic, dtype, lanes) = match window.fold {
             Fold::Depthwise(_) if bytes => (Arithmetic::Quantised, window.dtype, isa.lanes()),
             Fold::Depthwise(_) => (Arithmetic::Conv, Dtype::F32, isa.lanes()),
-            Fold::Max if bytes && channels_last && shortest_run >= 4 * isa.lanes() => {
-                (Arithmetic::Pool, window.dtype, 4 * isa.lanes())
+            Fold::Max if fills_bytes => (Arithmetic::Pool, window.dtype, 4 * isa.lanes()),
+            Fold::Avg { .. } if fills_bytes && window.taps() <= MOST_I16_TAPS => {
+                (Arithmetic::ByteSum, window.dtype, 4 * isa.lanes())
             }
             Fold::Avg { .. } if window.taps() > MOST_F32_TAPS => {
                 (Arithmetic::Wide, Dtype::F32, isa.lanes())
             }
             Fold::Max | Fold::Avg { .. } => (Arithmetic::Pool, Dtype::F32, isa.lanes()),
         };
-        let partial = shortest_run < lanes;
+        let partial = lanes == isa.lanes() && (channels - 1) % run + 1 < lanes;
         let stages_output = partial || !channels_last || dtype != window.dtype;
         let stages_input = stages_output || window.multiplier() > 1;
         Self {
@@ -62,22 +67,50 @@ impl DataPath {
         }
     }
 
+    /// Whether staging only moves the elements, so that a block keeps its type and has its channels last.
+    pub fn only_moves(&self, window: &Window) -> bool {
+        self.dtype == window.dtype && !self.partial && window.multiplier() == 1
+    }
+
+    /// Whether tiles that could read the tensor itself may do better on a copy of each block.
+    pub fn is_crowded(&self, window: &Window) -> bool {
+        !self.stages_input
+            && self.arithmetic != Arithmetic::Quantised
+            && window.block.is_none()
+            && is_crowded(window)
+            && window.taps() > 4
+    }
+
+    /// Whether the input's last block of channels is too short for a vector, which then starts before it.
+    pub(super) fn reaches_back(&self, window: &Window) -> bool {
+        let short = |[_, _, run]: [usize; 3]| (window.channels - 1) % run + 1 < self.lanes;
+        !self.partial && window.block.is_some_and(short)
+    }
+
     /// The output channels of each vector. The last of a run overlaps its neighbour, so as to be full.
+    ///
+    /// One that reaches back into an earlier run reads other data in those lanes. So it comes before
+    /// its neighbour, which then writes their results again.
     pub fn vectors(&self, window: &Window) -> Vec<Range<usize>> {
         let channels = planes(window).1;
         let run = window.block.map_or(channels, |[_, _, block]| block);
         let runs = (0..channels)
             .step_by(run)
             .map(|start| start..channels.min(start + run));
-        runs.flat_map(|run| {
+        let vectors = runs.flat_map(|run| {
             let last = run.end.saturating_sub(self.lanes).max(run.start);
             let starts = run
                 .clone()
                 .step_by(self.lanes)
                 .map(move |start| start.min(last));
             starts.map(move |start| start..run.end.min(start + self.lanes))
-        })
-        .collect()
+        });
+        let mut vectors: Vec<_> = vectors.collect();
+        if self.reaches_back(window) {
+            vectors.pop();
+            vectors.insert(vectors.len() - 1, channels - self.lanes..channels);
+        }
+        vectors
     }
 }
 
@@ -92,6 +125,11 @@ pub fn planes(window: &Window) -> (usize, usize) {
 /// Whether a pixel of the output is whole cache lines, so that no vector of it crosses into another.
 pub(super) fn fills_lines(window: &Window) -> bool {
     (window.out_channels() * window.dtype.bytes()).is_multiple_of(LINE)
+}
+
+/// Whether the same channels of all pixels share a few sets of the first cache.
+pub(super) fn is_crowded(window: &Window) -> bool {
+    (window.channels * window.dtype.bytes()).is_multiple_of(CROWDED)
 }
 
 /// The distance between the outputs of an unrolled tile. With it, dilated windows share inputs as plain ones do.
@@ -118,6 +156,15 @@ pub(super) fn knows(tile: &Tile, [depth, rows, columns]: &[Axis; 3]) -> bool {
         Unroll::Column => unrolls(rows),
         Unroll::None => true,
     }
+}
+
+/// Whether the first of two passes can take `tile` too, turned to run down the rows.
+pub fn serves_both_passes(tile: &Tile, axes @ [depth, rows, _]: &[Axis; 3]) -> bool {
+    let turned = tile.turned();
+    tile.kernel == LONG
+        && depth.kernel == 1
+        && knows(&turned, axes)
+        && footprint(&turned, axes)[0] <= rows.output
 }
 
 /// The rows and columns of outputs that one tile reaches across.

@@ -6,10 +6,15 @@ use super::data_path::planes;
 use super::flat::{Flat, Lanes};
 use super::op::{Axis, Window};
 use super::schedule::{ALL, Order};
-use super::tile::{Arithmetic, Tile, Unroll};
+use super::tile::{Arithmetic, LONG, Tile, Unroll};
 use super::width::Width;
 use super::{dot, guess};
-use crate::{Isa, Knob, Layout, Space, SpaceBuilder, Value};
+use crate::{Dtype, Isa, Knob, Layout, Space, SpaceBuilder, Value};
+
+/// The bytes of a plane of which a block can hold many.
+const SMALL_PLANE: usize = 1024;
+/// The channels of a block that is copied because its pixels are crowded.
+const COPIED_CHANNELS: usize = 64;
 
 /// A space and its default, knob by knob.
 pub(super) struct Draft<'a> {
@@ -20,7 +25,7 @@ pub(super) struct Draft<'a> {
     width: &'a Width,
     pub(super) tile: Tile,
     /// What `unroll=dot` fixes, where the space has it.
-    dot: Vec<(&'static str, Value)>,
+    dot: Vec<(&'static str, Option<Value>)>,
     space: SpaceBuilder,
     default: Vec<(&'static str, Value)>,
 }
@@ -54,7 +59,9 @@ impl<'a> Draft<'a> {
     ) {
         let mut values: Vec<Value> = values.into_iter().map(Into::into).collect();
         let fixed = self.dot.iter().find(|(knob, _)| *knob == name);
-        let default = fixed.map_or(default.into(), |(_, value)| value.clone());
+        let default = fixed
+            .and_then(|(_, value)| value.clone())
+            .unwrap_or_else(|| default.into());
         if name != "unroll" && fixed.is_some() {
             self.condition(format!("unroll != 'dot' or {}", has_value(name, &default)));
         }
@@ -77,9 +84,20 @@ impl<'a> Draft<'a> {
             .collect()
     }
 
+    /// The channels that a vector counts for in a block. The smallest staged block stands for one
+    /// vector, even if that is wider.
+    fn block_lanes(&self) -> usize {
+        let path = self.widths[0].path;
+        if path.stages_input {
+            path.lanes.min(16)
+        } else {
+            path.lanes
+        }
+    }
+
     /// The rows, columns and channels of a tile, as conditions write them.
     pub(super) fn tile_extents(&self) -> [String; 3] {
-        let lane_bits = self.widths[0].bits / self.widths[0].path.lanes;
+        let lane_bits = self.widths[0].bits / self.block_lanes();
         [
             "tile_h".into(),
             "tile_w".into(),
@@ -136,27 +154,63 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Whether the default reads a copy of each block, as its pixels are crowded.
+    fn copies(&self) -> bool {
+        guess::copies(self.window, self.width)
+    }
+
+    /// Whether the default folds a large window in two passes of its tile.
+    fn has_long_passes(&self) -> bool {
+        self.width.path.arithmetic == Arithmetic::Pool
+            && self.tile.kernel == LONG
+            && self.window.three_axes()[1].kernel > 2
+    }
+
     pub(super) fn blocks(&mut self) {
         let [_, rows, columns] = self.window.three_axes();
         let (path, channels) = (self.widths[0].path, planes(self.window).1);
         let tiles = [
             self.offered(|tile| tile.h),
             self.offered(|tile| tile.w),
-            self.offered(|tile| tile.c * path.lanes),
+            self.offered(|tile| tile.c * self.block_lanes()),
         ];
         // One vector at a time pays only where its weights fill much of the first cache.
-        let heavy = path.arithmetic != Arithmetic::Pool && self.window.taps() > 49;
+        let heavy = !matches!(path.arithmetic, Arithmetic::Pool | Arithmetic::ByteSum)
+            && self.window.taps() > 49;
         let (sizes, usual) = if path.stages_input {
+            // Where a vector is half a line, a block of one is transposed into whole lines.
+            let has_slim = self.window.layout == Layout::Nchw
+                && path.lanes == 8
+                && self.window.dtype == Dtype::F32
+                && channels > 8;
             // The default's block spans about as many input rows whatever the windows are.
-            let tall = rows.input / rows.output > 2;
+            let tall = rows.input / rows.output
+                > if self.window.layout == Layout::Nchw {
+                    4
+                } else {
+                    2
+                };
             let sizes = [
                 covering(&[2, 8, 32], rows.output),
                 covering(&[32, 128, 512], columns.output),
-                covering(&[16, 64], channels),
+                covering(&[8, 16, 64][usize::from(!has_slim)..], channels),
             ];
             // Longer strips of a plane spread the cost of starting a transposition.
             let planar = self.window.layout == Layout::Nchw;
-            (sizes, [usize::from(!tall) << u8::from(planar), 1, 0])
+            // A small plane is a short strip, and more of them share the cost of starting a block.
+            let is_small = rows.input * columns.input * self.window.dtype.bytes() <= SMALL_PLANE;
+            (
+                sizes,
+                [
+                    usize::from(!tall) << u8::from(planar),
+                    1,
+                    if planar && (is_small || path.arithmetic == Arithmetic::Quantised) {
+                        2
+                    } else {
+                        0
+                    },
+                ],
+            )
         } else {
             (
                 [
@@ -164,7 +218,16 @@ impl<'a> Draft<'a> {
                     dividing(&[8], columns.output),
                     dividing(&[16, 64, 256][usize::from(!heavy)..], channels),
                 ],
-                [usize::MAX; 3],
+                // What the first of two passes leaves must stay in the first cache.
+                [
+                    usize::MAX,
+                    usize::MAX,
+                    if self.has_long_passes() {
+                        0
+                    } else {
+                        usize::MAX
+                    },
+                ],
             )
         };
         for (i, name) in ["block_h", "block_w", "block_c"].into_iter().enumerate() {
@@ -181,16 +244,29 @@ impl<'a> Draft<'a> {
                     self.tile_extents()[i]
                 ));
             }
-            let own = [self.tile.h, self.tile.w, self.tile.c * path.lanes][i];
-            let default = (usual[i]..last)
+            let own = [self.tile.h, self.tile.w, self.tile.c * self.block_lanes()][i];
+            let least = if i == 2 && self.copies() {
+                usize::from(heavy)
+            } else {
+                usual[i]
+            };
+            let default = (least..last)
                 .find(|&at| self.width.flat.is_none() && holds(&sizes[i][at], own))
                 .unwrap_or(last);
             self.for_channels(name, sizes[i][last].clone());
             self.knob(name, sizes[i].clone(), sizes[i][default].clone());
         }
-        // Straight from the tensor, channels outermost never won.
-        let orders = &Order::ALL.map(Order::name)[usize::from(!path.stages_input)..];
-        self.knob("order", orders.iter().copied(), orders[0]);
+        // Channels outermost pay only for blocks in scratch memory.
+        let is_crowded = path.is_crowded(self.window);
+        let orders = &Order::ALL.map(Order::name)[usize::from(!path.stages_input && !is_crowded)..];
+        self.knob(
+            "order",
+            orders.iter().copied(),
+            orders[usize::from(is_crowded && !self.copies())],
+        );
+        if is_crowded {
+            self.condition(format!("order == 'hwc' or block_c == {COPIED_CHANNELS} and block_h == '{ALL}' and block_w == '{ALL}'"));
+        }
         if path.stages_input {
             self.for_channels("order", orders[0]);
         }
@@ -229,8 +305,15 @@ impl<'a> Draft<'a> {
             let pays = self.width.flat.is_none()
                 && self.tile.unroll == Unroll::None
                 && apart <= self.window.taps() / 2;
-            self.knob("passes", [1usize, 2], if pays { 2 } else { 1 });
-            self.condition("passes == 1 or unroll == 'none'");
+            self.knob(
+                "passes",
+                [1usize, 2],
+                if pays || self.has_long_passes() { 2 } else { 1 },
+            );
+            self.condition(match self.offered(|tile| tile.kernel).contains(&LONG) {
+                true => "passes == 1 or unroll in ['none', 'row']",
+                false => "passes == 1 or unroll == 'none'",
+            });
             self.for_channels("passes", 1usize);
         }
     }

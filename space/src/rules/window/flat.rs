@@ -1,9 +1,9 @@
 //! Lanes along the columns, for planes and for pixels of few channels.
 
 use super::data_path::DataPath;
-use super::tile::Arithmetic;
-use crate::op::Window;
-use crate::{Isa, Layout};
+use super::tile::{Arithmetic, Tile, Unroll};
+use crate::op::{Axis, Window};
+use crate::{Dtype, Isa, Layout};
 
 /// The most channels in a pixel. More fill a vector well enough by themselves.
 const WIDEST_PIXEL: usize = 7;
@@ -43,6 +43,17 @@ impl Flat {
             && window.axes.len() <= 2
     }
 
+    /// Whether a convolution's `tile` reads the tensor itself, and not padded copies of its rows.
+    pub fn reads_in_place(window: &Window, tile: &Tile) -> bool {
+        let [_, rows, columns] = window.three_axes();
+        let is_plain =
+            |axis: Axis| (axis.kernel, axis.stride, axis.dilation) == (3, tile.stride, 1);
+        (window.layout, window.dtype, tile.unroll) == (Layout::Nchw, Dtype::F32, Unroll::Column)
+            && is_plain(rows)
+            && is_plain(columns)
+            && columns.before.max(columns.after) <= 1
+    }
+
     /// `None` where a row has few windows, or a vector would hold only one.
     pub fn new(window: &Window, isa: Isa) -> Option<Self> {
         let [_, _, columns] = window.three_axes();
@@ -55,7 +66,7 @@ impl Flat {
         let reach = (columns.kernel - 1).saturating_mul(columns.dilation);
         let pixels = match DataPath::new(window, isa).arithmetic {
             // Its windows are picked from two vectors of input.
-            Arithmetic::Pool => {
+            Arithmetic::Pool | Arithmetic::ByteSum => {
                 let step = if columns.stride > 0 {
                     columns.stride
                 } else {

@@ -12,9 +12,11 @@ mod threads;
 pub mod tile;
 mod width;
 
+use std::sync::Arc;
+
 use super::reduce;
 use crate::op::{ConstantSpecs, Fold, Operator, Reduction, Window};
-use crate::{Dtype, Space, Target, TensorSpec};
+use crate::{Dtype, Isa, Schedule, Space, Target, TensorSpec};
 use draft::Draft;
 use width::Width;
 
@@ -49,7 +51,10 @@ impl Operator for Window {
     fn space(&self, target: &Target, is_range: bool) -> Space {
         match self.global {
             true => reduce::space(&Reduction::from(self), target),
-            false => space(self, target, is_range),
+            false if self.dtype.is_float() || matches!(self.fold, Fold::Depthwise(_)) => {
+                space(self, target, is_range)
+            }
+            false => byte_pooling_space(self, target, is_range),
         }
     }
 
@@ -67,4 +72,27 @@ fn space(window: &Window, target: &Target, is_range: bool) -> Space {
     draft.prefetch();
     draft.threads(target, is_range);
     draft.build()
+}
+
+/// Records may hold schedules that widened these bytes, as 16-bit floats are, or that took narrower
+/// vectors for a short last block. Bytes that stay bytes, in whole vectors, are faster than either.
+fn byte_pooling_space(window: &Window, target: &Target, is_range: bool) -> Space {
+    let (bytes, own) = (window.clone(), target.clone());
+    let is_superseded = move |schedule: &Schedule| {
+        let widened = Window {
+            dtype: Dtype::F16,
+            ..bytes.clone()
+        };
+        let narrower = [Isa::Avx2, Isa::Baseline]
+            .into_iter()
+            .filter(|isa| bytes.block.is_some() && isa.lanes() < own.isa().lanes());
+        let mut spaces = std::iter::once((&widened, own.isa()))
+            .chain(narrower.map(|isa| (&bytes, isa)))
+            .map(|(window, isa)| space(window, &own.clone().with_isa(isa), is_range));
+        // A record names every knob. Fewer come from a user, who should hear what is wrong with them.
+        spaces.any(|space| {
+            schedule.iter().len() == space.knobs().len() && space.validate(schedule).is_ok()
+        })
+    };
+    space(window, target, is_range).superseding(Arc::new(is_superseded))
 }

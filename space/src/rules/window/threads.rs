@@ -24,7 +24,8 @@ impl Draft<'_> {
             1
         };
         // Threads that split a pixel within a cache line would fight over that line.
-        let whole_lines = fills_lines(self.window) && !is_range;
+        let whole_lines =
+            fills_lines(self.window) && !is_range && !self.widths[0].path.reaches_back(self.window);
         let channels = if whole_lines || self.window.layout == Layout::Nchw {
             channels
         } else {

@@ -40,6 +40,15 @@ pub enum Arithmetic {
     Pool,
     /// Sums in `f64`, for windows so large that `f32` would lose digits.
     Wide,
+    /// Sums of bytes in 16 bits.
+    ByteSum,
+}
+
+impl Arithmetic {
+    /// Whether it is a convolution's.
+    pub const fn has_weights(self) -> bool {
+        matches!(self, Self::Conv | Self::Quantised)
+    }
 }
 
 /// A group of outputs that is computed in registers.
@@ -63,6 +72,8 @@ pub struct Tile {
 
 /// The kernel of a tile that spells out only the ends of a row, and loops over what lies between.
 pub const LONG: usize = 0;
+/// The most outputs that a tile glides along. The next vector of channels then finds their lines in the cache.
+pub const LONGEST_GLIDE: usize = 32;
 
 impl Tile {
     /// A `Row` tile as a `Column` one, or the reverse.
@@ -90,6 +101,11 @@ impl Tile {
         self.arithmetics & 1 << arithmetic as u8 != 0 && self.isas & isa != 0
     }
 
+    /// Whether the tile moves along a row by itself, and keeps what neighbouring windows share.
+    pub const fn glides(&self) -> bool {
+        matches!(self.unroll, Unroll::Window) && self.stride == 1 && self.w == 1
+    }
+
     /// The inputs that `outputs` neighbouring windows cover along an unrolled axis.
     pub const fn inputs(&self, outputs: usize) -> usize {
         (outputs - 1) * self.stride + self.kernel
@@ -108,6 +124,7 @@ const CONV: u8 = 1 << Arithmetic::Conv as u8;
 const QUANTISED: u8 = 1 << Arithmetic::Quantised as u8;
 const POOL: u8 = 1 << Arithmetic::Pool as u8;
 const WIDE: u8 = 1 << Arithmetic::Wide as u8;
+const BYTE_SUM: u8 = 1 << Arithmetic::ByteSum as u8;
 const WEIGHTED: u8 = CONV | QUANTISED;
 
 const BASELINE: u8 = 1;
@@ -175,6 +192,7 @@ pub const TILES: &[Tile] = &[
     window(3, 2, [2, 4], QUANTISED, BOTH),
     window(3, 2, [2, 2], CONV, BOTH),
     window(3, 2, [1, 7], WEIGHTED, BOTH),
+    window(3, 2, [1, 1], CONV, FEW),
     window(5, 1, [3, 4], CONV, MANY),
     window(5, 1, [2, 7], WEIGHTED, MANY),
     window(5, 1, [2, 5], CONV, MANY),
@@ -193,6 +211,7 @@ pub const TILES: &[Tile] = &[
     window(3, 1, [7, 2], POOL, BOTH | BASELINE),
     window(3, 1, [4, 4], POOL, BOTH),
     window(3, 1, [3, 3], POOL, BOTH),
+    window(3, 1, [3, 1], POOL | BYTE_SUM, BOTH | BASELINE),
     window(3, 2, [7, 1], POOL, BOTH),
     window(3, 2, [7, 2], POOL, BOTH),
     window(3, 2, [4, 2], POOL, BOTH),
@@ -216,10 +235,10 @@ pub const TILES: &[Tile] = &[
     row(9, 2, 7, CONV, BOTH),
     row(11, 1, 7, CONV, BOTH),
     row(13, 1, 7, CONV, BOTH),
-    row(LONG, 1, 7, WEIGHTED, BOTH),
+    row(LONG, 1, 7, WEIGHTED | POOL, BOTH),
     any(7, 1, WEIGHTED | POOL),
-    any(4, 1, WEIGHTED | POOL),
+    any(4, 1, WEIGHTED | POOL | BYTE_SUM),
     any(1, 8, POOL),
-    any(1, 4, WEIGHTED | POOL),
-    any(1, 1, WEIGHTED | POOL | WIDE),
+    any(1, 4, WEIGHTED | POOL | BYTE_SUM),
+    any(1, 1, WEIGHTED | POOL | WIDE | BYTE_SUM),
 ];

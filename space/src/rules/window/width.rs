@@ -43,7 +43,9 @@ pub(super) struct Width {
 /// Those of `tiles` that are compiled for this data path and know its windows.
 fn known(window: &Window, isa: Isa, tiles: impl Iterator<Item = Tile>) -> Vec<Tile> {
     let (arithmetic, axes) = (DataPath::new(window, isa).arithmetic, window.three_axes());
-    let serves = |tile: &Tile| tile.serves(arithmetic, isa) && knows(tile, &axes);
+    // A long row needs its inputs evenly spaced.
+    let suits = |tile: &Tile| tile.kernel != LONG || window.block.is_none();
+    let serves = |tile: &Tile| tile.serves(arithmetic, isa) && knows(tile, &axes) && suits(tile);
     let mut known: Vec<Tile> = tiles.filter(serves).collect();
     let spelled =
         |tile: &Tile| matches!(tile.unroll, Unroll::Row | Unroll::Column) && tile.kernel != LONG;
@@ -54,13 +56,19 @@ fn known(window: &Window, isa: Isa, tiles: impl Iterator<Item = Tile>) -> Vec<Ti
 }
 
 /// A tile never wins against one that is as large and spells more out. Several vectors of channels at
-/// once are another matter for a pooling, which mostly waits for memory.
+/// once are another matter for a pooling, which mostly waits for memory. So are its long rows and its gliding
+/// tile, which need much room in the first cache, and a convolution's tile of one output.
 fn drop_outdone(tiles: &mut Vec<Tile>, arithmetic: Arithmetic) {
     let all = tiles.clone();
     tiles.retain(|tile| {
-        let outdoes =
-            |other: &Tile| other.unroll < tile.unroll && other.h * other.w >= tile.w * tile.c;
-        tile.c > 1 && arithmetic == Arithmetic::Pool || !all.iter().any(outdoes)
+        let is_sure = |other: &Tile| match arithmetic.has_weights() {
+            true => other.h * other.w > 1,
+            false => other.kernel != LONG && !other.glides(),
+        };
+        let outdoes = |other: &Tile| {
+            is_sure(other) && other.unroll < tile.unroll && other.h * other.w >= tile.w * tile.c
+        };
+        tile.c > 1 && !arithmetic.has_weights() || !all.iter().any(outdoes)
     });
 }
 
@@ -68,11 +76,14 @@ impl Width {
     fn new(window: &Window, isa: Isa) -> Self {
         let (path, axes) = (DataPath::new(window, isa), window.three_axes());
         let mut tiles = known(window, isa, TILES.iter().copied());
+        // Only with its channels last does a staged block gain from several vectors at once.
+        let has_runs =
+            !path.stages_input || path.only_moves(window) && !path.arithmetic.has_weights();
         tiles.retain(|tile| {
             let [height, width] = footprint(tile, &axes);
             height <= axes[1].output
                 && width <= axes[2].output
-                && (tile.c == 1 || !path.stages_input && tile.c * path.lanes <= planes(window).1)
+                && (tile.c == 1 || has_runs && tile.c * path.lanes <= planes(window).1)
         });
         drop_outdone(&mut tiles, path.arithmetic);
         Self {
@@ -89,7 +100,9 @@ impl Width {
         let mut tiles = known(window, isa, TILES.iter().map(|tile| tile.turned()));
         tiles.retain(|tile| match (path.arithmetic, tile.unroll) {
             _ if tile.c > 1 => false,
-            (Arithmetic::Pool, unroll) => unroll == Unroll::None && tile.w == 1,
+            (Arithmetic::Pool | Arithmetic::ByteSum, unroll) => {
+                unroll == Unroll::None && tile.w == 1
+            }
             (_, Unroll::Column) => footprint(tile, &axes)[0] <= axes[1].output,
             (_, Unroll::None) => tile.w == 1 || tile.w * flat.pixels <= axes[2].output,
             _ => false,
@@ -111,7 +124,9 @@ impl Width {
         let mut widths: Vec<Self> = bits
             .map(|bits| Self::new(window, isa_of(bits, widest)))
             .collect();
-        let detours = |width: &Self| (width.path.stages_output, width.path.partial);
+        let detours = |Self { path, .. }: &Self| {
+            (path.stages_output, path.partial, path.dtype != window.dtype)
+        };
         let fewest = widths.iter().map(detours).min();
         widths.retain(|width| Some(detours(width)) == fewest);
         let (first, channels) = (widths[0].path, planes(window).1);
