@@ -60,20 +60,30 @@ def reduction(rng: random.Random) -> str:
 
 def conv(rng: random.Random) -> str:
     kernel = rng.choice((1, 1, 1, 3, 3, 3, 5, 7))
-    return (f"nn:conv {image(rng, ('f32',), 0.1)} filters={rng.choice(CHANNELS[1:])} "
+    return (f"nn:conv {image(rng, ('f32', 'f32', 'f32', 'i8'), 0.1)} filters={rng.choice(CHANNELS[1:])} "
             f"{window(kernel, rng.choice((1, 1, 1, 2)), kernel // 2)}")
 
 
 def matmul(rng: random.Random) -> str:
-    return f"nn:matmul shape={rng.choice(TOKENS)}x{rng.choice(WIDTHS)} n={rng.choice(WIDTHS)}"
+    dtype = rng.choice(("f32", "f32", "f32", "i8"))
+    return f"nn:matmul dtype={dtype} shape={rng.choice(TOKENS)}x{rng.choice(WIDTHS)} n={rng.choice(WIDTHS)}"
 
 
-KINDS = depthwise, pool_max, conv, reduction, pool_avg, depthwise, adaptive, matmul, pool_max, conv
+def transformer(rng: random.Random) -> str:
+    rule = rng.choice(("nn:softmax", "nn:layer_norm", "nn:rms_norm", "nn:attention", "nn:attention"))
+    tokens, keys, heads = rng.choice(TOKENS), rng.choice(TOKENS[2:]), rng.choice((3, 4, 6, 8, 12, 16))
+    if rule == "nn:attention":
+        shape = f"{rng.choice((1, 1, 2))}x{rng.choice((1, keys, keys, tokens))}x{keys}x{heads * rng.choice((32, 64, 64, 128))}"
+        return f"{rule} shape={shape} heads={heads}"
+    return f"{rule} shape=1x{tokens * heads}x{keys}" if rule == "nn:softmax" else f"{rule} shape=1x{tokens}x{rng.choice(WIDTHS)}"
+
+
+KINDS = depthwise, pool_max, conv, reduction, pool_avg, depthwise, adaptive, matmul, pool_max, conv, transformer
 
 
 def is_real(line: str) -> bool:
     w = Workload.parse(line)
-    if w.is_dense and w.taps_inside * w.filters > MOST_PRODUCTS:
+    if w.products > MOST_PRODUCTS:
         return False
     tensors = w.in_bytes // w.item_bytes, w.out_bytes // w.item_bytes
     return max(tensors) < ELEMENTS.stop and (w.is_dense or tensors[0] in ELEMENTS)
