@@ -25,6 +25,8 @@ use head::Code;
 
 /// The keys that are summed in one go, which keeps the rounding error in bounds.
 const BLOCK_KEYS: usize = 512;
+/// With no more queries for each head of keys, packing the keys and values would cost more than it saves.
+const FEW_QUERIES: usize = 8;
 
 impl Family for Attention {
     fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
@@ -53,7 +55,11 @@ impl Family for Attention {
         let (lanes, strides) = (isa.lanes(), request.row_strides);
         let blocks: Vec<_> =
             partition::in_units(0..self.queries, schedule.block, schedule.tile.rows).collect();
+        let packs_keys = self.queries * (self.heads / self.kv_heads) > FEW_QUERIES;
         Ok(Box::new(AttentionKernel {
+            packs_keys,
+            // A vector that is partly filled would reach past the end of the values.
+            packs_values: packs_keys || !self.value_len.is_multiple_of(lanes),
             op: self.clone(),
             schedule,
             microkernels,
@@ -85,6 +91,8 @@ struct AttentionKernel {
     microkernels: Microkernels,
     code: Code,
     lanes: usize,
+    packs_keys: bool,
+    packs_values: bool,
     /// Of the queries, the keys, the values, any mask, and the output.
     strides: Vec<usize>,
     parts: usize,
@@ -106,13 +114,16 @@ impl AttentionKernel {
     /// The elements of the keys, the values and the scores in scratch memory.
     fn regions(&self) -> [usize; 3] {
         [
-            self.op.keys.div_ceil(self.lanes) * self.key_column,
-            self.op.value_len.div_ceil(self.lanes) * self.value_column,
+            usize::from(self.packs_keys) * self.op.keys.div_ceil(self.lanes) * self.key_column,
+            usize::from(self.packs_values)
+                * self.op.value_len.div_ceil(self.lanes)
+                * self.value_column,
             self.schedule.block * self.score_row,
         ]
     }
 
-    /// Multiplies so many rows of `input`, each of `terms`, by the packed `columns`, for so many `filters`.
+    /// Multiplies so many rows of `input`, each of `terms`, by `columns`, for so many `filters`.
+    /// The columns come with their stride, and that of their steps.
     ///
     /// # Safety
     /// Each tensor must hold that much, no other thread may use those outputs, and `rows` must be at most a block.
@@ -120,11 +131,13 @@ impl AttentionKernel {
         &self,
         [rows, terms, filters]: [usize; 3],
         input: Rows<*const f32>,
-        columns: Rows<&[f32]>,
+        columns: (&[f32], usize, usize),
         output: Rows<*mut f32>,
     ) {
         let tile = self.schedule.tile;
-        for panel in partition::at_most(0..filters.div_ceil(self.lanes), tile.vectors) {
+        // Every instruction set has tiles of two rows by four vectors.
+        let vectors = tile.vectors.max(if rows <= 2 { 4 } else { 1 });
+        for panel in partition::at_most(0..filters.div_ceil(self.lanes), vectors) {
             for steps in partition::at_most(0..terms, BLOCK_KEYS) {
                 let mut sweep = Sweep {
                     segments: &[Segment {
@@ -136,7 +149,7 @@ impl AttentionKernel {
                     input_stride: input.1,
                     weights: columns.0[panel.start * columns.1..].as_ptr(),
                     column_stride: columns.1,
-                    step_stride: self.lanes,
+                    step_stride: columns.2,
                     output: output.0.wrapping_add(panel.start * self.lanes),
                     output_stride: output.1,
                     filters: filters.min(panel.end * self.lanes) - panel.start * self.lanes,
@@ -211,27 +224,36 @@ impl AttentionKernel {
                     if varies[2] { strides[3] } else { 0 },
                 )
             });
-            let queries = inputs[0][query * strides[0] + head * op.head_len..].as_ptr();
+            let queries = &inputs[0][query * strides[0] + head * op.head_len..];
             let outputs = output.wrapping_add(query * stride + head * op.value_len);
             let mut factors = [0.0; head::MOST_QUERIES];
             // SAFETY: `kernel` had proof of the CPU. The block's rows are in the queries, the regions hold
             // what is packed, and this head of the block's outputs is this part's alone.
             unsafe {
-                if packed.replace((sequence, kv_head)) != Some((sequence, kv_head)) {
-                    (self.code.pack_keys)(op, head_of(1, op.head_len), (keys, self.key_column));
-                    (self.code.pack_values)(
+                let (own_keys, own_values) = (head_of(1, op.head_len), head_of(2, op.value_len));
+                let is_new = packed.replace((sequence, kv_head)) != Some((sequence, kv_head));
+                if is_new && self.packs_values {
+                    (self.code.pack_values)(op, own_values, (values, self.value_column));
+                }
+                if self.packs_keys {
+                    if is_new {
+                        (self.code.pack_keys)(op, own_keys, (keys, self.key_column));
+                    }
+                    self.product(
+                        [block.len(), op.head_len, seen.next_multiple_of(self.lanes)],
+                        (queries.as_ptr(), strides[0]),
+                        (keys, self.key_column, self.lanes),
+                        (scores.as_mut_ptr(), self.score_row),
+                    );
+                } else {
+                    let from = [(queries, strides[0]), own_keys, own_values];
+                    (self.code.dot_products)(
                         op,
-                        head_of(2, op.value_len),
-                        (values, self.value_column),
+                        [block.len(), seen],
+                        from,
+                        (scores, self.score_row),
                     );
                 }
-                let whole = seen.next_multiple_of(self.lanes);
-                self.product(
-                    [block.len(), op.head_len, whole],
-                    (queries, strides[0]),
-                    (keys, self.key_column),
-                    (scores.as_mut_ptr(), self.score_row),
-                );
                 (self.code.softmax)(
                     op,
                     block.clone(),
@@ -242,7 +264,10 @@ impl AttentionKernel {
                 self.product(
                     [block.len(), seen, op.value_len],
                     (scores.as_ptr(), self.score_row),
-                    (values, self.value_column),
+                    match self.packs_values {
+                        true => (values, self.value_column, self.lanes),
+                        false => (own_values.0, self.lanes, own_values.1),
+                    },
                     (outputs, stride),
                 );
                 for (row, &factor) in factors[..block.len()].iter().enumerate() {

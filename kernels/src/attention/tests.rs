@@ -81,7 +81,8 @@ fn scratch_memory_grows_no_faster_than_the_sequence() {
             .unwrap()
             .scratch_bytes()
     };
-    for length in [8, 128, 512, 4096] {
+    // Eight queries or fewer pack nothing.
+    for length in [16, 128, 512, 4096] {
         assert!(scratch(10 * length) <= 10 * scratch(length), "{length}");
     }
 }

@@ -88,8 +88,22 @@ impl<S: Simd, const N: usize> Group<S, N> {
     /// Two factors of 2^x, within 2e-7. It is zero below -126.5, and infinite from 127.5.
     #[inline(always)]
     pub(crate) fn power_of_two(self) -> [Self; 2] {
-        /// At this size an `f32` has no fraction, so adding it leaves a biased exponent in the low bits.
-        const WHOLE: f32 = 1.5 * (1 << 23) as f32 + 127.0;
+        let x = self.at_least(-127.0).at_most(128.0);
+        let biased = x + x.splat(WHOLE);
+        biased.factors(x - (biased - x.splat(WHOLE)))
+    }
+
+    /// Two factors of e^x, for an x of at most zero. It takes fewer steps than [`power_of_two`](Self::power_of_two).
+    #[inline(always)]
+    pub(crate) fn decay(self) -> [Self; 2] {
+        let (x, log2_e) = (self.at_least(-88.0), self.splat(LOG2_E));
+        let biased = x.mul_add(log2_e, x.splat(WHOLE));
+        biased.factors(x.mul_add(log2_e, x.splat(WHOLE) - biased))
+    }
+
+    /// 2^`rest`, and the power of two whose exponent has had `WHOLE` added.
+    #[inline(always)]
+    fn factors(self, rest: Self) -> [Self; 2] {
         /// A minimax fit within ±1/2.
         #[expect(clippy::approx_constant, reason = "the fit is near ln 2, and not it")]
         const SERIES: [f32; 6] = [
@@ -100,17 +114,17 @@ impl<S: Simd, const N: usize> Group<S, N> {
             0.009_671_56,
             0.001_326_47,
         ];
-        let (x, simd) = (self.at_least(-127.0).at_most(128.0), self.simd);
-        let biased = x + x.splat(WHOLE);
-        let rest = x - (biased - x.splat(WHOLE));
         let whole = Self::from_fn(
-            simd,
+            self.simd,
             #[inline(always)]
-            |i| simd.low_bits_as_exponent(biased.vectors[i]),
+            |i| self.simd.low_bits_as_exponent(self.vectors[i]),
         );
         [rest.polynomial(&SERIES, 1.0), whole]
     }
 }
+
+/// At this size an `f32` has no fraction, so adding it leaves a biased exponent in the low bits.
+const WHOLE: f32 = 1.5 * (1 << 23) as f32 + 127.0;
 
 /// The odd polynomial whose sigmoid is Φ: a minimax fit, after which GELU is off by 7e-8. It rises throughout.
 const GELU: [f32; 7] = [

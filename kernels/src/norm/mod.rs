@@ -114,7 +114,7 @@ unsafe fn passes<S: Simd, const N: usize>(
     simd.enter(
         #[inline(always)]
         || {
-            // Each row's largest element or rough mean, and then its factor and term.
+            // Each row's largest element or rough mean, and then its sum, or its factor and term.
             let mut found = [[0f32; 3]; MOST_ROWS];
             // A sum with the residual waits in the output.
             let own = |at: usize| &input[at * strides[0]..][..len];
@@ -133,7 +133,10 @@ unsafe fn passes<S: Simd, const N: usize>(
             for (at, [centre, factor, term]) in found[..rows].iter_mut().enumerate() {
                 let to = &mut output[at * stride..][..len];
                 if norm.kind == Kind::Softmax {
-                    *factor = row::exponentials::<S, N>(simd, from(at), *centre, to).recip() as f32;
+                    let next = input.as_ptr().wrapping_add((rows + at) * strides[0]);
+                    let ahead = [next, to.as_ptr().wrapping_add(rows * stride)];
+                    *factor =
+                        row::exponentials::<S, N, 2>(simd, from(at), *centre, to, ahead) as f32;
                     continue;
                 }
                 // What the rough mean missed is added back, so a large mean costs no digits.
@@ -151,7 +154,7 @@ unsafe fn passes<S: Simd, const N: usize>(
             for (at, &found) in found[..rows].iter().enumerate() {
                 let to = &mut output[at * stride..][..len];
                 match norm.kind {
-                    Kind::Softmax => row::scale::<S, N>(simd, to, found[1]),
+                    Kind::Softmax => row::scale::<S, N>(simd, to, found[1].recip()),
                     Kind::Layer | Kind::Rms => row::standardise::<S, N>(
                         simd,
                         from(at),

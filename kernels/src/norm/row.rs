@@ -1,9 +1,8 @@
 //! The passes over one row, `N` vectors at a time.
 
-use std::f32::consts::LOG2_E;
-
+use crate::buffer::LINE;
 use crate::epilogue::Group;
-use crate::simd::{MAX_LANES, Simd};
+use crate::simd::{MAX_LANES, Simd, prefetch};
 
 /// After so many elements, sums move on to `f64`, so that their error doesn't grow with the row.
 const BLOCK: usize = 2048;
@@ -49,6 +48,16 @@ impl<S: Simd, const N: usize> Chunk<S, N> {
                     true => self.simd.store_f32(to.add(i * S::LANES), vector),
                     false => self.simd.store_first(to, vector, self.lanes),
                 }
+            }
+        }
+    }
+
+    /// Asks for this chunk of rows that a later pass needs, so that waiting for them overlaps with this pass.
+    #[inline(always)]
+    fn prefetch<const M: usize>(self, rows: [*const f32; M]) {
+        for row in rows {
+            for line in 0..(4 * N * S::LANES).div_ceil(LINE) {
+                prefetch(row.wrapping_add(self.at).wrapping_byte_add(line * LINE));
             }
         }
     }
@@ -210,16 +219,19 @@ pub(crate) fn largest<S: Simd, const N: usize>(simd: S, row: &[f32]) -> f32 {
 }
 
 /// Writes e^(x − `largest`) for each x of `from`, or else of `to` itself, and gives their sum.
+/// Meanwhile it prefetches as much of each row `ahead`.
 #[inline(always)]
-pub(crate) fn exponentials<S: Simd, const N: usize>(
+pub(crate) fn exponentials<S: Simd, const N: usize, const M: usize>(
     simd: S,
     from: Option<&[f32]>,
     largest: f32,
     to: &mut [f32],
+    ahead: [*const f32; M],
 ) -> f64 {
     let [sum] = sums!(simd, to.len(), 1, |chunk| {
+        chunk.prefetch(ahead);
         let x = chunk.load(from.unwrap_or(to));
-        let [fraction, whole] = ((x - x.splat(largest)) * x.splat(LOG2_E)).power_of_two();
+        let [fraction, whole] = (x - x.splat(largest)).decay();
         chunk.store(to, fraction * whole);
         [fraction * whole]
     });
