@@ -1,5 +1,7 @@
 //! The kernel of a step.
 
+use std::borrow::Cow;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use kerntune_kernels::internal::{Bytewise, Elementwise, Resample};
 use kerntune_kernels::{Plan, PlanError, Threads, ViewMut, Weights};
@@ -104,8 +106,8 @@ impl Kernel {
     }
 }
 
-/// As a kernel takes them.
-fn borrowed<'a>(weights: &'a LayerWeights) -> Weights<'a> {
+/// As a kernel takes them. Floats go to `scaled` first.
+fn borrowed<'a, 'b: 'a>(weights: &'b LayerWeights, scaled: &'a mut Cow<'b, [f32]>) -> Weights<'a> {
     fn ordered<T: Element>(taps: &[T], has_filters_first: bool) -> Weights<'_> {
         if has_filters_first {
             Weights::onnx(taps)
@@ -115,7 +117,8 @@ fn borrowed<'a>(weights: &'a LayerWeights) -> Weights<'a> {
     }
     let bytes = match &weights.taps {
         Taps::Floats(taps) => {
-            return ordered(taps, weights.has_filters_first).with_bias(&weights.bias);
+            *scaled = taps.scaled(weights.has_filters_first);
+            return ordered(scaled, weights.has_filters_first).with_bias(&weights.bias);
         }
         Taps::Bytes(bytes) => bytes,
     };
@@ -139,8 +142,9 @@ fn layer(
     views: &[View],
     target: &Target,
 ) -> Result<Plan, PlanError> {
+    let mut scaled = Cow::default();
     let shared = match weights {
-        Some(weights) => weights.packed.of(borrowed(weights)),
+        Some(weights) => weights.packed.of(borrowed(weights, &mut scaled)),
         None => kerntune_kernels::SharedWeights::new(Weights::none()),
     };
     let names = workload

@@ -72,8 +72,30 @@ pub(super) struct LayerWeights<'a> {
 }
 
 pub(super) enum Taps<'a> {
-    Floats(Cow<'a, [f32]>),
+    Floats(FloatTaps<'a>),
     Bytes(ByteTaps<'a>),
+}
+
+pub(super) struct FloatTaps<'a> {
+    pub(super) unscaled: Cow<'a, [f32]>,
+    /// One for each filter. They wait until the layer is packed, so that only one scaled copy exists at a time.
+    pub(super) scales: Vec<f32>,
+}
+
+impl FloatTaps<'_> {
+    pub(super) fn scaled(&self, has_filters_first: bool) -> Cow<'_, [f32]> {
+        let (mut taps, scales) = (Cow::from(&self.unscaled[..]), &self.scales);
+        if scales.iter().any(|&scale| scale != 1.0) {
+            let terms = taps.len() / scales.len();
+            match has_filters_first {
+                true => (taps.to_mut().chunks_mut(terms).zip(scales))
+                    .for_each(|(filter, scale)| filter.iter_mut().for_each(|tap| *tap *= scale)),
+                false => (taps.to_mut().iter_mut().zip(scales.iter().cycle()))
+                    .for_each(|(tap, scale)| *tap *= scale),
+            }
+        }
+        taps
+    }
 }
 
 /// The lists have an entry for each filter.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use kerntune_kernels::internal::PackedCopies;
 
-use crate::run::program::{ByteTaps, LayerWeights, Taps};
+use crate::run::program::{ByteTaps, FloatTaps, LayerWeights, Taps};
 
 /// The members are all in floats, or all in bytes with an output in floats.
 pub(super) fn side_by_side(members: &[LayerWeights], terms: usize) -> LayerWeights<'static> {
@@ -12,7 +12,10 @@ pub(super) fn side_by_side(members: &[LayerWeights], terms: usize) -> LayerWeigh
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for member in members {
         match &member.taps {
-            Taps::Floats(taps) => floats.push((&taps[..], member.has_filters_first)),
+            Taps::Floats(own) => {
+                floats.push((&own.unscaled[..], member.has_filters_first));
+                scales.extend(&own.scales);
+            }
             Taps::Bytes(own) => {
                 bytes.push((&own.taps[..], member.has_filters_first));
                 zeros.extend(&own.zeros);
@@ -22,7 +25,10 @@ pub(super) fn side_by_side(members: &[LayerWeights], terms: usize) -> LayerWeigh
     }
     LayerWeights {
         taps: match bytes.is_empty() {
-            true => Taps::Floats(matrix(&floats, terms)),
+            true => Taps::Floats(FloatTaps {
+                unscaled: matrix(&floats, terms),
+                scales,
+            }),
             false => Taps::Bytes(ByteTaps {
                 taps: matrix(&bytes, terms),
                 zeros,

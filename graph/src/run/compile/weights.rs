@@ -13,7 +13,7 @@ use crate::fuse::{Effect, Flow};
 use crate::graph::Graph;
 use crate::lower::{Addend, Fused, addend};
 use crate::run::error::RunError;
-use crate::run::program::{LayerWeights, Taps};
+use crate::run::program::{FloatTaps, LayerWeights, Taps};
 use crate::shapes::Call;
 
 /// The packed weights of each layer, by the tensors that its nodes write, for all the plans of a model.
@@ -154,7 +154,10 @@ fn folded<'a>(
             let constants = (constant(graph, head, 1)?, bias);
             Taps::Bytes(byte_taps(quantised, constants, &scales, has_filters_first)?)
         }
-        None => Taps::Floats(float_taps(graph, head, scales, has_filters_first)?),
+        None => Taps::Floats(FloatTaps {
+            unscaled: float_taps(graph, head, filters)?,
+            scales,
+        }),
     };
     Ok(LayerWeights {
         taps,
@@ -164,27 +167,16 @@ fn folded<'a>(
     })
 }
 
-/// `scales` has one for each filter.
 fn float_taps<'a>(
     graph: &'a Graph,
     head: Call,
-    scales: Vec<f32>,
-    has_filters_first: bool,
+    filters: usize,
 ) -> Result<Cow<'a, [f32]>, RunError> {
-    let filters = scales.len();
-    let mut taps = match (head.node.op.ends_with("Normalization"), head.has_input(1)) {
-        (true, true) => per_channel(graph, head, 1, filters)?.into(),
-        (true, false) => vec![1.0; filters].into(),
-        (false, _) => values(graph, head, 1)?,
-    };
-    if scales.iter().any(|&scale| scale != 1.0) {
-        let terms = taps.len() / filters;
-        match has_filters_first {
-            true => (taps.to_mut().chunks_mut(terms).zip(scales))
-                .for_each(|(filter, scale)| filter.iter_mut().for_each(|tap| *tap *= scale)),
-            false => (taps.to_mut().iter_mut().zip(scales.iter().cycle()))
-                .for_each(|(tap, scale)| *tap *= scale),
-        }
-    }
-    Ok(taps)
+    Ok(
+        match (head.node.op.ends_with("Normalization"), head.has_input(1)) {
+            (true, true) => per_channel(graph, head, 1, filters)?.into(),
+            (true, false) => vec![1.0; filters].into(),
+            (false, _) => values(graph, head, 1)?,
+        },
+    )
 }
