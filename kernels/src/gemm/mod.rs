@@ -15,7 +15,7 @@ mod tests;
 mod winograd;
 
 use kerntune_space::internal::rules::dense::{Dense, DenseSchedule};
-use kerntune_space::{Layout, Schedule};
+use kerntune_space::{Dtype, Layout, Schedule};
 
 use crate::PlanError;
 use crate::features::DENSE;
@@ -25,7 +25,7 @@ use direct::Direct;
 use layer::Strides;
 pub(crate) use microkernel::{Microkernels, Next, Segment, Sweep, ZEROS};
 pub(crate) use pack::{Columns, Panel, spread};
-pub(crate) use planar::Planar;
+pub(crate) use planar::{Planar, Transposes};
 use pointwise::Pointwise;
 use winograd::WinogradKernel;
 
@@ -83,31 +83,27 @@ fn build<S: Simd>(
         let kernel = Pointwise::new(simd, dense, schedule, request.weights)?;
         return Ok(Box::new(kernel));
     }
-    let strides = match is_planar {
-        true => Strides::new(
+    let kernel = |row_strides: &[usize]| -> Result<Box<dyn Kernel>, PlanError> {
+        let (strides, weights) = (Strides::new(dense, row_strides), request.weights);
+        Ok(match schedule.winograd {
+            Some(winograd) => Box::new(WinogradKernel::new(
+                simd,
+                dense,
+                (winograd, schedule),
+                strides,
+                weights,
+            )?),
+            None => Box::new(Direct::new(simd, dense, schedule, strides, weights)?),
+        })
+    };
+    match is_planar {
+        true => Planar::around(
+            Transposes::of(simd),
             dense,
-            &[dense.channels, dense.filters, dense.filters].map(|len| Planar::row_stride(len, 4)),
+            [Dtype::F32; 2],
+            schedule.threads,
+            kernel,
         ),
-        false => Strides::new(dense, request.row_strides),
-    };
-    let kernel: Box<dyn Kernel> = match schedule.winograd {
-        Some(winograd) => Box::new(WinogradKernel::new(
-            simd,
-            dense,
-            (winograd, schedule),
-            strides,
-            request.weights,
-        )?),
-        None => Box::new(Direct::new(
-            simd,
-            dense,
-            schedule,
-            strides,
-            request.weights,
-        )?),
-    };
-    Ok(match is_planar {
-        true => Box::new(Planar::new(simd, dense, 4, schedule.threads, kernel)),
-        false => kernel,
-    })
+        false => kernel(request.row_strides),
+    }
 }

@@ -1,9 +1,10 @@
 //! Tensors whose channels come first, which are transposed around a kernel that has them last.
 
-use kerntune_space::View;
 use kerntune_space::internal::rules::dense::Dense;
+use kerntune_space::{Dtype, View};
 
 use super::partition;
+use crate::PlanError;
 use crate::buffer::LINE;
 use crate::features::NARROW;
 use crate::kernel::{Call, Kernel};
@@ -14,53 +15,75 @@ use crate::transpose::{Matrix, MatrixCopy, transpose};
 pub(crate) struct Planar {
     kernel: Box<dyn Kernel>,
     images: usize,
-    /// The channels and the pixels of one image.
-    input: [usize; 2],
-    output: [usize; 2],
+    input: Image,
+    /// A residual is like it.
+    output: Image,
     has_residual: bool,
     threads: usize,
-    size: usize,
-    transpose: MatrixCopy,
+    transposes: Transposes,
 }
 
-/// A copy's pixels are not a multiple of so many bytes apart, which would crowd them into few sets of the first cache.
-const CROWDED: usize = 512;
+/// One image of a tensor.
+#[derive(Clone, Copy)]
+struct Image {
+    channels: usize,
+    pixels: usize,
+    /// The bytes of an element: 1 or 4.
+    size: usize,
+}
+
+impl Image {
+    /// That of its copy.
+    fn row_stride(self) -> usize {
+        /// Pixels that are a multiple of so many bytes apart would crowd into few sets of the first cache.
+        const CROWDED: usize = 512;
+        let is_crowded = (self.channels * self.size).is_multiple_of(CROWDED);
+        self.channels + usize::from(is_crowded) * LINE / self.size
+    }
+}
+
+/// The loops for bytes, and for elements of four.
+#[derive(Clone, Copy)]
+pub(crate) struct Transposes([MatrixCopy; 2]);
+
+impl Transposes {
+    pub(crate) fn of<S: Simd>(_: S) -> Self {
+        let words = transpose::<S, 4>;
+        Self([if NARROW { transpose::<S, 1> } else { words }, words])
+    }
+}
 
 impl Planar {
-    /// The row stride of the copy of a tensor with so many channels, of `size` bytes each.
-    pub(crate) fn row_stride(channels: usize, size: usize) -> usize {
-        channels + usize::from((channels * size).is_multiple_of(CROWDED)) * LINE / size
-    }
-
-    /// The elements of all tensors have `size` bytes: 1 or 4.
-    pub(crate) fn new<S: Simd>(
-        _: S,
+    /// `kernel` gets the row strides of the copies: the input's, any residual's and the output's.
+    pub(crate) fn around(
+        transposes: Transposes,
         dense: &Dense,
-        size: usize,
+        [input, output]: [Dtype; 2],
         threads: usize,
-        kernel: Box<dyn Kernel>,
-    ) -> Self {
+        kernel: impl FnOnce(&[usize]) -> Result<Box<dyn Kernel>, PlanError>,
+    ) -> Result<Box<dyn Kernel>, PlanError> {
         let images = dense.batch();
-        Self {
-            kernel,
+        let image = |channels, pixels: usize, dtype: Dtype| Image {
+            channels,
+            pixels: pixels / images,
+            size: dtype.bytes(),
+        };
+        let input = image(dense.channels, dense.input_pixels(), input);
+        let output = image(dense.filters, dense.pixels(), output);
+        Ok(Box::new(Self {
+            kernel: kernel(&[input, output, output].map(Image::row_stride))?,
             images,
-            input: [dense.channels, dense.input_pixels() / images],
-            output: [dense.filters, dense.pixels() / images],
+            input,
+            output,
             has_residual: dense.has_residual(),
             threads,
-            size,
-            transpose: match size {
-                1 if NARROW => transpose::<S, 1>,
-                _ => transpose::<S, 4>,
-            },
-        }
+            transposes,
+        }))
     }
 
     /// The bytes of a copy of the input, the residual and the output.
     fn copy_lens(&self) -> [usize; 3] {
-        let len = |[channels, pixels]: [usize; 2]| {
-            self.images * pixels * Self::row_stride(channels, self.size) * self.size
-        };
+        let len = |image: Image| self.images * image.pixels * image.row_stride() * image.size;
         [
             len(self.input),
             usize::from(self.has_residual) * len(self.output),
@@ -72,12 +95,17 @@ impl Planar {
     fn transposed(
         &self,
         from: &[u8],
-        ([channels, pixels], inward): ([usize; 2], bool),
+        (image, inward): (Image, bool),
         to: &mut [u8],
         threads: &dyn Threads,
     ) {
-        let size = self.size;
-        let (plane, pixel) = (pixels * size, Self::row_stride(channels, size) * size);
+        let Image {
+            channels,
+            pixels,
+            size,
+        } = image;
+        let transpose = self.transposes.0[usize::from(size != 1)];
+        let (plane, pixel) = (pixels * size, image.row_stride() * size);
         let (tensor, copy) = (channels * plane, pixels * pixel);
         let [from_image, to_image] = if inward {
             [tensor, copy]
@@ -113,8 +141,8 @@ impl Planar {
                     columns,
                 };
                 if !own.is_empty() {
-                    // SAFETY: the assertion covers each image, and no other part has these pixels. `new` had proof of the CPU.
-                    unsafe { (self.transpose)(&matrix) };
+                    // SAFETY: the assertion covers each image, and no other part has these pixels. `Transposes` had proof of the CPU.
+                    unsafe { transpose(&matrix) };
                 }
             }
         });
@@ -150,8 +178,8 @@ impl Kernel for Planar {
         if self.has_residual {
             self.transposed(inputs[1].bytes(), (self.output, true), residual, threads);
         }
-        let copies = [input, residual].map(|copy| {
-            View::from_bytes(inputs[0].dtype(), copy).expect("a copy starts on a line")
+        let copies = [(input, 0), (residual, inputs.len() - 1)].map(|(copy, at)| {
+            View::from_bytes(inputs[at].dtype(), copy).expect("a copy starts on a line")
         });
         let inner = Call {
             inputs: &copies[..inputs.len()],

@@ -9,6 +9,7 @@ use super::epilogue::{self, Finish};
 use super::microkernel::Microkernels;
 use super::winograd::transform::Transforms;
 use crate::epilogue::EpiloguePass;
+use crate::gemm::Transposes;
 use crate::simd::integers::{self, Dot, Shorts};
 use crate::simd::{self, Simd};
 
@@ -44,6 +45,7 @@ pub(super) struct Instructions {
     pub(super) saturating: Option<&'static Products>,
     pub(super) conversions: Conversions,
     pub(super) transforms: Transforms,
+    pub(super) transposes: Transposes,
     pub(super) finish: Finish,
     pub(super) float_epilogue: fn(Epilogue) -> EpiloguePass,
 }
@@ -95,6 +97,8 @@ impl Instructions {
             saturating: None,
             conversions: Conversions::of::<D::Simd>(),
             transforms: Transforms::of::<D::Simd>(),
+            // SAFETY: the caller vouches for the CPU.
+            transposes: Transposes::of(unsafe { <D::Simd>::assume() }),
             finish: epilogue::finish::<D::Simd>,
             float_epilogue: float_epilogue::<D::Simd>,
         }

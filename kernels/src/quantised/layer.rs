@@ -1,8 +1,8 @@
-//! What surrounds an algorithm: the bias and the scales, a dynamic input, and channels-first tensors.
+//! What surrounds an algorithm: the bias and the scales, and a dynamic input. Its tensors have their channels last.
 
 use kerntune_space::internal::rules::dense::Dense;
 use kerntune_space::internal::rules::quantised::{self, Quantised, QuantisedSchedule};
-use kerntune_space::{Dtype, Layout, View};
+use kerntune_space::{Dtype, View};
 
 use super::algorithm::{Algorithm, Operands, Regions, Setup};
 use super::depthwise::Depthwise;
@@ -29,8 +29,8 @@ pub(super) struct Layer {
     scales: Vec<f32>,
     /// Of the residual and the output.
     strides: [usize; 2],
-    /// Channels-last copies of the input, the residual and the output; a dynamic layer's input, bias and scales; the parts'.
-    scratch: Regions<7>,
+    /// A dynamic layer's input, bias and scales, and then the parts'.
+    scratch: Regions<4>,
 }
 
 /// A value for each filter, from a list that has one for each or for all, and a vector of zeros.
@@ -84,11 +84,7 @@ impl Layer {
         request: &Request<'_>,
     ) -> Result<Self, PlanError> {
         let (dense, given) = (&layer.dense, request.weights.views());
-        let is_planar = dense.layout == Layout::Nchw;
-        let strides = match is_planar {
-            true => &[dense.channels, dense.filters, dense.filters],
-            false => request.row_strides,
-        };
+        let strides = request.row_strides;
         let totals = Totals::new(dense, run_len(dense), request.weights)?;
         let is_float = layer.output.is_float();
         let mut bias: Vec<i32> = per_filter(dense, given.bias.filter(|_| !is_float));
@@ -121,17 +117,10 @@ impl Layer {
                 schedule.threads,
             )
         });
-        let copy = |bytes: usize| if is_planar { bytes } else { 0 };
-        let (output, vectors) = (
-            dense.pixels() * dense.filters * layer.output.bytes(),
-            dynamic.as_ref().map_or(0, |_| 4 * bias.len()),
-        );
+        let vectors = dynamic.as_ref().map_or(0, |_| 4 * bias.len());
         Ok(Self {
             layer: layer.clone(),
             scratch: Regions::new([
-                copy(dense.input_pixels() * dense.channels * layer.input.bytes()),
-                copy(if dense.has_residual() { output } else { 0 }),
-                copy(output),
                 dynamic.as_ref().map_or(0, Dynamic::scratch_bytes),
                 vectors,
                 vectors,
@@ -159,33 +148,6 @@ fn take_off_zero(bias: &mut [i32], totals: &Totals, zero: i32) {
     }
 }
 
-/// Transposes each matrix of so many rows and columns.
-fn transpose(from: &[u8], dtype: Dtype, shape: [usize; 2], to: &mut [u8]) {
-    fn each<const BYTES: usize>(from: &[u8], [rows, columns]: [usize; 2], to: &mut [u8]) {
-        const BLOCK: usize = 16;
-        let from = from.as_chunks::<BYTES>().0.chunks_exact(rows * columns);
-        for (from, to) in from.zip(
-            to.as_chunks_mut::<BYTES>()
-                .0
-                .chunks_exact_mut(rows * columns),
-        ) {
-            for (first, block) in (0..).step_by(BLOCK).zip(from.chunks(BLOCK * columns)) {
-                for (column, to) in to.chunks_exact_mut(rows).enumerate() {
-                    to[first..]
-                        .iter_mut()
-                        .zip(block.chunks_exact(columns))
-                        .for_each(|(to, row)| *to = row[column]);
-                }
-            }
-        }
-    }
-    if dtype.bytes() == 1 {
-        each::<1>(from, shape, to)
-    } else {
-        each::<4>(from, shape, to)
-    }
-}
-
 impl Kernel for Layer {
     fn scratch_bytes(&self) -> usize {
         self.scratch.total()
@@ -196,38 +158,11 @@ impl Kernel for Layer {
     }
 
     unsafe fn run(&self, call: Call<'_>) {
-        let [
-            input_copy,
-            residual_copy,
-            output_copy,
-            quantised,
-            bias,
-            scales,
-            parts,
-        ] = self.scratch.split(call.scratch);
-        let (dense, is_planar) = (&self.layer.dense, !output_copy.is_empty());
-        let (mut input, mut residual) = (
+        let [quantised, bias, scales, parts] = self.scratch.split(call.scratch);
+        let (input, residual) = (
             call.inputs[0].bytes(),
             call.inputs[call.inputs.len() - 1].bytes(),
         );
-        let plane = |pixels: usize| pixels / dense.batch();
-        if is_planar {
-            transpose(
-                input,
-                self.layer.input,
-                [dense.channels, plane(dense.input_pixels())],
-                input_copy,
-            );
-            if dense.has_residual() {
-                transpose(
-                    residual,
-                    Dtype::F32,
-                    [dense.filters, plane(dense.pixels())],
-                    residual_copy,
-                );
-            }
-            (input, residual) = (input_copy, residual_copy);
-        }
         let mut operands = Operands {
             input,
             zero: self.layer.in_zero as u8,
@@ -235,11 +170,7 @@ impl Kernel for Layer {
             bias: &self.bias,
             output: Output {
                 kind: &self.kind,
-                start: if is_planar {
-                    output_copy.as_mut_ptr()
-                } else {
-                    call.output.as_mut_ptr()
-                },
+                start: call.output.as_mut_ptr(),
                 stride: self.strides[1],
                 residual: residual.as_ptr().cast(),
                 residual_stride: self.strides[0],
@@ -274,13 +205,5 @@ impl Kernel for Layer {
             parts,
             &|part, scratch| unsafe { self.algorithm.run(part, operands, scratch) },
         );
-        if is_planar {
-            transpose(
-                &output_copy[..call.output.len()],
-                self.layer.output,
-                [plane(dense.pixels()), dense.filters],
-                call.output,
-            );
-        }
     }
 }

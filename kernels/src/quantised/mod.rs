@@ -29,6 +29,7 @@ use kerntune_space::{Isa, Layout, Schedule};
 use crate::PlanError;
 use crate::error::require;
 use crate::features::{DENSE, DEPTHWISE, NARROW};
+use crate::gemm::Planar;
 use crate::kernel::{Family, Kernel, Request};
 use instructions::Instructions;
 use layer::Layer;
@@ -69,10 +70,36 @@ pub(crate) fn kernel(
     };
     let instructions =
         instructions.ok_or(PlanError::Feature("narrow"))?(isa).ok_or(PlanError::Isa(isa))?;
-    Ok(Box::new(Layer::new(
-        layer,
-        schedule,
-        instructions,
-        request,
-    )?))
+    build(layer, schedule, instructions, request)
+}
+
+fn build(
+    layer: &Quantised,
+    schedule: QuantisedSchedule,
+    instructions: Instructions,
+    request: &Request<'_>,
+) -> Result<Box<dyn Kernel>, PlanError> {
+    let kernel = |row_strides: &[usize]| -> Result<Box<dyn Kernel>, PlanError> {
+        let request = Request {
+            row_strides,
+            ..*request
+        };
+        Ok(Box::new(Layer::new(
+            layer,
+            schedule,
+            instructions,
+            &request,
+        )?))
+    };
+    let dtypes = [layer.input, layer.output];
+    match layer.dense.layout == Layout::Nchw {
+        true => Planar::around(
+            instructions.transposes,
+            &layer.dense,
+            dtypes,
+            schedule.threads,
+            kernel,
+        ),
+        false => kernel(request.row_strides),
+    }
 }

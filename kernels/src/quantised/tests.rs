@@ -10,7 +10,6 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::instructions::Instructions;
-use super::layer::Layer;
 use crate::reference::{Data, Operands};
 use crate::simd::integers::{Dot, Integers, Shorts};
 use crate::simd::{MAX_LANES, Portable};
@@ -246,12 +245,12 @@ fn dot_products_that_this_cpu_may_lack_match_the_reference_as_models() {
                     let Op::Quantised(layer) = op else {
                         unreachable!()
                     };
-                    Ok(Box::new(Layer::new(
+                    super::build(
                         layer,
                         QuantisedSchedule::of(request.schedule),
                         instructions,
                         request,
-                    )?))
+                    )
                 });
             assert_matches_reference(&mut trial, &plan.unwrap(), &target);
         }

@@ -30,7 +30,6 @@ mod tile_args;
 mod weights;
 
 use kerntune_space::internal::op::{Fold, Window};
-use kerntune_space::internal::rules::quantised::{Quantised, QuantisedSchedule};
 use kerntune_space::internal::rules::window::dot::dot_schedule;
 use kerntune_space::internal::rules::window::flat::Flat;
 use kerntune_space::internal::rules::window::schedule::WindowSchedule;
@@ -39,7 +38,6 @@ use kerntune_space::{Layout, Schedule};
 use crate::PlanError;
 use crate::error::require;
 use crate::features::{DEPTHWISE, POOL};
-use crate::gemm::Planar;
 use crate::kernel::{Family, Kernel, Request};
 use crate::simd::{Simd, WithSimd, dispatch};
 use code::Code;
@@ -55,13 +53,7 @@ impl Family for Window {
             dot_schedule(self, request.schedule, request.target.isa())
         {
             require("depthwise", DEPTHWISE)?;
-            let dot = Dot {
-                is_planar: self.layout == Layout::Nchw,
-                layer,
-                schedule,
-                request,
-            };
-            return dispatch(isa, dot).ok_or(PlanError::Isa(isa))?;
+            return crate::quantised::kernel(&layer, schedule, isa, request);
         }
         let build = Build::new(self, request)?;
         let isa = build.schedule.isa;
@@ -76,38 +68,6 @@ impl Family for Window {
     #[cfg(feature = "trial")]
     fn reference(&self) -> &dyn crate::reference::Reference {
         self
-    }
-}
-
-/// Makes the kernel of `unroll=dot`, whose `layer` has its channels last.
-struct Dot<'a> {
-    is_planar: bool,
-    layer: Quantised,
-    schedule: QuantisedSchedule,
-    request: &'a Request<'a>,
-}
-
-impl WithSimd for Dot<'_> {
-    type Output = Result<Box<dyn Kernel>, PlanError>;
-
-    fn call<S: Simd>(self, simd: S) -> Self::Output {
-        let (dense, threads) = (&self.layer.dense, self.schedule.threads);
-        let kernel =
-            |request| crate::quantised::kernel(&self.layer, self.schedule, S::ISA, request);
-        if !self.is_planar {
-            return kernel(self.request);
-        }
-        let request = Request {
-            row_strides: &[Planar::row_stride(dense.channels, 1); 2],
-            ..*self.request
-        };
-        Ok(Box::new(Planar::new(
-            simd,
-            dense,
-            1,
-            threads,
-            kernel(&request)?,
-        )))
     }
 }
 

@@ -14,13 +14,15 @@ const DOT: &str = "dot";
 /// With fewer channels than this, planes of bytes are transposed one byte at a time.
 const FEWEST_PLANES: usize = 16;
 
-/// The layer with its channels last. Planes are transposed around it.
+/// Its loops have the channels last, so planes are transposed around them.
 fn layer(window: &Window, isa: Isa) -> Option<Quantised> {
     let channels_last = Window {
         layout: Layout::Nhwc,
         ..window.clone()
     };
-    Quantised::of_depthwise(&channels_last, isa)
+    let mut layer = Quantised::of_depthwise(&channels_last, isa)?;
+    layer.dense.layout = window.layout;
+    Some(layer)
 }
 
 /// The knobs that have just one value under `unroll=dot`, which is the default. None where the space lacks it.
@@ -58,7 +60,7 @@ pub(super) fn fixed_knobs(
     knobs
 }
 
-/// The layer with its channels last, its schedule and the instruction set, if `schedule` is one of these.
+/// The layer, its schedule and the instruction set, if `schedule` is one of these.
 pub fn dot_schedule(
     window: &Window,
     schedule: &Schedule,
