@@ -6,6 +6,7 @@ use kerntune_space::Dtype;
 
 use super::algorithm::{Algorithm, Operands, Part, Regions, Setup, Sign};
 use super::epilogue::Block;
+use super::excess::Excess;
 use super::instructions::{Instructions, Products};
 use super::microkernel::{STEP, Sweep};
 use super::panels::{Panels, run_len};
@@ -28,6 +29,7 @@ pub(super) struct Direct {
     steps: usize,
     height: usize,
     panels: Panels,
+    excess: Option<Excess>,
     parts: Vec<Part>,
     sums_stride: usize,
     /// The staged block, a panel and the sums.
@@ -42,11 +44,9 @@ fn products(setup: &Setup<'_>, fit_bytes: bool) -> &'static Products {
         saturating,
         ..
     } = setup.instructions;
-    // Two products of an unsigned byte then fit a short, whatever the signs of the weights are.
-    let cannot_saturate = setup.totals.most(|total| total.largest_pair) <= 128;
     let bytes = bytes
         .map(|bytes| bytes.0)
-        .or(saturating.filter(|_| cannot_saturate));
+        .or(saturating.filter(|_| Excess::is_rare(setup)));
     bytes.filter(|_| fit_bytes).unwrap_or(shorts.0)
 }
 
@@ -81,7 +81,7 @@ impl Direct {
             .into_iter()
             .step_by(run / dense.group_channels());
         let columns = Columns::new(dense, setup.instructions.lanes, 1);
-        let panels = Panels::new(setup, &columns, products.depth, is_symmetric)?;
+        let panels = Panels::new(setup, &columns, products, is_symmetric)?;
         let parts = setup.parts(blocks.count, &columns);
         let sums_stride = setup.sums_stride(&parts);
         // A run's last step may reach past its terms, where the weights are zero.
@@ -109,6 +109,10 @@ impl Direct {
             is_staged,
             rows,
             panels,
+            excess: match products.saturates {
+                true => Excess::new(setup)?,
+                false => None,
+            },
             parts,
             sums_stride,
         })
@@ -218,6 +222,10 @@ impl Algorithm for Direct {
                             .microkernels
                             .run([self.height, panel.vectors], sweep, next)
                     };
+                    if let Some(excess) = &self.excess {
+                        // SAFETY: the microkernels took a copy of the sweep, and saturating ones take unsigned bytes.
+                        unsafe { excess.add(panel.filter..panel.filter + panel.filters, &sweep) };
+                    }
                 }
                 let block = Block {
                     sums,

@@ -59,6 +59,11 @@ pub(super) fn each_filter(
     }
 }
 
+/// What to take off two signed bytes, so that their products with any unsigned ones add up within a short.
+pub(super) fn excess([a, b]: [i16; 2]) -> i16 {
+    a + b - (a + b).clamp(-128, 128)
+}
+
 /// What each filter's weights add up to. All plans of a layer share it, as it takes a pass over them.
 pub(super) struct Totals(Arc<Buffer>);
 
@@ -72,8 +77,8 @@ pub(super) struct Total {
     pub(super) negative: i32,
     /// The largest magnitude of a weight.
     pub(super) largest: i32,
-    /// The largest magnitude of two weights that share a short of the sums.
-    pub(super) largest_pair: i32,
+    /// How many pairs of weights that share a short of the sums have an [`excess`].
+    pub(super) saturating_pairs: i32,
 }
 
 impl Totals {
@@ -120,8 +125,8 @@ impl Total {
                 .sum()
         };
         let pairs = weights.chunks(run).map(|run| {
-            let sums = run.as_chunks::<2>().0.iter().map(|[a, b]| (a + b).abs());
-            sums.fold(0, i16::max)
+            let pairs = run.as_chunks().0.iter();
+            pairs.map(|&pair| i32::from(excess(pair) != 0)).sum::<i32>()
         });
         Self {
             positive: sum(i16::max),
@@ -131,7 +136,7 @@ impl Total {
                 .map(|weight| weight.abs())
                 .fold(0, i16::max)
                 .into(),
-            largest_pair: pairs.fold(0, i16::max).into(),
+            saturating_pairs: pairs.sum(),
         }
     }
 
@@ -141,7 +146,7 @@ impl Total {
             positive: 0,
             negative: -128 * terms as i32,
             largest: 128,
-            largest_pair: 256,
+            saturating_pairs: terms as i32 / 2,
         }
     }
 

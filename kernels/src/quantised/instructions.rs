@@ -20,6 +20,8 @@ pub(super) struct Products {
     pub(super) depth: usize,
     /// Whether it takes the input's bytes as signed.
     pub(super) is_signed: bool,
+    /// Whether the sum of two products saturates in a short.
+    pub(super) saturates: bool,
     pub(super) microkernels: Microkernels,
 }
 
@@ -28,6 +30,7 @@ impl Products {
         Self {
             depth: D::DEPTH,
             is_signed: D::SIGNED,
+            saturates: false,
             microkernels: Microkernels::of::<D>(),
         }
     }
@@ -70,7 +73,14 @@ impl Instructions {
                 }
                 #[cfg(target_arch = "x86_64")]
                 (Isa::Avx2, false) => Self {
-                    saturating: Some(&const { Products::of::<integers::Saturating>() }),
+                    saturating: Some(
+                        &const {
+                            Products {
+                                saturates: true,
+                                ..Products::of::<integers::Saturating>()
+                            }
+                        },
+                    ),
                     ..Self::of::<Shorts<simd::Avx2>>()
                 },
                 #[cfg(target_arch = "aarch64")]

@@ -9,6 +9,7 @@ mod depthwise;
 mod direct;
 mod dynamic;
 mod epilogue;
+mod excess;
 mod filters;
 mod instructions;
 mod layer;

@@ -6,7 +6,8 @@ use kerntune_space::internal::rules::dense::Dense;
 
 use super::algorithm::Setup;
 use super::convert::Conversions;
-use super::filters::each_filter;
+use super::filters::{each_filter, excess};
+use super::instructions::Products;
 use super::microkernel::STEP;
 use crate::PlanError;
 use crate::buffer::Buffer;
@@ -41,11 +42,13 @@ enum Source {
 }
 
 impl Panels {
-    /// For products of `depth` terms. Weights with a zero point take all 16 bits.
+    /// Weights with a zero point take all 16 bits.
     pub(super) fn new(
         setup: &Setup<'_>,
         columns: &Columns,
-        depth: usize,
+        &Products {
+            depth, saturates, ..
+        }: &Products,
         is_symmetric: bool,
     ) -> Result<Self, PlanError> {
         let (dense, lanes) = (&setup.layer.dense, setup.instructions.lanes);
@@ -56,7 +59,15 @@ impl Panels {
             let lane = if is_narrow { 2 } else { STEP };
             let packing = Packing(
                 "8-bit columns",
-                vec![dense.filters, dense.groups, run, lanes, depth, lane],
+                vec![
+                    dense.filters,
+                    dense.groups,
+                    run,
+                    lanes,
+                    depth,
+                    lane,
+                    saturates.into(),
+                ],
             );
             let (stored, across) = (column_bytes / STEP * lane, columns.count() / dense.groups);
             setup
@@ -74,6 +85,12 @@ impl Panels {
                             .zip(weights.chunks(run))
                         {
                             match (depth, is_narrow) {
+                                (4, _) if saturates => {
+                                    fill_lane(to, lanes, own, run, |[a, b, c, d]| {
+                                        [a, b - excess([a, b]), c, d - excess([c, d])]
+                                            .map(|term| term as u8)
+                                    })
+                                }
                                 (4, _) => fill_lane(to, lanes, own, run, |terms: [i16; 4]| {
                                     terms.map(|term| term as u8)
                                 }),

@@ -343,6 +343,32 @@ fn no_pair_of_products_saturates() {
 }
 
 #[test]
+fn a_few_pairs_that_would_saturate_are_made_up_for() {
+    for (line, terms, filters) in [
+        ("nn:matmul shape=7x130 n=70", 130, 70),
+        (
+            "nn:conv shape=1x4x3x17 filters=44 kernel=3 pad=1 stride=2 in_zero=200",
+            153,
+            44,
+        ),
+        (
+            "nn:conv shape=1x5x90 filters=60 groups=3 kernel=5 dilation=2 pad=4",
+            150,
+            60,
+        ),
+    ] {
+        let workload: Workload = format!("{line} dtype=u8").parse().unwrap();
+        let input = noise(workload.input().unwrap().len(), -128, 127);
+        let mut weights = noise(terms * filters, -64, 64);
+        // The middle of three neighbours is in a pair with one of the others.
+        for (term, filter, weight) in [(0, 0, 127), (terms - 3, filters - 1, -128), (61, 21, 99)] {
+            (term..term + 3).for_each(|term| weights[term * filters + filter] = weight);
+        }
+        assert_right_on(line, bytemuck::cast_slice(&input), Weights::new(&weights));
+    }
+}
+
+#[test]
 fn winograd_is_exact_at_the_edge_of_its_range_and_past_it() {
     // 114 channels of the least weight are the most that F(4, 3) holds, and 1,827 the most that F(2, 3) does.
     for channels in [114, 115, 1827, 1828] {

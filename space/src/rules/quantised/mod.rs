@@ -5,7 +5,7 @@ mod op;
 mod schedule;
 mod tile;
 
-pub use op::{MOST_TERMS, Quantised};
+pub use op::{MOST_TERMS, Quantised, WEIGHTS_FOR_EACH_EXCESS};
 pub use schedule::{Algorithm, QuantisedSchedule};
 pub use tile::{MOST_ROWS, MOST_VECTORS, tallest};
 

@@ -7,6 +7,10 @@ use crate::{Dtype, Isa, Layout};
 /// The most terms in a sum. So many products of an input and a weight fit 32 bits.
 pub const MOST_TERMS: usize = 1 << 16;
 
+/// AVX2 multiplies bytes where at most one pair in so many weights could saturate. Making up for one takes about
+/// as long as that saves on them.
+pub const WEIGHTS_FOR_EACH_EXCESS: usize = 768;
+
 /// A dense layer whose products are of bytes, and whose sums are exact.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quantised {
