@@ -201,6 +201,17 @@ class RandomQuantised(RandomGraph):
         y = self.quantise(y)
         return self.as_operator(start, y, f"QLinear{op}", [*a, *b, *y[1:]], [a, b]) if is_own and op != "Sub" else y
 
+    def then_batch_norm(self, x):
+        if self.is_exact:
+            raise Doubt
+        channels = self.shape(x.name)[1]
+        scales, biases = self.normal(channels), self.normal(channels)
+        if self.chance(0.7):
+            scales = self.node("DequantizeLinear", *self.weights([channels], 0), axis=0)
+            biases = self.node("DequantizeLinear", self.rng.integers(-3000, 3000, channels, np.int32), 1e-3)
+        y = self.node("BatchNormalization", self.real(x), scales, biases, self.normal(channels), np.abs(self.normal(channels)) + 0.5)
+        return self.quantise(self.clamped(y)[0])
+
     def then_concat(self, x):
         fitting = [y for y in self.pool if np.array_equal(*(np.delete(self.shape(z.name), 1) for z in (x, y)))]
         pointwise = [self.pick(*CHANNELS), self.shape(x.name)[1], *[1] * (len(self.shape(x.name)) - 2)], {}

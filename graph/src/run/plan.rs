@@ -65,6 +65,7 @@ impl StepTime {
             op if op.is_copy() => "copy",
             Op::Bytewise(ByteOp::Add(..)) => "add",
             Op::Bytewise(ByteOp::Mul(..)) => "multiply",
+            Op::Bytewise(ByteOp::MulAdd(..)) => "normalise",
             Op::Bytewise(ByteOp::Quantise(..)) => "quantise",
             Op::Bytewise(ByteOp::Dequantise(..)) => "dequantise",
             Op::Bytewise(_) => "table",

@@ -25,6 +25,7 @@ pub(super) fn around(finder: &Finder, at: usize) -> Option<Unit> {
     let mut quantised = || Vec::from_iter(inputs.iter().map(|name| read(name)));
     let (fits, needs_output) = match op {
         "Conv" | "Gemm" | "MatMul" => return layer(finder, unit, call),
+        "BatchNormalization" => return batch_norm(finder, unit, call),
         "LayerNormalization" => return norm(finder, unit, call),
         "Add" | "Mul" | "Sub" => (quantised() == [true; 2], true),
         "Concat" => (quantised().contains(&true), true),
@@ -193,4 +194,19 @@ fn norm(finder: &Finder, mut unit: Unit, call: Call) -> Option<Unit> {
         read_row(finder, &mut unit, name, Channels { axis: 0, count })?;
     }
     Some(unit)
+}
+
+/// It goes from bytes to bytes, and any of its constants may stand behind a `DequantizeLinear`.
+fn batch_norm(finder: &Finder, mut unit: Unit, call: Call) -> Option<Unit> {
+    let count = call.input(3).ok()?.count();
+    read_bytes(finder, &mut unit, input(call, 0), None)?;
+    for at in 1..=4 {
+        read_row(
+            finder,
+            &mut unit,
+            input(call, at),
+            Channels { axis: 0, count },
+        )?;
+    }
+    write_bytes(finder, &mut unit).map(|()| unit)
 }

@@ -7,6 +7,7 @@ use kerntune_space::internal::op::Epilogue;
 use super::builder::{Builder, order_for, shape_of};
 use super::coded::Coded;
 use super::moves;
+use super::weights::normalisation;
 use crate::encoding::{Encoding, Quantised};
 use crate::pointwise;
 use crate::run::error::RunError;
@@ -83,6 +84,7 @@ pub(super) fn emit(
 ) -> Result<(), RunError> {
     let output = match call.kind() {
         "Add" | "Mul" | "Sub" => arithmetic(builder, call, quantised)?,
+        "BatchNormalization" => normalise(builder, call, quantised)?,
         "Concat" => {
             let parts =
                 (0..call.node.inputs.len()).map(|at| requantised(builder, call, quantised, at));
@@ -172,6 +174,27 @@ fn arithmetic(builder: &mut Builder, call: Call, quantised: &Quantised) -> Resul
     let order = whole.map_or_else(|| plain(shape.len()), |whole| order_for(tensor, whole));
     let operands = operands.map(|operand| builder.aligned(operand, &shape, &order));
     let result = builder.inner(output.dtype(), &shape, &order);
+    builder.bytewise(op, &operands, &result);
+    Ok(result)
+}
+
+/// A `BatchNormalization` from bytes to bytes.
+fn normalise(builder: &mut Builder, call: Call, quantised: &Quantised) -> Result<View, RunError> {
+    let (Some(from), Some(to)) = (quantised.input(0), &quantised.output) else {
+        return Err(call.fault("its tensors are not all in 8 bits").into());
+    };
+    let (input, channels) = (builder.input(call, 0)?, call.input(0)?.extent(1)? as usize);
+    let (shape, order) = (input.shape.clone(), order_for(call.output()?, &input));
+    let mut along = vec![1; shape.len() - 1];
+    along[0] = channels;
+    let [scales, biases] = normalisation(builder.graph, call, channels)?;
+    let [scales, biases] = [(scales, from.scale()), (biases, 1.0)].map(|(values, factor)| {
+        let steps = Vec::from_iter(values.iter().map(|value| value * factor / to.scale()));
+        builder.constant(steps.into(), &along)
+    });
+    let operands = [builder.aligned(input, &shape, &order), scales, biases];
+    let result = builder.inner(to.dtype(), &shape, &order);
+    let op = ByteOp::MulAdd(from.dtype(), from.zero(), rounding(quantised, to));
     builder.bytewise(op, &operands, &result);
     Ok(result)
 }

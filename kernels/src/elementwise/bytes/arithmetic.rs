@@ -2,7 +2,7 @@
 
 use kerntune_space::Element;
 
-use super::runs::BlockLoop;
+use super::runs::{BlockLoop, width};
 use crate::simd::integers::Integers;
 use crate::simd::{Simd, unroll};
 
@@ -18,8 +18,9 @@ pub struct Rounding {
 }
 
 /// The loop whose every vector of bytes is `result` of as many elements of `N` operands, rounded.
+/// The first has `A`s, and the others `B`s.
 #[inline(always)]
-fn rounded<S: Integers, const N: usize, A>(
+fn rounded<S: Integers, const N: usize, A, B>(
     simd: S,
     Rounding { zero, low, high }: Rounding,
     result: impl Fn([*const A; N]) -> S::F + Copy + Send + Sync + 'static,
@@ -34,7 +35,7 @@ fn rounded<S: Integers, const N: usize, A>(
                 let most = simd.splat((high - zero) as f32);
                 if block.block().columns.len < 4 * S::LANES {
                     let (least, zero) = (simd.splat((low - zero) as f32), simd.splat_int(zero));
-                    return block.each_run(
+                    return block.each_run::<N, A, B, u8>(
                         S::LANES,
                         #[inline(always)]
                         |from, to: *mut u8| {
@@ -48,13 +49,17 @@ fn rounded<S: Integers, const N: usize, A>(
                     simd.splat_bytes((low + shift) as u8),
                 );
                 let flip = simd.splat_bytes(shift as u8);
-                block.each_run(
+                block.each_run::<N, A, B, u8>(
                     4 * S::LANES,
                     #[inline(always)]
                     |from: [*const A; N], to: *mut u8| {
                         let mut vectors = [most; 4];
-                        unroll!(4, |i| vectors[i] = simd
-                            .at_most(result(from.map(|from| from.add(i * S::LANES))), most));
+                        unroll!(4, |i| {
+                            let moved = |operand: usize| {
+                                from[operand].byte_add(i * S::LANES * width::<A, B>(operand))
+                            };
+                            vectors[i] = simd.at_most(result(std::array::from_fn(moved)), most);
+                        });
                         simd.store_int(to.cast(), simd.xor(simd.narrow(vectors, zero, low), flip));
                     },
                 );
@@ -75,7 +80,7 @@ unsafe fn centred<S: Simd, T: Element>(simd: S, from: *const T, zero: i32) -> S:
 
 /// It divides, as ONNX does: a product with the reciprocal rounds some inputs the other way.
 pub(super) fn quantise<S: Integers>(simd: S, scale: f32, rounding: Rounding) -> BlockLoop {
-    rounded(
+    rounded::<S, 1, f32, f32>(
         simd,
         rounding,
         // SAFETY: `rounded` passes a vector.
@@ -90,7 +95,7 @@ pub(super) fn add<S: Integers, T: Element>(
     factors: [f32; 2],
     rounding: Rounding,
 ) -> BlockLoop {
-    rounded(
+    rounded::<S, 2, T, T>(
         simd,
         rounding,
         #[inline(always)]
@@ -112,7 +117,7 @@ pub(super) fn multiply<S: Integers, T: Element>(
     factor: f32,
     rounding: Rounding,
 ) -> BlockLoop {
-    rounded(
+    rounded::<S, 2, T, T>(
         simd,
         rounding,
         #[inline(always)]
@@ -124,13 +129,33 @@ pub(super) fn multiply<S: Integers, T: Element>(
     )
 }
 
+pub(super) fn mul_add<S: Integers, T: Element>(
+    simd: S,
+    zero: i32,
+    rounding: Rounding,
+) -> BlockLoop {
+    rounded::<S, 3, T, f32>(
+        simd,
+        rounding,
+        // SAFETY: `rounded` passes a vector of each.
+        #[inline(always)]
+        move |[a, b, c]| unsafe {
+            simd.mul_add(
+                centred(simd, a, zero),
+                simd.load_f32(b.cast()),
+                simd.load_f32(c.cast()),
+            )
+        },
+    )
+}
+
 pub(super) fn dequantise<S: Simd, T: Element>(simd: S, zero: i32, scale: f32) -> BlockLoop {
     Box::new(move |block| {
         // SAFETY: these are the step's tensors, and a run is a vector.
         simd.enter(
             #[inline(always)]
             move || unsafe {
-                block.each_run(
+                block.each_run::<1, T, T, f32>(
                     S::LANES,
                     #[inline(always)]
                     |[x]: [*const T; 1], to| {

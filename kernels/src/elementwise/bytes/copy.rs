@@ -1,13 +1,12 @@
 //! Copies bytes between layouts.
 
-use std::ptr;
+use std::{ptr, slice};
 
 use super::runs::Vouched;
 use crate::elementwise::nest::{Block, OUTPUT};
 use crate::simd::Simd;
+use crate::transpose::{Matrix, PIECE, transpose};
 
-/// The side of a square that is transposed in words.
-const SQUARE: usize = 8;
 /// The rows that are woven at once.
 const WOVEN: usize = 16;
 
@@ -22,9 +21,16 @@ pub(super) fn copy<S: Simd>(simd: S, block: Vouched) {
         || unsafe {
             match columns.len {
                 2 if is_woven => interleave::<2>(block),
-                3 if is_woven => interleave::<3>(block),
-                4 if is_woven => interleave::<4>(block),
-                SQUARE.. if is_transposed && rows.len >= SQUARE => transpose(block),
+                3 if is_woven => weave::<3>(block),
+                4 if is_woven => weave::<4>(block),
+                5.. if is_transposed && rows.len >= PIECE => transpose::<S, 1>(&Matrix {
+                    from: block.starts[0],
+                    from_step: columns.strides[0],
+                    to: block.starts[OUTPUT].cast_mut(),
+                    to_step: rows.strides[OUTPUT],
+                    rows: columns.len,
+                    columns: rows.len,
+                }),
                 _ => by_rows(block),
             }
         },
@@ -56,7 +62,7 @@ unsafe fn by_rows(
     }
 }
 
-/// Weaves `N` runs into one, as for the colours of an image or a channel shuffle.
+/// Weaves `N` runs into one in short pieces, as for a channel shuffle.
 ///
 /// # Safety
 /// Also, each of the `N` columns must be contiguous in the operand, and the [`WOVEN`] or more rows in the output.
@@ -82,53 +88,25 @@ unsafe fn interleave<const N: usize>(
     }
 }
 
+/// The same for the colours of an image. The compiler finds the shuffles for three or four runs only in one long loop.
+///
 /// # Safety
-/// Also, the columns must be contiguous in the operand, and the block must hold a square.
+/// As for [`interleave`].
 #[inline(always)]
-unsafe fn transpose(
-    &Block {
-        starts,
-        rows,
-        columns,
-    }: &Block<u8>,
-) {
-    /// The lines of so many columns stay in the first cache until all of their elements are used.
-    const STRIP: usize = 64;
-    for strip in (0..columns.len).step_by(STRIP) {
-        for row in (0..rows.len).step_by(SQUARE) {
-            let starts = rows.moved(starts, row.min(rows.len - SQUARE));
-            for column in (strip..columns.len.min(strip + STRIP)).step_by(SQUARE) {
-                let starts = columns.moved(starts, column.min(columns.len - SQUARE));
-                // SAFETY: the last squares overlap their neighbours, so each is within the block.
-                unsafe {
-                    let word = |at| u64::from_le_bytes(*columns.moved(starts, at)[0].cast());
-                    for (at, word) in transposed(std::array::from_fn(word))
-                        .into_iter()
-                        .enumerate()
-                    {
-                        *rows.moved(starts, at)[OUTPUT].cast_mut().cast() = word.to_le_bytes();
-                    }
-                }
-            }
+unsafe fn weave<const N: usize>(block: &Block<u8>) {
+    let (starts, len) = (block.starts, block.rows.len);
+    // SAFETY: these are the block's columns and its output.
+    let (runs, woven) = unsafe {
+        let run = |column| slice::from_raw_parts(block.columns.moved(starts, column)[0], len);
+        let woven = starts[OUTPUT].cast_mut().cast::<[u8; N]>();
+        (
+            std::array::from_fn::<_, N, _>(run),
+            slice::from_raw_parts_mut(woven, len),
+        )
+    };
+    for at in 0..len {
+        for column in 0..N {
+            woven[at][column] = runs[column][at];
         }
     }
-}
-
-/// Swaps the quarters off the diagonal, then those of each quarter, and so on.
-#[inline(always)]
-fn transposed(mut words: [u64; SQUARE]) -> [u64; SQUARE] {
-    for (side, low) in [
-        (4, 0xffff_ffff),
-        (2, 0xffff_0000_ffff),
-        (1, 0xff_00ff_00ff_00ff),
-    ] {
-        for at in 0..SQUARE {
-            if at & side == 0 {
-                let change = (words[at] >> (8 * side) ^ words[at + side]) & low;
-                words[at] ^= change << (8 * side);
-                words[at + side] ^= change;
-            }
-        }
-    }
-    words
 }

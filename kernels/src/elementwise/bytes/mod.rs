@@ -18,7 +18,7 @@ use crate::{PlanError, Threads};
 pub use arithmetic::Rounding;
 use runs::{BlockLoop, Vouched};
 
-/// What becomes of the operands a and b. A `Dtype` is theirs: `u8` or `i8`.
+/// What becomes of the operands a, b and c. A `Dtype` is that of their bytes: `u8` or `i8`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ByteOp {
     /// a.
@@ -35,6 +35,8 @@ pub enum ByteOp {
     Add(Dtype, [i32; 2], [f32; 2], Rounding),
     /// The product of each operand less its zero, and of the factor.
     Mul(Dtype, [i32; 2], f32, Rounding),
+    /// (a − zero) · b + c, where b and c are `f32`.
+    MulAdd(Dtype, i32, Rounding),
 }
 
 impl ByteOp {
@@ -45,11 +47,12 @@ impl ByteOp {
             Self::FloatTable(_) | Self::Dequantise(..) => &[1, 4],
             Self::Quantise(..) => &[4, 1],
             Self::Add(..) | Self::Mul(..) => &[1, 1, 1],
+            Self::MulAdd(..) => &[1, 4, 4, 1],
         }
     }
 }
 
-/// Applies a [`ByteOp`] to the elements of one or two tensors, each at strides of its own.
+/// Applies a [`ByteOp`] to the elements of up to three tensors, each at strides of its own.
 pub struct Bytewise {
     loops: Vec<Loop>,
     /// The bytes of each operand, and of the output last.
@@ -103,12 +106,12 @@ impl Bytewise {
         assert!((operands.iter().zip(read)).all(|(operand, &span)| operand.len() >= span));
         let output = SharedOutput::new(output);
         each_part(threads, self.parts, &mut [], &|part, _| {
-            let (a, b) = (operands[0].as_ptr(), operands[read.len() - 1].as_ptr());
+            let [a, b, c] = [0, 1, 2].map(|at| operands[at.min(read.len() - 1)].as_ptr());
             // SAFETY: the lengths were checked, and the block is this part's alone.
             let run = |block| (self.block)(unsafe { Vouched::new(&block) });
             nest::each_block(
                 &self.loops,
-                [a, b, b, output.as_ptr()],
+                [a, b, c, output.as_ptr()],
                 [part, self.parts],
                 &run,
             );
@@ -117,7 +120,7 @@ impl Bytewise {
 }
 
 fn block_loop<S: Integers>(simd: S, op: &ByteOp) -> BlockLoop {
-    use arithmetic::{add, dequantise, multiply, quantise};
+    use arithmetic::{add, dequantise, mul_add, multiply, quantise};
     match *op {
         ByteOp::Copy => Box::new(move |block| copy::copy(simd, block)),
         ByteOp::Table(ref entries) => table::of_bytes(simd, entries),
@@ -129,5 +132,7 @@ fn block_loop<S: Integers>(simd: S, op: &ByteOp) -> BlockLoop {
         ByteOp::Add(_, zeros, factors, to) => add::<S, u8>(simd, zeros, factors, to),
         ByteOp::Mul(Dtype::I8, zeros, factor, to) => multiply::<S, i8>(simd, zeros, factor, to),
         ByteOp::Mul(_, zeros, factor, to) => multiply::<S, u8>(simd, zeros, factor, to),
+        ByteOp::MulAdd(Dtype::I8, zero, to) => mul_add::<S, i8>(simd, zero, to),
+        ByteOp::MulAdd(_, zero, to) => mul_add::<S, u8>(simd, zero, to),
     }
 }

@@ -24,13 +24,13 @@ impl<'a> Vouched<'a> {
         self.0
     }
 
-    /// Has `step` compute every element, `len` at a time. It gets `len` contiguous elements `A` of each of
-    /// `N` operands and room for as many `O`, at any alignment. It may compute an element twice.
+    /// Has `step` compute every element, `len` at a time. It gets `len` contiguous elements of each of `N` operands,
+    /// the first of `A` and the others of `B`, and room for as many `O`, at any alignment. It may compute an element twice.
     ///
     /// # Safety
-    /// `N`, `A` and `O` must be the step's.
+    /// `N`, `A`, `B` and `O` must be the step's.
     #[inline(always)]
-    pub(super) unsafe fn each_run<const N: usize, A, O>(
+    pub(super) unsafe fn each_run<const N: usize, A, B, O>(
         self,
         len: usize,
         step: impl Fn([*const A; N], *mut O),
@@ -40,10 +40,18 @@ impl<'a> Vouched<'a> {
             rows,
             columns,
         } = *self.0;
-        let (width, mut staged) = (size_of::<A>(), [[0_u8; MOST_BYTES]; N]);
-        assert!(len * width.max(size_of::<O>()) <= MOST_BYTES);
+        let mut staged = [[0_u8; MOST_BYTES]; N];
+        assert!(len * size_of::<A>().max(size_of::<B>()).max(size_of::<O>()) <= MOST_BYTES);
         let strides: [usize; N] = std::array::from_fn(|operand| columns.strides[operand]);
-        let is_plain = columns.len >= len && strides.iter().all(|&own| own == 0 || own == width);
+        let is_plain =
+            columns.len >= len && (0..N).all(|i| strides[i] == 0 || strides[i] == width::<A, B>(i));
+        let gathers = |operand| {
+            if operand == 0 {
+                gather::<A>
+            } else {
+                gather::<B>
+            }
+        };
         for row in 0..rows.len {
             let starts = rows.moved(starts, row);
             let output = starts[OUTPUT].cast_mut().cast::<O>();
@@ -53,12 +61,13 @@ impl<'a> Vouched<'a> {
                     for at in (0..columns.len).step_by(len) {
                         let (count, mut results) = (len.min(columns.len - at), [0_u8; MOST_BYTES]);
                         let from = std::array::from_fn(|i| {
-                            gather(
+                            gathers(i)(
                                 starts[i].add(at * strides[i]),
                                 strides[i],
                                 count,
                                 &mut staged[i],
                             )
+                            .cast()
                         });
                         step(from, results.as_mut_ptr().cast());
                         let bytes = count * size_of::<O>();
@@ -67,7 +76,7 @@ impl<'a> Vouched<'a> {
                     continue;
                 }
                 let from: [*const A; N] = std::array::from_fn(|i| match strides[i] {
-                    0 => gather(starts[i], 0, len, &mut staged[i]),
+                    0 => gathers(i)(starts[i], 0, len, &mut staged[i]).cast(),
                     _ => starts[i].cast(),
                 });
                 // The last run overlaps its neighbour.
@@ -87,6 +96,16 @@ impl<'a> Vouched<'a> {
     }
 }
 
+/// The bytes of an operand's element, where the first has `A`s and the others `B`s.
+#[inline(always)]
+pub(super) const fn width<A, B>(operand: usize) -> usize {
+    if operand == 0 {
+        size_of::<A>()
+    } else {
+        size_of::<B>()
+    }
+}
+
 /// Puts `count` elements side by side.
 ///
 /// # Safety
@@ -97,7 +116,7 @@ unsafe fn gather<A>(
     stride: usize,
     count: usize,
     to: &mut [u8; MOST_BYTES],
-) -> *const A {
+) -> *const u8 {
     let (width, to) = (size_of::<A>(), to.as_mut_ptr());
     // SAFETY: the caller vouches for both.
     unsafe {
@@ -109,5 +128,5 @@ unsafe fn gather<A>(
             }
         }
     }
-    to.cast()
+    to
 }

@@ -25,7 +25,7 @@ pub(super) fn of_floats(entries: [f32; 256]) -> BlockLoop {
 fn plain<T: Copy + Send + Sync + 'static>(entries: [T; 256]) -> BlockLoop {
     // SAFETY: these are the step's tensors, and each element is within the run.
     Box::new(move |block| unsafe {
-        block.each_run(PLAIN_RUN, |[from]: [*const u8; 1], to: *mut T| {
+        block.each_run::<1, u8, u8, T>(PLAIN_RUN, |[from]: [*const u8; 1], to: *mut T| {
             for at in 0..PLAIN_RUN {
                 to.add(at)
                     .write_unaligned(entries[usize::from(*from.add(at))]);
@@ -53,7 +53,7 @@ fn shuffled<S: Simd>(simd: S, entries: &[u8; 256]) -> BlockLoop {
         simd.enter(
             #[inline(always)]
             move || unsafe {
-                block.each_run(
+                block.each_run::<1, u8, u8, u8>(
                     32,
                     #[inline(always)]
                     |[from]: [*const u8; 1], to: *mut u8| {
@@ -88,7 +88,7 @@ fn in_registers<S: Simd>(_: S, entries: [u8; 256]) -> BlockLoop {
     // SAFETY: the CPU has NEON. These are the step's tensors, and a run is a vector.
     Box::new(move |block| unsafe {
         let quarters = [0, 64, 128, 192].map(|at| vld1q_u8_x4(entries.as_ptr().add(at)));
-        block.each_run(16, |[from]: [*const u8; 1], to: *mut u8| {
+        block.each_run::<1, u8, u8, u8>(16, |[from]: [*const u8; 1], to: *mut u8| {
             let (mut index, mut found) = (vld1q_u8(from), vdupq_n_u8(0));
             for quarter in quarters {
                 found = vqtbx4q_u8(found, quarter, index);

@@ -19,6 +19,7 @@ fn random_op(case: usize, rng: &mut ChaCha8Rng) -> ByteOp {
         3 => ByteOp::Quantise(0.5, rounding),
         4 => ByteOp::Add(dtype, [a, b], [0.5, -1.25], rounding),
         5 => ByteOp::Mul(dtype, [a, b], 1.0 / 64.0, rounding),
+        6 => ByteOp::MulAdd(dtype, a, rounding),
         _ => ByteOp::Copy,
     }
 }
@@ -32,6 +33,7 @@ fn plainly(op: &ByteOp, operands: &[&[u8]]) -> Vec<u8> {
     let byte = |x: f64, to: Rounding| {
         vec![(x.round_ties_even() as i32 + to.zero).clamp(to.low, to.high) as u8]
     };
+    let float = |at: usize| bytemuck::pod_read_unaligned::<f32>(operands[at]);
     let first = usize::from(operands[0][0]);
     match *op {
         ByteOp::Copy => vec![first as u8],
@@ -40,14 +42,15 @@ fn plainly(op: &ByteOp, operands: &[&[u8]]) -> Vec<u8> {
         ByteOp::Dequantise(dtype, zero, scale) => (centred(0, dtype, zero) as f32 * scale)
             .to_ne_bytes()
             .into(),
-        ByteOp::Quantise(scale, to) => byte(
-            (bytemuck::pod_read_unaligned::<f32>(operands[0]) / scale).into(),
-            to,
-        ),
+        ByteOp::Quantise(scale, to) => byte((float(0) / scale).into(), to),
         ByteOp::Add(dtype, zeros, factors, to) => {
             let term = |at: usize| centred(at, dtype, zeros[at]) * f64::from(factors[at]);
             byte(term(0) + term(1), to)
         }
+        ByteOp::MulAdd(dtype, zero, to) => byte(
+            centred(0, dtype, zero) * f64::from(float(1)) + f64::from(float(2)),
+            to,
+        ),
         ByteOp::Mul(dtype, [a, b], factor, to) => byte(
             centred(0, dtype, a) * centred(1, dtype, b) * f64::from(factor),
             to,
