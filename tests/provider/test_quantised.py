@@ -69,6 +69,7 @@ class Images(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+@pytest.mark.usefixtures("claim_all")
 @pytest.mark.parametrize("form", ["QDQ QUInt8", "QDQ QInt8", "QOperator QUInt8", "QOperator QInt8", "dynamic QInt8"])
 def test_what_the_quantiser_writes_is_tuned_taken_whole_and_compared(form):
     (form, kind), feed = form.split(), {"t0": noise(1, 8, 12, 12)}
@@ -78,7 +79,7 @@ def test_what_the_quantiser_writes_is_tuned_taken_whole_and_compared(form):
     else:
         kinds = {"activation_type": quantization.QuantType[kind], "per_channel": kind == "QUInt8"}
         quantization.quantize_static("floats.onnx", "model.onnx", Images(), quantization.QuantFormat[form], **kinds)
-    assert "the provider takes every node" in kerntune("tune", "model.onnx", "--trials", 1, "--budget", "300ms").stderr
+    kerntune("tune", "model.onnx", "--trials", 1)
     tested = ours("model.onnx", strict=1)
     assert operators(tested, taken=False) == []
     plain = session("model.onnx", optimise=form != "QDQ", exact=form == "dynamic" or kind == "QUInt8")
@@ -125,9 +126,8 @@ def test_a_near_miss_gives_the_right_result(miss):
     np.testing.assert_array_equal(tested.run(None, b.feed())[0], b.values[y])
 
 
-@pytest.mark.parametrize("claim", ["", "all"])
-def test_an_operator_that_is_left_stays_in_8_bits(claim, monkeypatch):
-    monkeypatch.setenv("KERNTUNE_CLAIM", claim) if claim else None
+@pytest.mark.usefixtures("claim_all")
+def test_an_operator_that_is_left_stays_in_8_bits():
     b = Builder()
     x = pair(b, conv(b, pair(b, conv(b, pair(b, b.input(b.normal(1, 8, 6, 6)))))))
     y = pair(b, b.node("Relu", b.node("MatMul", x, x)), 2**-2, 0)
@@ -145,6 +145,35 @@ def dynamic(b, quantised, columns=16):
     return b.node("Add", b.normal(columns), scaled)
 
 
+def test_wide_layers_are_taken_whole_by_default():
+    b = Builder()
+    x = pair(b, b.input(b.normal(1, 32, 8, 8)))
+    for _ in range(2):
+        weights = b.node("DequantizeLinear", b.rng.integers(-127, 128, (32, 32, 3, 3), np.int8), 2**-10)
+        x = pair(b, b.node("Conv", x, weights, pads=[1] * 4))
+    tested = ours(b.model(x))
+    assert operators(tested, taken=False) == []
+    np.testing.assert_array_equal(tested.run(None, b.feed())[0], b.values[x])
+
+
+def test_floats_are_taken_beside_a_lone_8_bit_layer():
+    b = Builder()
+    x = b.conv(b.node("Relu", b.conv(b.input(b.normal(1, 16, 12, 12)), 32)), 32)
+    y = dynamic(b, b.node("DynamicQuantizeLinear", b.node("Flatten", b.node("GlobalMaxPool", x)), outputs=3))
+    tested = ours(b.model(y))
+    assert operators(tested, taken=True).count("Conv") == 2 and "MatMulInteger" in operators(tested, taken=False)
+    assert_close(tested.run(None, b.feed()), [b.values[y]], tolerance=0.02)
+
+
+def test_thin_layers_between_nodes_that_are_left_are_left_too():
+    b = Builder()
+    x = pair(b, b.node("Sin", b.input(b.normal(1, 8, 20, 20))))
+    for _ in range(2):
+        x = pair(b, b.node("Conv", x, b.node("DequantizeLinear", b.rng.integers(-64, 65, (8, 8, 1, 1), np.int8), 2**-7)))
+    assert operators(ours(b.model(b.node("Sin", x))), taken=True) == []
+
+
+@pytest.mark.usefixtures("claim_all")
 def test_dynamic_products_are_joined_and_fused_as_float_ones_are():
     b = Builder()
     x = b.input(b.normal(2, 5, 16), ["batch", "tokens", 16])

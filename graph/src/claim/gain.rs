@@ -1,8 +1,8 @@
 //! Where taking nodes from a runtime is likely to pay.
 
-use super::quantised;
 use super::support::Role;
 use crate::facts::Facts;
+use crate::shapes::Call;
 
 /// What an element costs, in multiply-adds, where it crosses the edge of a stretch. ONNX Runtime changes
 /// the layout around a convolution too, so most of that is no loss.
@@ -82,33 +82,32 @@ fn is_attention_with_a_choice(facts: &Facts, node: usize) -> bool {
             .any(|other| is("MatMul")(&other))
 }
 
-/// A stretch pays by its convolutions and products: several products, or convolutions that save more than its edges cost.
-pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
-    let elements = |name: &str| {
-        let extents = facts.extents(name).unwrap_or_else(|| vec![None; 4]);
-        let extent = |(axis, extent): (usize, Option<i128>)| match extent {
-            Some(fixed) => fixed as f64,
-            None if axis == 0 => 1.0,
-            None => USUAL_EXTENT,
-        };
-        extents.into_iter().enumerate().map(extent).product::<f64>()
+/// Those of a tensor, with a guess for each symbolic extent.
+pub(super) fn elements(facts: &Facts, name: &str) -> f64 {
+    let extents = facts.extents(name).unwrap_or_else(|| vec![None; 4]);
+    let extent = |(axis, extent): (usize, Option<i128>)| match extent {
+        Some(fixed) => fixed as f64,
+        None if axis == 0 => 1.0,
+        None => USUAL_EXTENT,
     };
-    if let Some(pays) = quantised::pays(facts, nodes, elements) {
-        return pays;
-    }
+    extents.into_iter().enumerate().map(extent).product()
+}
+
+/// Whether a convolution has no stride, no dilation and one group.
+pub(super) fn is_unstrided(call: Call) -> bool {
+    let lists = ["strides", "dilations", "group"].map(|name| call.attribute(name));
+    lists.into_iter().flatten().flatten().all(|step| step == 1)
+}
+
+/// A stretch in floats pays by its convolutions and products: several products, or convolutions that save more than its edges cost.
+pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> bool {
+    let elements = |name: &str| elements(facts, name);
     let is = |ops: &[&str], node: &usize| ops.contains(&facts.graph.nodes[*node].op.as_str());
     let saving = |node: &usize| {
         let call = facts.call(*node);
         let (&depth, kernel) = call.input(1).ok()?.shape()[1..].split_first()?;
-        let is_one = |name| {
-            call.attribute(name)
-                .unwrap_or_default()
-                .iter()
-                .all(|&step| step == 1)
-        };
         let taps: i128 = kernel.iter().product();
-        let is_quick =
-            taps > 1 && (depth == 1 || ["strides", "dilations", "group"].into_iter().all(is_one));
+        let is_quick = taps > 1 && (depth == 1 || is_unstrided(call));
         Some(
             SAVED[usize::from(!is_quick)] * (depth * taps) as f64 * elements(&call.node.outputs[0]),
         )

@@ -6,7 +6,9 @@
 mod extract;
 mod gain;
 mod quantised;
+mod rates;
 mod support;
+mod tables;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -65,9 +67,22 @@ fn with_patterns_whole(graph: &Graph, choose: fn(&Facts, &Groups) -> Groups) -> 
 pub(crate) fn paying(facts: &Facts, ties: &Groups) -> Groups {
     let mut roles = support::roles(facts);
     gain::leave_patterns(facts, &mut roles);
-    let mut stretches = stretches(facts, ties, roles);
-    stretches.retain(|nodes| gain::pays(facts, nodes));
-    stretches
+    let mut found = stretches(facts, ties, roles.clone());
+    // Where the 8-bit nodes are better left, those in floats around them may still pay.
+    let mut losing = Vec::from_iter(
+        found
+            .iter()
+            .filter(|nodes| quantised::pays(facts, nodes) == Some(false))
+            .flatten()
+            .copied(),
+    );
+    losing.retain(|&at| facts.graph.nodes[at].quantised.is_some());
+    if !losing.is_empty() {
+        losing.into_iter().for_each(|at| roles[at] = None);
+        found = stretches(facts, ties, roles);
+    }
+    found.retain(|nodes| quantised::pays(facts, nodes).unwrap_or_else(|| gain::pays(facts, nodes)));
+    found
 }
 
 /// A shape can't cross the edge of a stretch, so a node that would pass one on or need one is left.
@@ -79,7 +94,7 @@ fn stretches(facts: &Facts, ties: &Groups, mut roles: Vec<Option<Role>>) -> Grou
         let mut parted = quantised::parted(facts, &leaders);
         parted.extend(ties.iter().filter(is_torn).flatten());
         parted.iter().for_each(|&at| roles[at] = None);
-        let is_table = quantised::tables(facts, |one, other| leaders[one] == leaders[other]);
+        let is_table = tables::tables(facts, |one, other| leaders[one] == leaders[other]);
         let mut is_settled = parted.is_empty();
         for (at, node) in facts.graph.nodes.iter().enumerate() {
             let is_shape = |name: &&str| {

@@ -1,46 +1,16 @@
 //! What to leave of a quantised model, so that the runtime keeps its 8-bit kernels, and where those are faster.
 
-use kerntune_space::Isa;
+use std::sync::LazyLock;
 
+use kerntune_space::internal::rules::quantised::WEIGHTS_FOR_EACH_EXCESS;
+
+use super::gain::{elements, is_unstrided};
+use super::rates::{Cpu, Form, Layer};
 use crate::element::ElementType;
 use crate::facts::Facts;
-use crate::pointwise;
 use crate::shapes::{Call, Int};
 
-/// The most of a stretch's multiply-adds that may run at half the runtime's speed.
-const MOST_SLOW: f64 = 0.2;
-
-/// Whether each node gives a function of one tensor of bytes, by way of nodes that are `together`.
-pub(super) fn tables(facts: &Facts, together: impl Fn(usize, usize) -> bool) -> Vec<bool> {
-    let is_number = |name: &&String| {
-        facts.is_constant(name)
-            && facts.element(name) == Some(ElementType::F32)
-            && facts.scalar(name, name).is_some()
-    };
-    let mut is_table = vec![false; facts.graph.nodes.len()];
-    for at in 0..is_table.len() {
-        let call = facts.call(at);
-        let is_link = |name: &String| {
-            facts
-                .producer(name)
-                .is_some_and(|other| is_table[other] && together(at, other))
-        };
-        let mut tensors = call
-            .node
-            .inputs
-            .iter()
-            .filter(|name| !name.is_empty() && !is_number(name));
-        is_table[at] = match call.kind() {
-            "DequantizeLinear" => call.node.quantised.is_some(),
-            _ => {
-                tensors.next().is_some_and(is_link)
-                    && tensors.next().is_none()
-                    && pointwise::operands(call).is_some()
-            }
-        };
-    }
-    is_table
-}
+static HOST: LazyLock<Cpu> = LazyLock::new(Cpu::host);
 
 /// The nodes that are taken, but must go with a neighbour that is not in their stretch. `leaders` has
 /// the stretch of each node that is taken.
@@ -78,30 +48,54 @@ pub(super) fn parted(facts: &Facts, leaders: &[Option<usize>]) -> Vec<usize> {
 }
 
 /// Whether a stretch pays by its 8-bit layers, unless it has none.
-pub(super) fn pays(facts: &Facts, nodes: &[usize], elements: impl Fn(&str) -> f64) -> Option<bool> {
-    let isa = Isa::available().last().unwrap_or(Isa::Baseline);
-    let (mut layers, mut work) = (0, [0.0; 2]);
-    for call in nodes.iter().map(|&at| facts.call(at)) {
-        let Some(is_slow) = is_slow(call, isa) else {
-            continue;
-        };
-        let weights = call.input(1).ok()?.shape();
-        let filters = weights[usize::from(call.kind() != "Conv" && !call.flag("transB"))];
-        let terms = weights.iter().product::<Int>() / filters;
-        work[usize::from(is_slow)] += terms as f64 * elements(&call.node.outputs[0]);
-        layers += 1;
+pub(super) fn pays(facts: &Facts, nodes: &[usize]) -> Option<bool> {
+    let layers = Vec::from_iter(nodes.iter().filter_map(|&at| layer(facts, facts.call(at))));
+    if layers.is_empty() {
+        return None;
     }
-    // Nothing is known of the speed with neither.
-    let is_known = isa == Isa::Avx2 || isa.has_dot_product();
-    (layers > 0).then_some(is_known && layers > 1 && work[1] <= MOST_SLOW * (work[0] + work[1]))
+    // The runtime too changes the layout of the model's own inputs and outputs.
+    let is_inner = |name: &&str| {
+        facts.producer(name).is_some() && facts.readers(name).iter().any(Option::is_some)
+    };
+    let has_maps = layers.iter().any(|layer| layer.form != Form::Product);
+    let edges =
+        facts.edges(nodes).concat().into_iter().filter(|name| {
+            has_maps && is_inner(name) && facts.rank(name).is_none_or(|rank| rank > 3)
+        });
+    Some(HOST.gains_on(&layers, edges.map(|name| elements(facts, name)).sum()))
 }
 
-/// Whether an 8-bit layer multiplies in 16 bits where the runtime multiplies in 8.
-fn is_slow(call: Call, isa: Isa) -> Option<bool> {
+fn layer(facts: &Facts, call: Call) -> Option<Layer> {
+    /// Winograd's algorithm needs two vectors of them.
+    const CHANNELS: Int = 32;
     let quantised = call.quantised_layer()?;
-    let weights = quantised.input(1)?;
-    // The runtime has no fast `ConvInteger`, and with AVX2 alone none for unsigned weights.
-    let is_slow_there = call.kind() == "Conv" && quantised.is_dynamic
-        || weights.element == ElementType::U8 && !isa.has_dot_product();
-    Some(!weights.is_symmetric() && !is_slow_there)
+    let (weights, shape) = (quantised.input(1)?, call.input(1).ok()?.shape());
+    let is_conv = call.kind() == "Conv";
+    let filters = shape[usize::from(!is_conv && !call.flag("transB"))];
+    let terms = shape.iter().product::<Int>() / filters;
+    Some(Layer {
+        form: match shape {
+            _ if !is_conv => Form::Product,
+            _ if quantised.is_dynamic || quantised.element() == ElementType::I32 => {
+                Form::ConvInteger
+            }
+            [_, (CHANNELS..), 3, 3] if is_unstrided(call) => Form::Winograd,
+            _ => Form::Convolution,
+        },
+        is_unsigned: weights.element == ElementType::U8,
+        is_symmetric: weights.is_symmetric(),
+        is_small: matches!(*HOST, Cpu::Avx2(_))
+            && is_small(facts, &call.node.inputs[1]) == Some(true),
+        multiply_adds: terms as f64 * elements(facts, &call.node.outputs[0]),
+    })
+}
+
+/// Judges signed weights by a sample of neighbours, which are as large as the pairs that a kernel will have.
+fn is_small(facts: &Facts, weights: &str) -> Option<bool> {
+    const SAMPLES: usize = 8192;
+    let bytes = facts.graph.constant(weights)?.bytes().ok()?;
+    let pairs = bytes.as_chunks::<2>().0;
+    let sample = pairs.iter().step_by((pairs.len() / SAMPLES) | 1);
+    let is_large = |[a, b]: &&[u8; 2]| (i16::from(*a as i8) + i16::from(*b as i8)).abs() > 128;
+    Some(sample.clone().filter(is_large).count() * WEIGHTS_FOR_EACH_EXCESS <= 2 * sample.len())
 }

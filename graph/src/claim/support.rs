@@ -3,7 +3,7 @@
 use kerntune_space::internal::rules::attention::MOST_HEAD_LEN;
 use kerntune_space::internal::rules::dense::MOST_TERMS;
 
-use super::quantised::tables;
+use super::tables::tables;
 use crate::element::ElementType;
 use crate::facts::Facts;
 use crate::fuse::clip_bounds;
