@@ -196,16 +196,21 @@ impl Algorithm for Direct {
             let mut following = part.filters.iter().flat_map(|block| &block.panels).skip(1);
             for filters in &part.filters {
                 for &panel in &filters.panels {
+                    // One row uses each weight once, so a widened copy would cost more than its products.
+                    let (microkernels, weights) = match self.panels.narrow(panel) {
+                        Some(bytes) if pixels.len() == 1 => (self.instructions.widening, bytes),
+                        _ => (
+                            &self.products.microkernels,
+                            self.panels.get(panel, operands.weights, panel_scratch),
+                        ),
+                    };
                     let sweep = Sweep {
                         input: input[panel.channel * STEP / self.products.depth..].as_ptr(),
                         rows: &self.rows[..pixels.len()],
                         runs: &self.runs,
                         steps: self.steps,
-                        weights: self
-                            .panels
-                            .get(panel, operands.weights, panel_scratch)
-                            .as_ptr(),
-                        column_stride: self.panels.column_bytes,
+                        weights: weights.as_ptr(),
+                        column_stride: weights.len() / panel.vectors,
                         bias: operands.bias[panel.filter..].as_ptr(),
                         // Lanes past a group's last filter are written over by the next panel.
                         sums: sums.wrapping_add(panel.filter - filters.filters.start),
@@ -217,11 +222,7 @@ impl Algorithm for Direct {
                         .map_or(&[][..], |&next| self.panels.ahead(next));
                     // SAFETY: the block holds each run of each row in whole steps, the panel was packed for those
                     // runs, the bias has a vector to spare, and the sums have room for the largest block.
-                    unsafe {
-                        self.products
-                            .microkernels
-                            .run([self.height, panel.vectors], sweep, next)
-                    };
+                    unsafe { microkernels.run([self.height, panel.vectors], sweep, next) };
                     if let Some(excess) = &self.excess {
                         // SAFETY: the microkernels took a copy of the sweep, and saturating ones take unsigned bytes.
                         unsafe { excess.add(panel.filter..panel.filter + panel.filters, &sweep) };

@@ -10,7 +10,7 @@ use super::microkernel::Microkernels;
 use super::winograd::transform::Transforms;
 use crate::epilogue::EpiloguePass;
 use crate::gemm::Transposes;
-use crate::simd::integers::{self, Dot, Shorts};
+use crate::simd::integers::{self, Dot, Shorts, Widening};
 use crate::simd::{self, Simd};
 
 /// The loops of one way to multiply. Whoever holds one has shown that the CPU has its instruction.
@@ -46,6 +46,8 @@ pub(super) struct Instructions {
     pub(super) bytes: Option<(&'static Products, &'static Lines)>,
     /// Products of bytes that saturate, unless the weights rule it out.
     pub(super) saturating: Option<&'static Products>,
+    /// Products of shorts for one row, from weights that stay bytes.
+    pub(super) widening: &'static Microkernels,
     pub(super) conversions: Conversions,
     pub(super) transforms: Transforms,
     pub(super) transposes: Transposes,
@@ -105,6 +107,7 @@ impl Instructions {
             shorts: (&const { Products::of::<D>() }, &const { Lines::of::<D>() }),
             bytes: None,
             saturating: None,
+            widening: &const { Microkernels::of::<Widening<D>>() },
             conversions: Conversions::of::<D::Simd>(),
             transforms: Transforms::of::<D::Simd>(),
             // SAFETY: the caller vouches for the CPU.

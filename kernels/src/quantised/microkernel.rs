@@ -49,7 +49,7 @@ pub(super) struct Sweep<'a> {
 
 type Microkernel = unsafe fn(&mut Sweep<'_>);
 
-/// The microkernels of one instruction, by their vectors and rows.
+/// The microkernels of one instruction, by their vectors and rows. Those that widen have one row.
 #[derive(Clone, Copy)]
 pub(super) struct Microkernels([[Option<Microkernel>; MOST_ROWS]; MOST_VECTORS]);
 
@@ -58,7 +58,7 @@ impl Microkernels {
         macro_rules! table {
             ($($vectors:literal)*) => { [$(table!($vectors; 1 2 3 4 5 6 7 8)),*] };
             ($vectors:literal; $($rows:literal)*) => {
-                [$(match $rows <= tallest(<D::Simd>::ISA, $vectors) {
+                [$(match $rows <= tallest(<D::Simd>::ISA, $vectors) && ($rows == 1 || !D::WIDENS) {
                     true => Some(sweep::<D, $rows, $vectors> as Microkernel),
                     false => None,
                 }),*]
@@ -124,7 +124,8 @@ unsafe fn tile<D: Dot, const ROWS: usize, const VECTORS: usize>(
     sweep: &mut Sweep<'_>,
     offsets: &[usize; ROWS],
 ) {
-    let (lanes, vector) = (<D::Simd>::LANES, STEP * <D::Simd>::LANES);
+    let lanes = <D::Simd>::LANES;
+    let vector = lanes * if D::WIDENS { STEP / 2 } else { STEP };
     let (mut rows, mut columns) = ([ptr::null::<u8>(); ROWS], [ptr::null::<u8>(); VECTORS]);
     let mut sums = [[simd.splat_int(0); VECTORS]; ROWS];
     // SAFETY: these are the bias, the steps and the sums that the contract names.
@@ -194,7 +195,11 @@ unsafe fn step<D: Dot, const ROWS: usize, const VECTORS: usize>(
             let terms = simd.splat_int(rows[row].add(input).cast::<i32>().read_unaligned());
             for column in 0..VECTORS {
                 if row == 0 || column >= kept {
-                    weights[column] = simd.load_i32(columns[column].add(offset).cast());
+                    let from = columns[column].add(offset);
+                    weights[column] = match D::WIDENS {
+                        true => simd.load_shorts(from, true),
+                        false => simd.load_i32(from.cast()),
+                    };
                 }
                 sums[row][column] = D::dot(simd, terms, weights[column], sums[row][column]);
             }

@@ -27,7 +27,7 @@ pub(super) fn run_len(dense: &Dense) -> usize {
 pub(super) struct Panels {
     source: Source,
     /// The bytes of a column, as a microkernel reads it.
-    pub(super) column_bytes: usize,
+    column_bytes: usize,
     lanes: usize,
     conversions: Conversions,
 }
@@ -145,6 +145,12 @@ impl Panels {
         &self.stored()[panel.column * column..][..panel.vectors * column]
     }
 
+    /// A panel's columns, if they have a byte for each short.
+    #[inline]
+    pub(super) fn narrow(&self, panel: Panel) -> Option<&[u8]> {
+        matches!(self.source, Source::Narrow(_)).then(|| self.stored_panel(panel))
+    }
+
     /// What to prefetch for a panel.
     #[inline]
     pub(super) fn ahead(&self, panel: Panel) -> &[u8] {
@@ -184,7 +190,7 @@ impl Panels {
                 }
             }
         }
-        scratch
+        &scratch[..panel.vectors * self.column_bytes]
     }
 }
 

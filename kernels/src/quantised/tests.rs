@@ -325,6 +325,31 @@ fn every_microkernel_matches_the_reference() {
 }
 
 #[test]
+fn one_row_matches_the_reference_on_weights_that_stay_bytes() {
+    for (terms, n) in [(301, 117), (2050, 17)] {
+        let workload: Workload =
+            format!("nn:matmul shape=1x{terms} n={n} dtype=u8 in_zero=9 output=i32")
+                .parse()
+                .unwrap();
+        let (input, weights) = (noise(terms, -128, 127), noise(terms * n, -128, 127));
+        let term = |filter: usize, k: usize| {
+            (i32::from(input[k] as u8) - 9) * i32::from(weights[k * n + filter])
+        };
+        let expected: Vec<i32> = (0..n)
+            .map(|filter| (0..terms).map(|k| term(filter, k)).sum())
+            .collect();
+        for (target, schedule) in schedules_by(&workload, ["widen", "tile"]) {
+            let plan = Plan::new(&workload, &schedule, &target, Weights::new(&weights)).unwrap();
+            assert_eq!(
+                sums(&plan, bytemuck::cast_slice(&input)),
+                expected,
+                "{plan:?} on {target}"
+            );
+        }
+    }
+}
+
+#[test]
 fn no_pair_of_products_saturates() {
     for pair in [
         [64i8, 64],

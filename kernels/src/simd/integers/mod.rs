@@ -68,6 +68,8 @@ pub(crate) trait Dot: 'static {
     const DEPTH: usize;
     /// Whether bytes of the input are signed. Those of the weights always are.
     const SIGNED: bool = false;
+    /// Whether the weights lie in memory as bytes, and become shorts as they are loaded.
+    const WIDENS: bool = false;
 
     /// # Safety
     /// The CPU must have the instruction, of which `simd` is no proof.
@@ -92,5 +94,20 @@ impl<S: Integers> Dot for Shorts<S> {
     #[inline(always)]
     unsafe fn dot(simd: S, input: S::I, weights: S::I, sum: S::I) -> S::I {
         simd.dot_shorts(input, weights, sum)
+    }
+}
+
+/// Products of shorts, from weights that stay bytes. It pays where each weight is used once.
+pub(crate) struct Widening<D>(PhantomData<D>);
+
+impl<D: Dot> Dot for Widening<D> {
+    type Simd = D::Simd;
+    const DEPTH: usize = 2;
+    const WIDENS: bool = true;
+
+    #[inline(always)]
+    unsafe fn dot(simd: D::Simd, input: Lanes<D>, weights: Lanes<D>, sum: Lanes<D>) -> Lanes<D> {
+        // SAFETY: the caller vouches for the instruction.
+        unsafe { D::dot(simd, input, weights, sum) }
     }
 }
