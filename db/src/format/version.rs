@@ -32,6 +32,7 @@ const RULES: [(&str, &str); 9] = [
 pub(crate) fn needed_by(record: &Record) -> u32 {
     let mut definition = record.definition.iter();
     if is_format_1_workload(&record.workload)
+        && is_format_1_schedule(record)
         && record.target.objective().is_time()
         && definition.all(|definition| is_format_1_definition(&definition.text()))
     {
@@ -49,6 +50,11 @@ fn is_format_1_workload(workload: &Workload) -> bool {
         }),
         None => !workload.is_builtin() && !workload.rule().contains(':'),
     }
+}
+
+fn is_format_1_schedule(record: &Record) -> bool {
+    let unroll = record.schedule().get("unroll");
+    !record.workload.is_builtin() || unroll.and_then(|value| value.as_str()) != Some("dot")
 }
 
 /// The parts of a written definition that hold expressions.

@@ -7,7 +7,11 @@ use kerntune_db::{Record, Workload};
 use crate::{Scratch, layer, target, tuned, tuned_transpose};
 
 fn dense(n: u32) -> Record {
-    let workload: Workload = format!("nn:matmul shape=4x8 n={n}").parse().unwrap();
+    by_default(&format!("nn:matmul shape=4x8 n={n}"))
+}
+
+fn by_default(line: &str) -> Record {
+    let workload: Workload = line.parse().unwrap();
     let schedule = workload
         .space(&target())
         .unwrap()
@@ -35,7 +39,8 @@ fn the_first_record_that_format_1_cannot_hold_raises_the_file() {
     let space = kerntune_space::Space::builder().knob("tile=8,12".parse().unwrap());
     let space = space.condition("tile & (tile - 1) == 0").build().unwrap();
     let bitwise = tuned_transpose(8, 8).with_definition(kerntune_db::Definition::new(space));
-    for later in [dense(8), tuned(&activated, &target()), bitwise] {
+    let dot = by_default("depthwise_conv shape=1x14x14x64 kernel=3 pad=1 dtype=i8");
+    for later in [dense(8), tuned(&activated, &target()), bitwise, dot] {
         let mut records = vec![tuned(&layer("9"), &target()), tuned_transpose(64, 8)];
         let (stored, merged) = (Scratch::with(records.clone()), Scratch::with([]));
         merged.merge(&records).unwrap();

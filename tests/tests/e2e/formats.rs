@@ -79,9 +79,16 @@ fn a_database_of_format_2_opens_and_answers() {
         .map(|record| record.workload().rule())
         .collect();
     assert_eq!(
-        rules[4..],
+        rules[4..9],
         ["nn:conv", "nn:matmul", "depthwise_conv", "mask", "codec"]
     );
+    let count = |text: &str| {
+        let keys = db
+            .records()
+            .map(|own| format!("{} {}", own.workload(), own.target()));
+        keys.filter(|key| key.contains(text)).count()
+    };
+    assert_eq!((count("dtype="), count("in=model")), (2, 2));
 
     let mask = db.records().nth(7).unwrap();
     let space = db.space(mask.workload(), mask.target()).unwrap();
@@ -99,6 +106,8 @@ fn a_replay_raises_the_format_at_the_first_record_that_needs_it() {
         ("dense", 2),
         ("mask", 2),
         ("objective", 2),
+        ("bytes", 2),
+        ("model", 2),
     ] {
         sandbox
             .run(["replay", &sample_of(2, &format!("{log}.log"))])
