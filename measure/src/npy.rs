@@ -57,10 +57,7 @@ impl<R: Read> Npy<R> {
         if !start.starts_with(b"\x93NUMPY") {
             return Err(NpyError::new("not a .npy file; write one with numpy.save"));
         }
-        let text = start.iter().skip(12).take_while(|&&byte| byte != b'\n');
-        if text.filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
-            return Err(NpyError::new("not a plain array of numbers"));
-        }
+        check_header(&start)?;
         let mut start = Cursor::new(start);
         let header = NpyHeader::from_reader(&mut start)
             .map_err(|_| NpyError::new("the .npy header is cut or damaged"))?;
@@ -191,6 +188,27 @@ impl<R: Read> Npy<R> {
     }
 }
 
+/// Refuses what `npyz` would stall or overflow on.
+fn check_header(start: &[u8]) -> Result<()> {
+    let (length, text) = match start.get(6..).unwrap_or_default() {
+        [1, _, low, high, text @ ..] | [_, _, low, high, _, _, text @ ..] => {
+            (u16::from_le_bytes([*low, *high]).into(), text)
+        }
+        _ => return Ok(()),
+    };
+    let text = String::from_utf8_lossy(&text[..text.len().min(length)]);
+    if text.matches(['(', '[', '{']).count() > MOST_BRACKETS || text.contains(['+', '-']) {
+        return Err(NpyError::new("not a plain array of numbers"));
+    }
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let mut numbers = words.filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    let times = |count: i64, word: &str| count.checked_mul(word.parse::<i64>().ok()?.max(1));
+    match numbers.try_fold(1, times) {
+        Some(_) => Ok(()),
+        None => Err(NpyError::new("the .npy header has an impossible shape")),
+    }
+}
+
 fn truncated(error: io::Error) -> NpyError {
     match error.kind() {
         ErrorKind::UnexpectedEof => NpyError::new("the file is truncated"),
@@ -245,5 +263,31 @@ pub(crate) fn write(file: impl Write, tensor: &Tensor, shape: &[usize]) -> Resul
         Tensor::U8(elements) => save(file, shape, elements.iter().copied()),
         Tensor::I32(elements) => save(file, shape, elements.iter().copied()),
         Tensor::I64(elements) => save(file, shape, elements.iter().copied()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shape_of(shape: &str) -> Result<Vec<usize>> {
+        let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}, }}\n");
+        let length = (text.len() as u16).to_le_bytes();
+        let file = [b"\x93NUMPY\x01\x00", &length[..], text.as_bytes()].concat();
+        Npy::new(&file[..]).map(|array| array.shape())
+    }
+
+    #[test]
+    fn a_shape_whose_count_would_wrap_is_refused() {
+        assert_eq!(shape_of("(0, 4294967296)").unwrap(), [0, 1 << 32]);
+        for shape in [
+            "(1, 18446744073709551615, 3)",
+            "(4294967296, 4294967296)",
+            "(0, 4294967296, 4294967296)",
+            "(0x100000000, 0x100000000)",
+        ] {
+            let message = shape_of(shape).unwrap_err().to_string();
+            assert!(message.contains("impossible shape"), "{shape}: {message}");
+        }
     }
 }
