@@ -77,7 +77,24 @@ def transformer(g: Graph, x: str, blocks: int) -> str:
     return x
 
 
-KINDS: dict[str, Callable[[Graph, str, int], str]] = {kind.__name__: kind for kind in (residual, broken, wide, transformer)}
+def quantised(g: Graph, x: str, blocks: int) -> str:
+    """Residual blocks in the QDQ form."""
+    encoding = g.constant(np.float32(0.05)), g.constant(np.uint8(128))
+
+    def rounded(y: str) -> str:
+        return g.node("DequantizeLinear", g.node("QuantizeLinear", y, *encoding), *encoding)
+
+    def conv(y: str) -> str:
+        weights = g.constant(g.random.integers(-127, 128, (CHANNELS, CHANNELS, 3, 3), np.int8))
+        return rounded(g.node("Conv", y, g.node("DequantizeLinear", weights, g.constant(np.float32(1e-3))), pads=[1] * 4))
+
+    x = rounded(x)
+    for _ in range(blocks):
+        x = rounded(g.node("Add", x, conv(conv(x))))
+    return x
+
+
+KINDS: dict[str, Callable[[Graph, str, int], str]] = {kind.__name__: kind for kind in (residual, broken, wide, transformer, quantised)}
 
 
 def save(kind: str, blocks: int, path: Path) -> int:

@@ -2,6 +2,7 @@
 
 use kerntune_space::internal::rules::attention::MOST_HEAD_LEN;
 use kerntune_space::internal::rules::dense::MOST_TERMS;
+use kerntune_space::internal::rules::window::MAX_DILATION;
 
 use super::tables::tables;
 use crate::element::ElementType;
@@ -217,6 +218,8 @@ impl Check<'_> {
         let tensors = call.node.inputs.iter().chain(&call.node.outputs);
         let mut shapes = tensors.filter_map(|name| self.facts.extents(name));
         let is_flat = shapes.all(|extents| extents.len() <= shapes::MAX_AXES);
+        let dilations = call.attribute("dilations").unwrap_or_default();
+        let fits = fits && dilations.iter().all(|&step| step <= MAX_DILATION as Int);
         Some(fits && is_flat && self.is_alike(0) && !self.may_crop() && !self.scales_infinitely())
     }
 
@@ -275,17 +278,20 @@ impl Check<'_> {
                     1
                 }
         });
-        // ONNX's node pads a mask that is shorter than the keys.
+        // The pattern's keys are transposed.
+        let from_end = usize::from(call.node.op != ATTENTION);
         let keys = self
             .facts
             .extents(self.name(1))
-            .and_then(|extents| extents.into_iter().rev().nth(1)?);
+            .and_then(|extents| extents.into_iter().rev().nth(from_end)?);
+        // ONNX's node pads a mask that is shorter than the keys.
         let is_short =
             call.node.op != ATTENTION && last(3).zip(keys).is_some_and(|(mask, keys)| mask < keys);
         (1..call.node.inputs.len()).all(|at| !call.has_input(at) || self.is_alike(at))
             && shapes::is_plain_attention(call)
             && call.float("scale", 1.0).is_finite()
             && head_len.is_none_or(|len| (1..=MOST_HEAD_LEN as Int).contains(&len))
+            && keys.is_none_or(|keys| keys <= MOST_TERMS as Int)
             && !is_short
     }
 

@@ -6,7 +6,8 @@ use crate::workload::keys::{Keys, Role, check_size};
 use crate::workload::line::join;
 use crate::{Activation, Dtype, Layout, WorkloadError};
 
-const MAX_DILATION: usize = 1 << 16;
+/// The largest step between a window's taps.
+pub const MAX_DILATION: usize = 1 << 16;
 /// Another kernel or stride means other register tiles, so it counts for more than another extent.
 const WINDOW_WEIGHT: f64 = 4.0;
 

@@ -18,6 +18,7 @@ use super::reduce;
 use crate::op::{ConstantSpecs, Fold, Operator, Reduction, Window};
 use crate::{Dtype, Isa, Schedule, Space, Target, TensorSpec};
 use draft::Draft;
+pub use keys::MAX_DILATION;
 use width::Width;
 
 impl Operator for Window {
