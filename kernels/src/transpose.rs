@@ -3,6 +3,7 @@
 //! A step reads 16 bytes from each of as many rows as a vector has elements. The loads put them in
 //! place across the vector, so that only the cheap shuffles within 16 bytes are left.
 
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use crate::buffer::LINE;
@@ -12,6 +13,8 @@ use crate::simd::{MAX_LANES, Simd, opaque, prefetch, unroll};
 pub(crate) const PIECE: usize = 16;
 /// So many bytes of each row at a time leave the copy's lines in the first cache until they are full.
 const BLOCK: usize = 256;
+/// The bytes of a common first cache.
+const FIRST_CACHE: usize = 32 << 10;
 /// The most bytes that are prefetched: the rows of the next vector, where they follow each other.
 const MOST_AHEAD: usize = 16 << 10;
 
@@ -41,8 +44,51 @@ pub(crate) unsafe fn transpose<S: Simd, const SIZE: usize>(matrix: &Matrix) {
             one_by_one::<SIZE>(*matrix);
         } else if matrix.rows < 4 * S::LANES / SIZE {
             few_rows::<S, SIZE>(simd, *matrix);
+        } else if SIZE == 1
+            && matrix
+                .from_step
+                .is_multiple_of(2 * FIRST_CACHE / (4 * S::LANES))
+        {
+            crowded_rows::<S, SIZE>(simd, *matrix);
         } else {
             many_rows::<S, SIZE>(simd, *matrix);
+        }
+    }
+}
+
+/// As [`many_rows`], where the rows of a step would evict each other's lines before those are used up.
+/// So a block of each is copied first, which reads its lines whole.
+unsafe fn crowded_rows<S: Simd, const SIZE: usize>(simd: S, matrix: Matrix) {
+    const STEP: usize = BLOCK + LINE;
+    let (height, width) = (4 * S::LANES / SIZE, matrix.columns.min(BLOCK / SIZE));
+    let mut copy = MaybeUninit::<[[u8; STEP]; 4 * MAX_LANES]>::uninit();
+    let copy = copy.as_mut_ptr().cast::<u8>();
+    for next_column in (0..matrix.columns).step_by(width) {
+        // The last block is short, but has at least a piece.
+        let column = next_column.min(matrix.columns - PIECE / SIZE);
+        let columns = width.min(matrix.columns - column);
+        for row in (0..matrix.rows)
+            .step_by(height)
+            .map(|row| row.min(matrix.rows - height))
+        {
+            // SAFETY: these rows and columns are within the matrix. The copy holds them, and no more of it is read.
+            unsafe {
+                for i in 0..height {
+                    let from = matrix
+                        .from
+                        .add((row + i) * matrix.from_step + column * SIZE);
+                    ptr::copy_nonoverlapping(from, copy.add(i * STEP), columns * SIZE);
+                }
+                let block = Matrix {
+                    from: copy,
+                    from_step: STEP,
+                    to: matrix.to.add(column * matrix.to_step + row * SIZE),
+                    to_step: matrix.to_step,
+                    rows: height,
+                    columns,
+                };
+                many_rows::<S, SIZE>(simd, block);
+            }
         }
     }
 }
@@ -201,6 +247,11 @@ mod tests {
                 for ((rows, columns), gap) in shapes
                     .chain([(65, 259)])
                     .flat_map(|shape| [(shape, 0), (shape, size)])
+                    .chain(
+                        [((65, 259), 4096 - 259), ((64, 17), 4096 - 17)]
+                            .into_iter()
+                            .filter(|_| size == 1),
+                    )
                 {
                     let (from_step, to_step) = (columns * size + gap, rows * size + gap);
                     let from: Vec<u8> = (0..rows * from_step).map(|i| (i % 251) as u8).collect();

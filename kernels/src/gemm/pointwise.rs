@@ -16,7 +16,7 @@ use super::pack::spread;
 use super::partition;
 use crate::buffer::Buffer;
 use crate::kernel::{Call, Kernel};
-use crate::simd::Simd;
+use crate::simd::{Simd, unroll};
 use crate::threads::{SharedOutput, each_part};
 use crate::weights::Packing;
 use crate::{PlanError, SharedWeights, caches};
@@ -275,11 +275,17 @@ unsafe fn pack_planes<S: Simd>(
                 let plane = &image[channel * planes.input..][..planes.input];
                 let mut at = channel * S::LANES;
                 if let Some(sources) = &planes.sources {
-                    for sources in sources[pixels.clone()].chunks(S::LANES) {
-                        for (to, &source) in columns[at..].iter_mut().zip(sources) {
-                            *to = plane[source as usize];
-                        }
+                    let vectors = sources[pixels.clone()].chunks_exact(S::LANES);
+                    let last = vectors.remainder();
+                    for sources in vectors {
+                        let to = &mut columns[at..][..S::LANES];
+                        // SAFETY: each source is a pixel of a plane.
+                        unroll!(S::LANES, |i| to[i] =
+                            unsafe { *plane.get_unchecked(sources[i] as usize) });
                         at += planes.column_len;
+                    }
+                    for (lane, &source) in last.iter().enumerate() {
+                        columns[at + lane] = plane[source as usize];
                     }
                     continue;
                 }

@@ -81,7 +81,9 @@ unsafe fn sweep<A: Accumulator>(job: &Job<'_>) {
                                         while left >= 4 {
                                             left -= pixel.fold::<4>();
                                         }
-                                        if left >= 2 {
+                                        if left == 3 {
+                                            left -= pixel.fold::<3>();
+                                        } else if left == 2 {
                                             left -= pixel.fold::<2>();
                                         }
                                         for turn in 1 - left..1 + usize::from(overlaps) {

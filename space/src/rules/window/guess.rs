@@ -22,6 +22,8 @@ pub(super) fn width<'a>(window: &Window, widths: &'a [Width]) -> &'a Width {
         let few = planes(window).1 < first.path.lanes || window.layout == Layout::Nhwc;
         // Transposing costs the same for any window, and lanes along the columns more for each tap.
         let cheap = match first.path.arithmetic {
+            // Along the columns, bytes would be widened.
+            Arithmetic::Pool if !first.path.dtype.is_float() => false,
             Arithmetic::Pool | Arithmetic::ByteSum => columns.stride != 1 && columns.input >= 24,
             _ => rows.input == 1 && columns.stride == 1 && columns.output >= 128,
         };
@@ -122,6 +124,13 @@ fn cost(window: &Window, width: &Width, tile: &Tile) -> f64 {
     if weights == 0 && tile.kernel == LONG {
         // Neighbouring windows share most of their steps.
         return (rows.kernel + columns.kernel) as f64;
+    }
+    let has_runs =
+        !path.stages_input && window.block.is_none() && planes(window).1 >= 2 * path.lanes;
+    if weights == 0 && has_runs && columns.stride > 2 && (tile.unroll, tile.w) == (Unroll::None, 1)
+    {
+        // Neighbours this far apart share next to nothing.
+        return 1.0 / tile.c as f64;
     }
     let mut cost = taps as f64 + (2 * loads + weights + TURN * turns) as f64 / results as f64;
     let is_pixelwise = weights == 0 && tile.c > 1 && window.block.is_none();
