@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::addressing::Addressing;
 use super::driver::{Block, Stage};
-use super::planner::Blocks;
+use super::partition::Blocks;
 use crate::simd::{Simd, opaque};
 use crate::transpose::{Matrix, MatrixCopy};
 

@@ -5,6 +5,9 @@ use std::ops::Range;
 use kerntune_space::internal::op::Axis;
 use kerntune_space::internal::rules::window::schedule::{Split, WindowSchedule};
 
+/// Positions by axis and block.
+pub(super) type Blocks = [Vec<Range<usize>>; 3];
+
 /// Disjoint blocks that cover an axis in order.
 pub(super) struct Partition {
     pub(super) blocks: Vec<Range<usize>>,
@@ -117,7 +120,7 @@ impl Partitions {
     }
 
     /// The blocks of the depth, the rows and the columns.
-    pub(super) fn spatial_blocks(&self) -> [Vec<Range<usize>>; 3] {
+    pub(super) fn spatial_blocks(&self) -> Blocks {
         [&self.depth, &self.rows, &self.columns].map(|partition| partition.blocks.clone())
     }
 }

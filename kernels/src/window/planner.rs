@@ -9,11 +9,9 @@ use super::accumulator::Constants;
 use super::addressing::Addressing;
 use super::code::Code;
 use super::pack::Packed;
+use super::partition::Blocks;
 use super::pass::{Pass, Tables};
 use super::span::{Vector, Walk};
-
-/// Positions by axis and block.
-pub(super) type Blocks = [Vec<Range<usize>>; 3];
 
 pub(super) struct Planner<'a> {
     pub(super) window: &'a Window,
