@@ -37,12 +37,8 @@ fn program(compiler: &str, standard: &str, source: &str, folder: &TempDir) -> Co
     build.args(["-I.", "-I"]).arg(path("include"));
     build.arg("-L").arg(test.parent().unwrap());
     stdout(build.args(["-lkerntune", "-o", "program"]));
-    // `.ci/valgrind` names a command to run it under.
-    let runner = std::env::var("KERNTUNE_RUNNER").unwrap_or_default();
-    let mut words = Vec::from_iter(runner.split_whitespace().map(PathBuf::from));
-    words.push(folder.path().join("program"));
-    let mut run = Command::new(&words[0]);
-    run.args(&words[1..]).current_dir(folder);
+    let mut run = Command::new(folder.path().join("program"));
+    run.current_dir(folder);
     run
 }
 
