@@ -26,7 +26,8 @@ for goes in back away; do
     scontrol requeuehold "${job}_2"
     await is PENDING
     [ $goes = back ] || node=$([ "$node" = n1 ] && echo n2 || echo n1)
-    scontrol update JobId="${job}_2" ReqNodeList="$node" StartTime=now
+    # A node refuses a launch from the second in which it killed the job.
+    scontrol update JobId="${job}_2" ReqNodeList="$node" StartTime=now+2
     scontrol release "${job}_2"
 done
 await is_idle
