@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use kerntune_tuner::Failure;
 
+use crate::os;
+
 /// How long the threads of a probe spin: many times what waking one takes.
 const WINDOW: Duration = Duration::from_micros(1500);
 const WINDOW_FOR_EACH_THREAD: Duration = Duration::from_micros(20);
@@ -23,12 +25,29 @@ const PATIENT_SHARE: f64 = 0.1;
 /// well how often there was a wait, once there have been this many occasions.
 const TELLING_OCCASIONS: u32 = 8;
 
+/// Parts those threads of the current rayon pool that share a core.
+///
+/// In a virtual machine, Linux may wake a thread beside its waker while another core idles, and take a tenth
+/// of a second to move it. A short run would end before that, with the time of one thread.
+pub(crate) fn spread() {
+    if rayon::current_num_threads() == 1 {
+        return;
+    }
+    let cores = rayon::broadcast(|_| os::current_core());
+    let cores: Vec<usize> = cores.into_iter().collect::<Option<_>>().unwrap_or_default();
+    let shares = |thread: usize| cores[..thread].contains(&cores[thread]);
+    if (0..cores.len()).any(shares) {
+        rayon::broadcast(|thread| shares(thread.index()).then(|| os::move_off(&cores)));
+    }
+}
+
 /// Whether all the threads of the current rayon pool can run at the same time, now.
 pub(crate) fn are_all_there() -> bool {
     let threads = rayon::current_num_threads();
     if exceeds_allowed_cores(threads) {
         return false;
     }
+    spread();
     let window = WINDOW + WINDOW_FOR_EACH_THREAD * threads as u32;
     let end = Instant::now() + window;
     let ran: Duration = rayon::broadcast(|_| spin_until(end)).into_iter().sum();

@@ -7,6 +7,7 @@
 //! | `wait`, `count_memory_afresh` | Give the time and the memory that a command used. |
 //! | `terminal_signals` | Lists the signals that a terminal sends to all the processes of a job. |
 //! | `available_memory` | Gives the bytes that this process could still have, within every limit on it. |
+//! | `current_core`, `move_off` | Say which core a thread is on, and move it to another. |
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -18,9 +19,9 @@ mod unix;
 mod windows;
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::available_memory;
+pub(crate) use linux::{available_memory, current_core, move_off};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use system::available_memory;
+pub(crate) use system::{available_memory, current_core, move_off};
 #[cfg(unix)]
 pub(crate) use unix::{Group, Tether, count_memory_afresh, follow_host, terminal_signals, wait};
 #[cfg(windows)]

@@ -12,6 +12,13 @@ pub(crate) fn available_memory() -> u64 {
     }
 }
 
+/// These systems' schedulers are left to place the threads.
+pub(crate) fn current_core() -> Option<usize> {
+    None
+}
+
+pub(crate) fn move_off(_: &[usize]) {}
+
 /// The number of each process, and that of its parent.
 #[cfg(unix)]
 pub(super) fn processes() -> Vec<(i32, i32)> {

@@ -52,6 +52,7 @@ fn serve_workload(mut fixture: Fixture) -> io::Result<Option<Request>> {
         reply = match receive()? {
             Some(Request::Check(schedule)) => fixture.check(&schedule).map(|()| Answer::Done),
             Some(Request::Sample(schedule, time)) => {
+                cores::spread();
                 fixture.sample_for(&schedule, time).map(Answer::Samples)
             }
             Some(Request::Cores) => Ok(Answer::Cores {

@@ -1,9 +1,12 @@
 //! What Linux tells through `/proc` and its control groups.
 
+mod affinity;
 mod memory;
 
 use std::path::Path;
 use std::{env, fs};
+
+pub(crate) use affinity::{current_core, move_off};
 
 pub(crate) fn available_memory() -> u64 {
     memory::available(Path::new("/"), |name| env::var(name).ok())
