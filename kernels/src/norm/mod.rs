@@ -3,6 +3,7 @@
 #[cfg(feature = "trial")]
 pub(crate) mod reference;
 pub(crate) mod row;
+mod short;
 #[cfg(all(test, feature = "dense"))]
 mod tests;
 
@@ -19,22 +20,31 @@ use crate::kernel::{Call, Family, Kernel, Request};
 use crate::simd::{Simd, WithSimd, dispatch};
 use crate::threads::{SharedOutput, each_part};
 use crate::weights::Packing;
+use short::Rows;
 
 impl Family for Norm {
     fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
-        struct Build(usize);
+        struct Build(usize, bool);
         impl WithSimd for Build {
             type Output = Option<Passes>;
             fn call<S: Simd>(self, _: S) -> Option<Passes> {
                 // What a `const` block passes over is not compiled.
                 let all = const {
                     if DENSE {
-                        Some([passes::<S, 1> as Passes, passes::<S, 2>, passes::<S, 4>])
+                        Some((
+                            [passes::<S, 1> as Passes, passes::<S, 2>, passes::<S, 4>],
+                            short_softmax::<S> as Passes,
+                        ))
                     } else {
                         None
                     }
                 };
-                Some(all?[self.0.ilog2() as usize])
+                let (by_unroll, short) = all?;
+                Some(if self.1 {
+                    short
+                } else {
+                    by_unroll[self.0.ilog2() as usize]
+                })
             }
         }
         let (schedule, isa, len) = (
@@ -42,7 +52,11 @@ impl Family for Norm {
             request.target.isa(),
             self.row_len(),
         );
-        let passes = dispatch(isa, Build(schedule.unroll)).ok_or(PlanError::Isa(isa))?;
+        let is_short = self.kind == Kind::Softmax
+            && !self.has_residual
+            && schedule.rows >= short::ROWS
+            && len <= short::MOST_VECTORS * isa.lanes();
+        let passes = dispatch(isa, Build(schedule.unroll, is_short)).ok_or(PlanError::Isa(isa))?;
         let bytes = if self.kind == Kind::Softmax {
             0
         } else {
@@ -166,6 +180,55 @@ unsafe fn passes<S: Simd, const N: usize>(
             }
         },
     );
+}
+
+unsafe fn short_softmax<S: Simd>(
+    kernel: &NormKernel,
+    rows: usize,
+    [input, _]: [&[f32]; 2],
+    output: &mut [f32],
+) {
+    // SAFETY: the caller vouches for the CPU.
+    let simd = unsafe { S::assume() };
+    let ([from, to], groups) = ([kernel.strides[0], kernel.strides[1]], rows / short::ROWS);
+    let group = |number: usize, stride: usize| Rows {
+        first: number * short::ROWS,
+        stride,
+        len: kernel.len,
+    };
+    simd.enter(
+        #[inline(always)]
+        || {
+            // Each row's largest element, and then its factor.
+            let found = &mut [[0f32; short::ROWS]; MOST_ROWS / short::ROWS][..groups];
+            for (at, found) in found.iter_mut().enumerate() {
+                *found = short::largest(simd, input, group(at, from));
+            }
+            for (at, found) in found.iter_mut().enumerate() {
+                *found = short::exponentials(
+                    simd,
+                    (input, group(at, from)),
+                    *found,
+                    (output, group(at, to)),
+                );
+            }
+            for (at, &factors) in found.iter().enumerate() {
+                short::scale(simd, output, group(at, to), factors);
+            }
+        },
+    );
+    let done = groups * short::ROWS;
+    if done < rows {
+        // SAFETY: the caller vouches for the CPU.
+        unsafe {
+            passes::<S, 1>(
+                kernel,
+                rows - done,
+                [&input[done * from..]; 2],
+                &mut output[done * to..],
+            )
+        };
+    }
 }
 
 impl Kernel for NormKernel {

@@ -64,7 +64,7 @@ impl<S: Simd, const N: usize> Chunk<S, N> {
 
     /// `x`, with `other` past the row's end.
     #[inline(always)]
-    fn or(self, x: Group<S, N>, other: f32) -> Group<S, N> {
+    pub(super) fn or(self, x: Group<S, N>, other: f32) -> Group<S, N> {
         let simd = self.simd;
         match self.lanes == S::LANES {
             true => x,
@@ -115,6 +115,7 @@ macro_rules! each_chunk {
         }
     }};
 }
+pub(super) use each_chunk;
 
 /// Applies `op` to the first of `totals` and each vector of `x`.
 #[inline(always)]
