@@ -14,9 +14,9 @@ use super::layer::{Finish, Strides, Tensors};
 use super::microkernel::{Microkernels, Next, Segment, Sweep};
 use super::pack::spread;
 use super::partition;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, LINE};
 use crate::kernel::{Call, Kernel};
-use crate::simd::{Simd, unroll};
+use crate::simd::{Simd, prefetch, unroll};
 use crate::threads::{SharedOutput, each_part};
 use crate::weights::Packing;
 use crate::{PlanError, SharedWeights, caches};
@@ -25,6 +25,8 @@ use crate::{PlanError, SharedWeights, caches};
 const TRANSPOSITION: f64 = 6.0;
 /// Below this share of the time, transpositions are not worth avoiding.
 const NEGLIGIBLE: f64 = 0.03;
+/// The CPU can't foresee the short runs that a block takes of each plane, so they are asked for this many planes ahead.
+const AHEAD: usize = 8;
 
 pub(super) struct Pointwise {
     schedule: DenseSchedule,
@@ -288,6 +290,12 @@ unsafe fn pack_planes<S: Simd>(
                         columns[at + lane] = plane[source as usize];
                     }
                     continue;
+                }
+                let ahead = plane
+                    .as_ptr()
+                    .wrapping_add(AHEAD * planes.input + pixels.start);
+                for at in (0..4 * pixels.len() + LINE - 1).step_by(LINE).take(AHEAD) {
+                    prefetch(ahead.wrapping_byte_add(at));
                 }
                 let (vectors, last) = plane[pixels.clone()].split_at(whole * S::LANES);
                 for from in vectors.chunks_exact(S::LANES) {
