@@ -90,6 +90,7 @@ impl Simd for Avx2 {
         fn splat_byte(x: u8) -> __m256i { _mm256_set1_epi8(x as i8) }
         fn max_i8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epi8(a, b) }
         fn max_u8(a: __m256i, b: __m256i) -> __m256i { _mm256_max_epu8(a, b) }
+        fn select_bytes(mask: __m256i, a: __m256i, b: __m256i) -> __m256i { _mm256_blendv_epi8(b, a, mask) }
         fn zip(a: __m256i, b: __m256i, size: usize) -> [__m256i; 2] {
             match size {
                 1 => [_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)],
@@ -165,6 +166,10 @@ impl Simd for Avx2 {
             _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256::<1>(bytes)))
         }
         unsafe fn stream_bytes(to: *mut u8, x: __m256i) { _mm256_stream_si256(to.cast(), x) }
+        unsafe fn store_even_bytes(to: *mut u8, x: __m256i) {
+            let even = _mm256_and_si256(x, _mm256_set1_epi16(0xff));
+            _mm_storeu_si128(to.cast(), _mm_packus_epi16(_mm256_castsi256_si128(even), _mm256_extracti128_si256::<1>(even)))
+        }
         unsafe fn store_bytes(to: *mut u8, x: __m256i) { _mm256_storeu_si256(to.cast(), x) }
     }
 }

@@ -92,6 +92,7 @@ impl Simd for Avx512 {
         fn splat_byte(x: u8) -> __m512i { _mm512_set1_epi8(x as i8) }
         fn max_i8(a: __m512i, b: __m512i) -> __m512i { _mm512_max_epi8(a, b) }
         fn max_u8(a: __m512i, b: __m512i) -> __m512i { _mm512_max_epu8(a, b) }
+        fn select_bytes(mask: __m512i, a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(_mm512_and_si512(mask, a), _mm512_andnot_si512(mask, b)) }
         fn zip(a: __m512i, b: __m512i, size: usize) -> [__m512i; 2] {
             match size {
                 1 => [_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)],
@@ -149,6 +150,7 @@ impl Simd for Avx512 {
         }
         unsafe fn store_low_bytes(to: *mut u8, x: __m512i) { _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(x)) }
         unsafe fn stream_bytes(to: *mut u8, x: __m512i) { _mm512_stream_si512(to.cast(), x) }
+        unsafe fn store_even_bytes(to: *mut u8, x: __m512i) { _mm256_storeu_si256(to.cast(), _mm512_cvtepi16_epi8(x)) }
         unsafe fn store_bytes(to: *mut u8, x: __m512i) { _mm512_storeu_si512(to.cast(), x) }
     }
 }

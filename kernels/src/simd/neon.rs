@@ -78,6 +78,7 @@ impl Simd for Neon {
             vreinterpretq_u8_s8(vmaxq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b)))
         }
         fn max_u8(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t { vmaxq_u8(a, b) }
+        fn select_bytes(mask: uint8x16_t, a: uint8x16_t, b: uint8x16_t) -> uint8x16_t { vbslq_u8(mask, a, b) }
         fn zip(a: uint8x16_t, b: uint8x16_t, size: usize) -> [uint8x16_t; 2] {
             let (c, d) = (vreinterpretq_u32_u8(a), vreinterpretq_u32_u8(b));
             match size {
@@ -147,6 +148,7 @@ impl Simd for Neon {
             let halves = vmovn_s32(x);
             to.cast::<u32>().write_unaligned(vget_lane_u32::<0>(vreinterpret_u32_s8(vmovn_s16(vcombine_s16(halves, halves)))))
         }
+        unsafe fn store_even_bytes(to: *mut u8, x: uint8x16_t) { vst1_u8(to, vmovn_u16(vreinterpretq_u16_u8(x))) }
         unsafe fn store_bytes(to: *mut u8, x: uint8x16_t) { vst1q_u8(to, x) }
     }
 }

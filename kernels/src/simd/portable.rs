@@ -82,6 +82,7 @@ impl<const N: usize> Simd for Portable<N> {
             zip(a, b, |a, b| zip(a, b, |a, b| (a as i8).max(b as i8) as u8))
         }
         fn max_u8(a: [[u8; N]; 4], b: [[u8; N]; 4]) -> [[u8; N]; 4] { zip(a, b, |a, b| zip(a, b, u8::max)) }
+        fn select_bytes(mask: [[u8; N]; 4], a: [[u8; N]; 4], b: [[u8; N]; 4]) -> [[u8; N]; 4] { from_fn(|i| from_fn(|j| mask[i][j] & a[i][j] | !mask[i][j] & b[i][j])) }
         fn zip(a: [[u8; N]; 4], b: [[u8; N]; 4], size: usize) -> [[[u8; N]; 4]; 2] {
             let both = [a.as_flattened(), b.as_flattened()];
             from_fn(|half| bytes(|i| both[i / size % 2][i / 16 * 16 + 8 * half + i % 16 / (2 * size) * size + i % size]))
@@ -117,6 +118,9 @@ impl<const N: usize> Simd for Portable<N> {
         unsafe fn store_f16(to: *mut f16, x: [f32; N]) { to.cast::<[f16; N]>().write(x.map(f16::from_f32_const)) }
         unsafe fn store_bf16(to: *mut bf16, x: [f32; N]) { to.cast::<[bf16; N]>().write(x.map(bf16::from_f32)) }
         unsafe fn store_low_bytes(to: *mut u8, x: [i32; N]) { to.cast::<[u8; N]>().write(from_fn(|i| x[i] as u8)) }
+        unsafe fn store_even_bytes(to: *mut u8, x: [[u8; N]; 4]) {
+            to.cast::<[[u8; N]; 2]>().write(from_fn(|i| from_fn(|j| x.as_flattened()[2 * (i * N + j)])))
+        }
         unsafe fn store_bytes(to: *mut u8, x: [[u8; N]; 4]) { to.cast::<[[u8; N]; 4]>().write(x) }
     }
 }

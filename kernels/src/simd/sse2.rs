@@ -92,6 +92,7 @@ impl Simd for Sse2 {
         fn splat_byte(x: u8) -> __m128i { _mm_set1_epi8(x as i8) }
         fn max_i8(a: __m128i, b: __m128i) -> __m128i { Self(()).choose(_mm_cmpgt_epi8(a, b), a, b) }
         fn max_u8(a: __m128i, b: __m128i) -> __m128i { _mm_max_epu8(a, b) }
+        fn select_bytes(mask: __m128i, a: __m128i, b: __m128i) -> __m128i { _mm_or_si128(_mm_and_si128(mask, a), _mm_andnot_si128(mask, b)) }
         fn zip(a: __m128i, b: __m128i, size: usize) -> [__m128i; 2] {
             match size {
                 1 => [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)],
@@ -165,6 +166,7 @@ impl Simd for Sse2 {
             let bytes = _mm_and_si128(x, _mm_set1_epi32(0xff));
             _mm_storeu_si32(to, _mm_packus_epi16(_mm_packs_epi32(bytes, bytes), bytes))
         }
+        unsafe fn store_even_bytes(to: *mut u8, x: __m128i) { _mm_storeu_si64(to, _mm_packus_epi16(_mm_and_si128(x, _mm_set1_epi16(0xff)), x)) }
         unsafe fn store_bytes(to: *mut u8, x: __m128i) { _mm_storeu_si128(to.cast(), x) }
     }
 }

@@ -114,6 +114,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn splat_byte(self, x: u8) -> Self::B;
     fn max_i8(self, a: Self::B, b: Self::B) -> Self::B;
     fn max_u8(self, a: Self::B, b: Self::B) -> Self::B;
+    /// `a` in the bytes where `mask` is 255, and `b` where it is 0.
+    fn select_bytes(self, mask: Self::B, a: Self::B, b: Self::B) -> Self::B;
     /// Within each 16 bytes, the elements of `a` and `b` in turn: their first halves, then their second. `size` is 1 or 4.
     fn zip(self, a: Self::B, b: Self::B, size: usize) -> [Self::B; 2];
     /// The bytes in 16 bits each. This and the next may reorder them; `narrow_to_bytes` undoes both.
@@ -149,6 +151,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Stores the lowest byte of each lane.
     unsafe fn store_low_bytes(self, to: *mut u8, x: Self::I);
     unsafe fn store_bytes(self, to: *mut u8, x: Self::B);
+    /// Stores the first of every two bytes, which is half a vector.
+    unsafe fn store_even_bytes(self, to: *mut u8, x: Self::B);
 
     /// Loads `count` elements, at most a vector's, and zeros after them.
     #[inline(always)]

@@ -56,9 +56,21 @@ impl<S: Simd, T: Element> MaxBytes<S, T> {
     /// Whether the bytes are signed while they are folded.
     const SIGNED: bool = matches!(T::DTYPE, Dtype::I8) && S::FLIP_SIGNS.is_none();
 
+    #[inline(always)]
+    pub(in crate::window) fn of(simd: S) -> Self {
+        Self(simd, PhantomData)
+    }
+
+    /// What any byte outdoes.
+    #[inline(always)]
+    pub(in crate::window) fn least(self) -> S::B {
+        self.0
+            .splat_byte(if Self::SIGNED { i8::MIN as u8 } else { u8::MIN })
+    }
+
     /// From how bytes are stored to how they are folded, or back.
     #[inline(always)]
-    fn flip(x: S::B) -> S::B {
+    pub(in crate::window) fn flip(x: S::B) -> S::B {
         match S::FLIP_SIGNS {
             Some(flip) if matches!(T::DTYPE, Dtype::I8) => flip(x),
             _ => x,
@@ -74,13 +86,12 @@ impl<S: Simd, T: Element> Accumulator for MaxBytes<S, T> {
 
     #[inline(always)]
     fn new(simd: S, _: &Constants) -> Self {
-        Self(simd, PhantomData)
+        Self::of(simd)
     }
 
     #[inline(always)]
     unsafe fn start(self, _: *const u8) -> S::B {
-        self.0
-            .splat_byte(if Self::SIGNED { i8::MIN as u8 } else { u8::MIN })
+        self.least()
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Lays the [`Driver`](super::driver::Driver) out with lanes along the columns.
 
+mod byte_max;
 pub(super) mod conv;
 mod copies;
 mod direct;

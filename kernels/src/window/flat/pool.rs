@@ -10,8 +10,8 @@ use kerntune_space::internal::rules::window::data_path::planes;
 use kerntune_space::internal::rules::window::flat::Flat;
 use kerntune_space::internal::rules::window::schedule::WindowSchedule;
 
-use super::Blocks;
 use super::pick::{Group, Lanes, Picker, Row};
+use super::{Blocks, byte_max};
 use crate::Element;
 use crate::features::NARROW;
 use crate::simd::{MAX_LANES, Simd};
@@ -34,6 +34,31 @@ pub(in crate::window) fn driver<S: Simd>(
         channels / flat.pixel,
     ];
     let partitions = Partitions::new(schedule, extents.map(|extent| (extent, 1, None)), |_| true);
+    let blocks = Blocks::new(window, &partitions, flat.pixel);
+    let stage = match (window.dtype, Flat::keeps_bytes(window)) {
+        (Dtype::I8, true) if NARROW => byte_max::stage::<S, i8>(simd, [rows, columns], blocks),
+        (Dtype::U8, true) if NARROW => byte_max::stage::<S, u8>(simd, [rows, columns], blocks),
+        _ => picking(simd, window, flat, &partitions, blocks),
+    };
+    let [input, output] = super::images(window);
+    Driver {
+        partitions,
+        channels_outermost: true,
+        stages: vec![stage],
+        input,
+        output,
+        scratch_per_part: 0,
+    }
+}
+
+fn picking<S: Simd>(
+    simd: S,
+    window: &Window,
+    flat: Flat,
+    partitions: &Partitions,
+    blocks: Blocks,
+) -> Box<dyn Stage> {
+    let [_, rows, columns] = window.three_axes();
     let row_step = columns.input * flat.pixel;
     let row = |at: usize| {
         let inside = positions(&rows, at);
@@ -63,7 +88,7 @@ pub(in crate::window) fn driver<S: Simd>(
         taps: columns.kernel,
         tap_step: rows.dilation.saturating_mul(row_step),
         plane_step: rows.input * row_step,
-        blocks: Blocks::new(window, &partitions, flat.pixel),
+        blocks,
     };
     let stage = match window.dtype {
         Dtype::F16 if NARROW => typed::<S, f16>,
@@ -72,15 +97,7 @@ pub(in crate::window) fn driver<S: Simd>(
         Dtype::U8 if NARROW => typed::<S, u8>,
         _ => typed::<S, f32>,
     };
-    let [input, output] = super::images(window);
-    Driver {
-        partitions,
-        channels_outermost: true,
-        stages: vec![stage(simd, window.fold, picker)],
-        input,
-        output,
-        scratch_per_part: 0,
-    }
+    stage(simd, window.fold, picker)
 }
 
 fn typed<S: Simd, E: Element>(simd: S, fold: Fold, picker: Picker) -> Box<dyn Stage> {

@@ -73,6 +73,9 @@ fn every_schedule_of_some_spaces_matches_the_reference() {
         "depthwise_conv shape=1x3x17x256 kernel=3 stride=2 pad=1 activation=silu",
         // Bytes that stay bytes: transposed, and with a last block that is too short for a vector.
         "pool_max dtype=i8 layout=nchw shape=1x35x6x7 kernel=3 stride=2 pad=1",
+        "pool_max dtype=u8 layout=nchw shape=2x3x7x131 kernel=2 stride=2 ceil=true",
+        "pool_max dtype=i8 layout=nchw shape=1x5x6x70 kernel=3 pad=2 dilation=2",
+        "pool_max dtype=i8 layout=nchw shape=1x9x8x9 kernel=3x1 stride=3,2 dilation=1,9",
         "pool_avg dtype=i8 layout=nchw shape=1x33x4x5 kernel=3x2 pad=1 count_include_pad=true",
         "pool_max dtype=u8 shape=1x5x9x72 block=4x4x32 kernel=3 pad=1",
         "pool_avg dtype=i8 shape=1x3x4x49 block=2x2x48 kernel=2",

@@ -2,7 +2,7 @@
 
 use super::data_path::DataPath;
 use super::tile::{Arithmetic, Tile, Unroll};
-use crate::op::{Axis, Window};
+use crate::op::{Axis, Fold, Window};
 use crate::{Dtype, Isa, Layout};
 
 /// The most channels in a pixel. More fill a vector well enough by themselves.
@@ -52,6 +52,15 @@ impl Flat {
             && is_plain(rows)
             && is_plain(columns)
             && columns.before.max(columns.after) <= 1
+    }
+
+    /// Whether it is a maximum that compares bytes as they lie. All else is widened to `f32`.
+    pub fn keeps_bytes(window: &Window) -> bool {
+        let [_, rows, columns] = window.three_axes();
+        (window.layout, window.fold) == (Layout::Nchw, Fold::Max)
+            && !window.dtype.is_float()
+            && rows.kernel.max(columns.kernel) <= 3
+            && matches!(columns.stride, 1 | 2)
     }
 
     /// `None` where a row has few windows, or a vector would hold only one.

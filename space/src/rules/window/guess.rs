@@ -22,11 +22,13 @@ pub(super) fn width<'a>(window: &Window, widths: &'a [Width]) -> &'a Width {
         let few = planes(window).1 < first.path.lanes || window.layout == Layout::Nhwc;
         // Transposing costs the same for any window, and lanes along the columns more for each tap.
         let cheap = match first.path.arithmetic {
-            // Along the columns, bytes would be widened.
             Arithmetic::Pool if !first.path.dtype.is_float() => false,
             Arithmetic::Pool | Arithmetic::ByteSum => columns.stride != 1 && columns.input >= 24,
             _ => rows.input == 1 && columns.stride == 1 && columns.output >= 128,
         };
+        if Flat::keeps_bytes(window) && window.taps() <= 4 && columns.input >= 24 {
+            return flat;
+        }
         let is_full = 4 * columns.output >= 3 * columns.output.next_multiple_of(flat.bits / 32);
         let in_place = is_full
             && flat
