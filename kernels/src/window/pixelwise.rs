@@ -125,20 +125,29 @@ impl<A: Accumulator> Pixel<A> {
         // reads no header.
         unsafe {
             let mut sums = [accumulator.start(std::ptr::null()); N];
-            for z in 0..depth.taps {
-                for y in 0..rows.taps {
-                    let row = self
-                        .input
-                        .wrapping_offset(*depth.offsets.add(z) + *rows.offsets.add(y));
-                    for x in 0..columns.taps {
-                        let from = opaque(row.wrapping_offset(*columns.offsets.add(x)));
-                        unroll!(N, |i| sums[i] = accumulator.step(
-                            sums[i],
-                            accumulator.load(from.add(i * bytes)),
-                            sums[i]
-                        ));
+            macro_rules! taps {
+                ($counts:expr) => {{
+                    let [planes, height, width] = $counts;
+                    for z in 0..planes {
+                        for y in 0..height {
+                            let row = (self.input)
+                                .wrapping_offset(*depth.offsets.add(z) + *rows.offsets.add(y));
+                            for x in 0..width {
+                                let from = opaque(row.wrapping_offset(*columns.offsets.add(x)));
+                                unroll!(N, |i| sums[i] = accumulator.step(
+                                    sums[i],
+                                    accumulator.load(from.add(i * bytes)),
+                                    sums[i]
+                                ));
+                            }
+                        }
                     }
-                }
+                }};
+            }
+            match [depth.taps, rows.taps, columns.taps] {
+                // Its loops would take longer than its loads.
+                [1, 2, 2] => taps!([1, 2, 2]),
+                counts => taps!(counts),
             }
             let column = *columns.divisors;
             let first = Destination {

@@ -58,7 +58,11 @@ fn known(window: &Window, isa: Isa, tiles: impl Iterator<Item = Tile>) -> Vec<Ti
 /// A tile never wins against one that is as large and spells more out. Several vectors of channels at
 /// once are another matter for a pooling, which mostly waits for memory. So are its long rows and its gliding
 /// tile, which need much room in the first cache, and a convolution's tile of one output.
-fn drop_outdone(tiles: &mut Vec<Tile>, arithmetic: Arithmetic) {
+fn drop_outdone(
+    tiles: &mut Vec<Tile>,
+    arithmetic: Arithmetic,
+    is_pixelwise: impl Fn(&Tile) -> bool,
+) {
     let all = tiles.clone();
     tiles.retain(|tile| {
         let is_sure = |other: &Tile| match arithmetic.has_weights() {
@@ -68,7 +72,7 @@ fn drop_outdone(tiles: &mut Vec<Tile>, arithmetic: Arithmetic) {
         let outdoes = |other: &Tile| {
             is_sure(other) && other.unroll < tile.unroll && other.h * other.w >= tile.w * tile.c
         };
-        tile.c > 1 && !arithmetic.has_weights() || !all.iter().any(outdoes)
+        is_pixelwise(tile) && !arithmetic.has_weights() || !all.iter().any(outdoes)
     });
 }
 
@@ -85,7 +89,12 @@ impl Width {
                 && width <= axes[2].output
                 && (tile.c == 1 || has_runs && tile.c * path.lanes <= planes(window).1)
         });
-        drop_outdone(&mut tiles, path.arithmetic);
+        // The tile of one vector takes up to four at once too.
+        let has_few =
+            has_runs && window.block.is_none() && (2..4).contains(&(planes(window).1 / path.lanes));
+        drop_outdone(&mut tiles, path.arithmetic, |tile| {
+            tile.c > 1 || has_few && (tile.unroll, tile.w) == (Unroll::None, 1)
+        });
         Self {
             bits: 32 * isa.lanes(),
             path,
