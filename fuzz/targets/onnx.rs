@@ -1,4 +1,4 @@
-//! Any model gives workloads or an error, and each stretch that the provider would take plans and runs.
+//! Any model gives workloads or an error, and each stretch that the provider would take runs or is refused.
 //!
 //! Random bytes seldom make a graph, so an input describes one in text, as `seeds/onnx.txt` does.
 //! After a zero byte come triples of a position and a byte, which damage the encoded file.
@@ -79,8 +79,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert!(!account.contains(|c: char| c.is_control() && c != '\n'));
 
     if lowering.stretches().iter().all(is_small) {
-        let mut rehearsal = Rehearsal::new(lowering.stretches(), &TARGET).unwrap();
-        let plans = rehearsal.plans(HashMap::new()).unwrap();
-        rehearsal.time(&plans, &Rayon).unwrap();
+        // No runtime has checked the model, so its shapes may disagree.
+        if let Ok(mut rehearsal) = Rehearsal::new(lowering.stretches(), &TARGET)
+            && let Ok(plans) = rehearsal.plans(HashMap::new())
+        {
+            rehearsal.time(&plans, &Rayon).unwrap();
+        }
     }
 });
