@@ -19,17 +19,20 @@ pub(super) fn matmul(call: Call, _: Layout) -> Known<Draft> {
     }
     let (batch, matrix) = b.split_at(b.len().saturating_sub(2));
     let (depth, columns) = (matrix[0], matrix.get(1).copied().unwrap_or(1));
-    let all_rows = output.count() / columns;
+    // The output's shape may be one that the model only declares.
+    let disagrees = "its output's shape disagrees with its operands'";
+    let all_rows = output.count().checked_div(columns).ok_or(disagrees)?;
     let rows = match batch.iter().product::<Int>() {
         1 => all_rows,
         _ => a.iter().rev().nth(1).copied().unwrap_or(1),
     };
+    let count = all_rows.checked_div(rows).ok_or(disagrees)?;
     let is_constant = call.input(1)?.is_constant;
     let builder = Workload::matmul(&sizes([rows, depth])?, size(columns)?).constant(is_constant);
     let scale = (call.float("alpha", 1.0) != 1.0).then_some(Effect::Scale);
     let draft = Draft {
         builder,
-        count: (all_rows / rows).try_into().unwrap_or(u32::MAX),
+        count: count.try_into().unwrap_or(u32::MAX),
         // A vector as the second operand leaves the output no axis of channels.
         epilogue: (b.len() > 1).then(|| (Epilogue::new(Kernel::Dense, is_constant), 1)),
     };

@@ -39,6 +39,11 @@ fn a_cycle_or_a_name_given_twice_ends() {
         "input x 1,4,8,8; weights w 4,1,1,1; Conv x,w a group=4; Identity a b; Identity b a",
     );
     assert_finds(&model, &["depthwise_conv shape=1x8x8x4 kernel=1"]);
+    for columns in [7, 0] {
+        let model =
+            format!("input x 3,4; weights m 4,{columns}; input z 1; MatMul x,m a; Relu z a");
+        assert_says(assert_finds(&Model::new(&model), &[]), "disagrees");
+    }
 }
 
 #[test]
