@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -49,6 +50,8 @@ fn finish(tuner: Child) -> Ran {
 
 #[test]
 fn a_signal_keeps_what_was_confirmed_and_resuming_repeats_no_trial() {
+    // Under `nohup` the tuner would inherit an ignored signal, but not a handled one.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default()).unwrap();
     for (name, status) in [
         ("INT", Some(130)),
         ("TERM", Some(143)),
