@@ -27,6 +27,8 @@ const TRANSPOSITION: f64 = 6.0;
 const NEGLIGIBLE: f64 = 0.03;
 /// The CPU can't foresee the short runs that a block takes of each plane, so they are asked for this many planes ahead.
 const AHEAD: usize = 8;
+/// It takes over a longer run after so many lines.
+const PREFETCHED_LINES: usize = 8;
 
 pub(super) struct Pointwise {
     schedule: DenseSchedule,
@@ -294,7 +296,10 @@ unsafe fn pack_planes<S: Simd>(
                 let ahead = plane
                     .as_ptr()
                     .wrapping_add(AHEAD * planes.input + pixels.start);
-                for at in (0..4 * pixels.len() + LINE - 1).step_by(LINE).take(AHEAD) {
+                for at in (0..4 * pixels.len() + LINE - 1)
+                    .step_by(LINE)
+                    .take(PREFETCHED_LINES)
+                {
                     prefetch(ahead.wrapping_byte_add(at));
                 }
                 let (vectors, last) = plane[pixels.clone()].split_at(whole * S::LANES);

@@ -24,7 +24,10 @@ use short::Rows;
 
 impl Family for Norm {
     fn kernel(&self, request: &Request<'_>) -> Result<Box<dyn Kernel>, PlanError> {
-        struct Build(usize, bool);
+        struct Build {
+            unroll: usize,
+            is_short: bool,
+        }
         impl WithSimd for Build {
             type Output = Option<Passes>;
             fn call<S: Simd>(self, _: S) -> Option<Passes> {
@@ -40,10 +43,10 @@ impl Family for Norm {
                     }
                 };
                 let (by_unroll, short) = all?;
-                Some(if self.1 {
+                Some(if self.is_short {
                     short
                 } else {
-                    by_unroll[self.0.ilog2() as usize]
+                    by_unroll[self.unroll.ilog2() as usize]
                 })
             }
         }
@@ -56,7 +59,14 @@ impl Family for Norm {
             && !self.has_residual
             && schedule.rows >= short::ROWS
             && len <= short::MOST_VECTORS * isa.lanes();
-        let passes = dispatch(isa, Build(schedule.unroll, is_short)).ok_or(PlanError::Isa(isa))?;
+        let passes = dispatch(
+            isa,
+            Build {
+                unroll: schedule.unroll,
+                is_short,
+            },
+        )
+        .ok_or(PlanError::Isa(isa))?;
         let bytes = if self.kind == Kind::Softmax {
             0
         } else {

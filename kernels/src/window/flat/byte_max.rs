@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use kerntune_space::internal::op::Axis;
 
-use super::Blocks;
+use super::{Blocks, positions};
 use crate::Element;
 use crate::simd::{MAX_LANES, Simd, unroll};
 use crate::window::accumulator::Accumulator;
@@ -60,10 +60,10 @@ impl<S: Simd, T: Element, const K: usize, const STRIDE: usize> ByteMax<S, T, K, 
 
     fn new(simd: S, [rows, columns]: [Axis; 2], blocks: Blocks) -> Self {
         let row = |at: usize| {
-            let taps = rows.taps(at);
-            array::from_fn(|tap| {
-                let tap = (taps.inside.start + tap).min(taps.inside.end - 1);
-                (taps.start + (tap * rows.dilation) as isize) as usize * columns.input
+            let (mut inside, mut last) = (positions(&rows, at), 0);
+            array::from_fn(|_| {
+                last = inside.next().unwrap_or(last);
+                last * columns.input
             })
         };
         let mut masks: Vec<[Bytes; K]> = Vec::new();

@@ -12,7 +12,7 @@ pub(super) mod pool;
 use std::ops::Range;
 use std::slice;
 
-use kerntune_space::internal::op::Window;
+use kerntune_space::internal::op::{Axis, Window};
 use kerntune_space::internal::rules::window::data_path::planes;
 
 use super::driver::{Block, Images};
@@ -32,6 +32,13 @@ fn images(window: &Window) -> [Images; 2] {
     ]
     .map(|elements| elements * window.dtype.bytes())
     .map(|bytes| Images { step: bytes, bytes })
+}
+
+/// The inputs in the window of output `at`. No window is empty.
+fn positions(axis: &Axis, at: usize) -> impl ExactSizeIterator<Item = usize> + Clone + use<> {
+    let (taps, dilation) = (axis.taps(at), axis.dilation);
+    taps.inside
+        .map(move |tap| (taps.start + (tap * dilation) as isize) as usize)
 }
 
 /// The blocks of the output.

@@ -11,7 +11,7 @@ use kerntune_space::internal::rules::window::flat::Flat;
 use kerntune_space::internal::rules::window::schedule::WindowSchedule;
 
 use super::pick::{Group, Lanes, Picker, Row};
-use super::{Blocks, byte_max};
+use super::{Blocks, byte_max, positions};
 use crate::Element;
 use crate::features::NARROW;
 use crate::simd::{MAX_LANES, Simd};
@@ -106,13 +106,6 @@ fn typed<S: Simd, E: Element>(simd: S, fold: Fold, picker: Picker) -> Box<dyn St
         Fold::Avg { .. } => picker.stage::<S, E, false>(simd),
         Fold::Depthwise(_) => unreachable!("a convolution is no pooling"),
     }
-}
-
-/// The inputs in the window of output `at`. No window is empty.
-fn positions(axis: &Axis, at: usize) -> impl ExactSizeIterator<Item = usize> + Clone + use<> {
-    let (taps, dilation) = (axis.taps(at), axis.dilation);
-    taps.inside
-        .map(move |tap| (taps.start + (tap * dilation) as isize) as usize)
 }
 
 /// What an average of bytes is divided by, or one of floats multiplied by.
