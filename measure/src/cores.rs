@@ -27,8 +27,8 @@ const TELLING_OCCASIONS: u32 = 8;
 
 /// Parts those threads of the current rayon pool that share a core.
 ///
-/// In a virtual machine, Linux may wake a thread beside its waker while another core idles, and take a tenth
-/// of a second to move it. A short run would end before that, with the time of one thread.
+/// In a virtual machine, Linux may wake a thread beside its waker while another core idles.
+/// A short run could end before it is moved, with the time of one thread.
 pub(crate) fn spread() {
     if rayon::current_num_threads() == 1 {
         return;
